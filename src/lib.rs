@@ -1,0 +1,1 @@
+//! Finishes the TLS of rendered Kubernetes manifests.
