@@ -1,0 +1,32 @@
+"""Reading and writing streams of manifests."""
+
+import yaml
+
+from .api import entries
+
+
+class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+    """Keeps as text what Kubernetes keeps as text."""
+
+
+for _tag in ("timestamp", "value"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_scalar)
+
+
+def parse(stream: str) -> list[dict]:
+    documents = [document for document in yaml.load_all(stream, _Loader) if document]
+    return [item for d in documents for item in (d["items"] if d["kind"].endswith("List") else [d])]
+
+
+def dump(*objects) -> str:
+    return yaml.safe_dump_all(objects, explicit_start=True)
+
+
+def find(stream: str, kind: str, name: str) -> dict | None:
+    return next((o for o in parse(stream) if (o["kind"], o["metadata"]["name"]) == (kind, name)), None)
+
+
+def secret(stream: str, name: str) -> dict[str, bytes]:
+    found = find(stream, "Secret", name)
+    assert found, f"no Secret {name}"
+    return entries(found)
