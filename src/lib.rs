@@ -1,1 +1,3 @@
 //! Finishes the TLS of rendered Kubernetes manifests.
+
+pub mod pki;

@@ -1,0 +1,245 @@
+//! Reading a certificate.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use der::asn1::{AnyRef, BitStringRef};
+use der::{Decode, Encode, Reader, Sequence, SliceReader, Tag, Tagged};
+use pkcs8::spki::AlgorithmIdentifierRef;
+use x509_cert::ext::Extension;
+
+use super::extensions::{self, Details};
+use super::signature::Scheme;
+use super::validity::decode_time;
+use super::{AltName, Error, Mark, Name, Profile, PublicKey, Usage, Validity};
+
+/// RFC 5280's `Certificate`. x509-cert's own would encode names and times anew, where the bytes must be kept.
+#[derive(Sequence)]
+pub(super) struct Signed<'a> {
+    pub body: AnyRef<'a>,
+    pub algorithm: AlgorithmIdentifierRef<'a>,
+    pub signature: BitStringRef<'a>,
+}
+
+/// RFC 5280's `TBSCertificate`.
+#[derive(Sequence)]
+pub(super) struct Body<'a> {
+    #[asn1(context_specific = "0", default = "Default::default")]
+    pub version: u8,
+    pub serial: AnyRef<'a>,
+    pub algorithm: AlgorithmIdentifierRef<'a>,
+    pub issuer: AnyRef<'a>,
+    pub validity: Dates<'a>,
+    pub subject: AnyRef<'a>,
+    pub public_key: AnyRef<'a>,
+    #[asn1(context_specific = "1", tag_mode = "IMPLICIT", optional = "true")]
+    pub issuer_unique_id: Option<BitStringRef<'a>>,
+    #[asn1(context_specific = "2", tag_mode = "IMPLICIT", optional = "true")]
+    pub subject_unique_id: Option<BitStringRef<'a>>,
+    #[asn1(context_specific = "3", optional = "true")]
+    pub extensions: Option<Vec<Extension>>,
+}
+
+#[derive(Sequence)]
+pub(super) struct Dates<'a> {
+    pub not_before: AnyRef<'a>,
+    pub not_after: AnyRef<'a>,
+}
+
+/// X.509 counts its versions from zero.
+pub(super) const VERSION_3: u8 = 2;
+
+/// What follows the version and the serial in an encoded [`Body`].
+pub(super) fn after_serial(body: &[u8]) -> der::Result<&[u8]> {
+    let mut reader = SliceReader::new(AnyRef::from_der(body)?.value())?;
+    while AnyRef::decode(&mut reader)?.tag() != Tag::Integer {}
+    reader.read_slice(reader.remaining_len())
+}
+
+/// Cheap to clone, and compared by its DER.
+#[derive(Clone)]
+pub struct Certificate(Arc<Parsed>);
+
+struct Parsed {
+    der: Vec<u8>,
+    body: Vec<u8>,
+    scheme: Option<Scheme>,
+    signature: Vec<u8>,
+    version: u8,
+    serial_length: usize,
+    issuer: Name,
+    validity: Validity,
+    public_key: PublicKey,
+    profile: Profile,
+    details: Details,
+    mark: Option<Mark>,
+}
+
+impl Parsed {
+    fn new(der: &[u8]) -> der::Result<Self> {
+        let signed = Signed::from_der(der)?;
+        let encoded_body = signed.body.to_der()?;
+        let body: Body = signed.body.decode_as()?;
+        body.serial.tag().assert_eq(Tag::Integer)?;
+        let (serial, signature) = (body.serial.value(), signed.signature.raw_bytes());
+        let scheme = Scheme::identified_by(signed.algorithm).filter(|_| signed.algorithm == body.algorithm);
+        let time = |time| decode_time(time).ok_or(der::ErrorKind::DateTime);
+        let mut profile = Profile {
+            subject: Name::from_sequence(body.subject)?,
+            digest: scheme.and_then(|scheme| scheme.unusual_digest(signature)),
+            ..Profile::default()
+        };
+        let details = extensions::decode(&body.extensions.unwrap_or_default(), &mut profile)?;
+        let content = after_serial(&encoded_body)?;
+        let read_mark = |key_id| Mark::read(serial, content, key_id, details.authority_key_id.as_deref());
+        Ok(Parsed {
+            der: der.to_vec(),
+            scheme,
+            signature: signature.to_vec(),
+            version: body.version,
+            serial_length: serial.len(),
+            issuer: Name::from_sequence(body.issuer)?,
+            validity: Validity {
+                not_before: time(body.validity.not_before)?,
+                not_after: time(body.validity.not_after)?,
+            },
+            public_key: PublicKey::from_der(&body.public_key.to_der()?),
+            profile,
+            mark: details.subject_key_id.as_deref().and_then(read_mark),
+            details,
+            body: encoded_body,
+        })
+    }
+}
+
+impl Certificate {
+    /// Reads what Go reads: unknown algorithms and extensions, any serial, any year.
+    pub fn from_der(der: &[u8]) -> Result<Self, Error> {
+        match Parsed::new(der) {
+            Ok(parsed) => Ok(Certificate(Arc::new(parsed))),
+            Err(error) => Err(Error::new(format!("this is no X.509 certificate: {}", error.kind()))),
+        }
+    }
+
+    pub fn der(&self) -> &[u8] {
+        &self.0.der
+    }
+
+    pub fn profile(&self) -> &Profile {
+        &self.0.profile
+    }
+
+    pub fn issuer(&self) -> &Name {
+        &self.0.issuer
+    }
+
+    pub fn validity(&self) -> Validity {
+        self.0.validity
+    }
+
+    pub fn public_key(&self) -> &PublicKey {
+        &self.0.public_key
+    }
+
+    pub fn authority_key_id(&self) -> Option<&[u8]> {
+        self.0.details.authority_key_id.as_deref()
+    }
+
+    pub fn subject_key_id(&self) -> Option<&[u8]> {
+        self.0.details.subject_key_id.as_deref()
+    }
+
+    /// `Some` only for certwire's own.
+    pub fn mark(&self) -> Option<Mark> {
+        self.0.mark
+    }
+
+    /// By names and signature alone, so a self-signed leaf is signed by itself.
+    pub fn is_signed_by(&self, issuer: &Certificate) -> bool {
+        let Parsed { scheme, body, signature, .. } = &*self.0;
+        *self.issuer() == issuer.profile().subject
+            && scheme.is_some_and(|scheme| scheme.verifies(issuer.public_key(), body, signature))
+    }
+
+    /// Whether `genCA`, `genSignedCert` or `genSelfSignedCert` could have made it.
+    pub fn has_helm_shape(&self) -> bool {
+        let Parsed { profile, details, .. } = &*self.0;
+        let usages = [Usage::DigitalSignature, Usage::KeyEncipherment, Usage::ServerAuth, Usage::ClientAuth];
+        let helm = Profile {
+            subject: profile.subject.clone(),
+            names: profile
+                .names
+                .iter()
+                .filter(|name| matches!(name, AltName::Dns(_) | AltName::Ip(_)))
+                .cloned()
+                .collect(),
+            usages: usages.into_iter().chain(profile.is_ca.then_some(Usage::CertSign)).collect(),
+            is_ca: profile.is_ca,
+            ..Profile::default()
+        };
+        // 128 random bits, with a sign byte or without their leading zeros.
+        (9..=17).contains(&self.0.serial_length)
+            && *profile == helm
+            && profile.subject.has_at_most_a_common_name()
+            && details.has_critical_basic_constraints
+            && self.path_length().is_none()
+            && (profile.is_ca || details.subject_key_id.is_none())
+            && self.validity().is_whole_days()
+    }
+
+    /// As Go decides it: by SANs alone, with wildcards and IP addresses, ignoring case.
+    pub fn covers(&self, host: &str) -> bool {
+        self.profile().names.iter().any(|name| name.covers(host))
+    }
+
+    /// See [`Profile::allows`].
+    pub fn allows(&self, usage: Usage) -> bool {
+        self.profile().allows(usage)
+    }
+
+    /// Whether Go accepts it as an issuer. A root older than version 3 has no CA flag and needs none.
+    pub fn can_sign(&self) -> bool {
+        let predates_flag = self.0.version < VERSION_3 && self.0.details.basic_constraints.is_none();
+        (self.profile().is_ca || predates_flag) && self.allows(Usage::CertSign)
+    }
+
+    /// How many CAs may stand below this one.
+    pub fn path_length(&self) -> Option<usize> {
+        self.0.details.basic_constraints?.path_length?.try_into().ok()
+    }
+
+    pub(super) fn has_unhandled_critical_extension(&self) -> bool {
+        self.0.details.has_unhandled_critical
+    }
+
+    pub(super) fn has_weak_signature(&self) -> bool {
+        self.0.scheme == Some(Scheme::RsaSha1)
+    }
+}
+
+impl PartialEq for Certificate {
+    fn eq(&self, other: &Self) -> bool {
+        self.der() == other.der()
+    }
+}
+
+impl Eq for Certificate {}
+
+impl Hash for Certificate {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.der().hash(state);
+    }
+}
+
+impl fmt::Debug for Certificate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Certificate")
+            .field("subject", &self.profile().subject)
+            .field("names", &self.profile().names)
+            .field("issuer", self.issuer())
+            .field("validity", &self.validity())
+            .field("mark", &self.mark())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,130 @@
+//! What a key is derived for.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Name, hash};
+
+/// One installation of some manifests. An empty part counts as an absent one.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Install {
+    pub namespace: String,
+    pub instance: Option<String>,
+    /// The Argo CD project and application.
+    pub application: Option<(String, String)>,
+    pub cluster: Option<String>,
+}
+
+impl Install {
+    /// What tells installs apart within one cluster.
+    pub(super) fn parts(&self) -> [&[u8]; 4] {
+        let (project, application) = self.application.as_ref().map_or(("", ""), |(project, name)| (project, name));
+        [&self.namespace, self.instance.as_deref().unwrap_or_default(), project, application].map(str::as_bytes)
+    }
+
+    pub(super) fn cluster_part(&self) -> &[u8] {
+        self.cluster.as_deref().unwrap_or_default().as_bytes()
+    }
+}
+
+/// Another generation gives other keys from the same seed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema)]
+#[serde(transparent)]
+pub struct Generation(pub u16);
+
+impl fmt::Display for Generation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Where a private key may go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Role {
+    /// Into the Secret that it was derived for.
+    Written = 0,
+    /// Into exported files.
+    Exported = 1,
+    /// Nowhere.
+    Hidden = 2,
+}
+
+/// A digest of what a key is for. Its two highest bits are the [`Role`].
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Identity([u8; 16]);
+
+const ROLE_SHIFT: u8 = 6;
+
+impl Identity {
+    /// A key in a Secret.
+    pub fn written(namespace: &str, secret: &str, entry: &str) -> Self {
+        Self::new(Role::Written, "written", &[namespace, secret, entry].map(str::as_bytes))
+    }
+
+    /// A client with no Secret.
+    pub fn exported(name: &str) -> Self {
+        Self::new(Role::Exported, "exported", &[name.as_bytes()])
+    }
+
+    /// A configured CA.
+    pub fn authority(name: &str) -> Self {
+        Self::new(Role::Hidden, "authority", &[name.as_bytes()])
+    }
+
+    /// A configured CA whose key is stored.
+    pub fn stored_authority(name: &str) -> Self {
+        Self::new(Role::Written, "stored-authority", &[name.as_bytes()])
+    }
+
+    /// A CA made for one leaf.
+    pub fn issuer_of(leaf: Identity) -> Self {
+        Self::new(Role::Hidden, "issuer-of", &[&leaf.0])
+    }
+
+    /// One CA for the whole install.
+    pub fn shared(purpose: &str) -> Self {
+        Self::new(Role::Hidden, "shared", &[purpose.as_bytes()])
+    }
+
+    /// A CA that a chart made and whose key it dropped. `first_secret` is a namespace and a name.
+    pub fn adopted(subject: &Name, release: Option<&str>, first_secret: Option<(&str, &str)>) -> Self {
+        let (namespace, secret) = first_secret.unwrap_or_default();
+        let [release, namespace, secret] = [release.unwrap_or_default(), namespace, secret].map(str::as_bytes);
+        Self::new(Role::Hidden, "adopted", &[subject.contents(), release, namespace, secret])
+    }
+
+    pub fn role(self) -> Role {
+        match self.0[0] >> ROLE_SHIFT {
+            0 => Role::Written,
+            1 => Role::Exported,
+            _ => Role::Hidden,
+        }
+    }
+
+    fn new(role: Role, kind: &str, parts: &[&[u8]]) -> Self {
+        let mut digest: [u8; 16] = hash::short(&format!("identity/{kind}"), parts);
+        digest[0] = (role as u8) << ROLE_SHIFT | digest[0] & ((1 << ROLE_SHIFT) - 1);
+        Self(digest)
+    }
+
+    pub(super) fn from_bytes(bytes: [u8; 16]) -> Self {
+        Self(bytes)
+    }
+
+    pub(super) fn bytes(&self) -> &[u8; 16] {
+        &self.0
+    }
+}
+
+impl fmt::Display for Identity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&hex::encode(self.0))
+    }
+}
+
+impl fmt::Debug for Identity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}({self})", self.role())
+    }
+}

@@ -1,0 +1,87 @@
+//! The mark, by which a certificate tells that certwire made it, and from what.
+
+use super::{Fingerprint, Generation, Identity, Install, PublicKey, Request, hash};
+
+/// The serial's first byte. Both keep it positive and exactly 20 bytes long.
+const UNDER_OURS: u8 = 0x41;
+const UNDER_SUPPLIED: u8 = 0x42;
+
+/// Anyone can write a mark: it says which keys to derive, and proves nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Mark {
+    pub identity: Identity,
+    /// The signer, if it is a CA of the same install; `identity` for a root.
+    pub issuer: Option<Identity>,
+    pub generation: Generation,
+    pub seed: Fingerprint,
+    install: [u8; 4],
+    cluster: [u8; 3],
+}
+
+impl Mark {
+    /// Whether namespace, instance and application are the same.
+    pub fn is_from(&self, install: &Install) -> bool {
+        self.install == install_hash(install)
+    }
+
+    pub fn is_for_cluster(&self, install: &Install) -> bool {
+        self.cluster == cluster_hash(install)
+    }
+
+    pub(super) fn new(request: &Request) -> Mark {
+        let issuer = match &request.signer {
+            None => Some(request.identity),
+            Some(signer) => signer.certificate.mark().filter(|ca| ca.is_from(request.install)).map(|ca| ca.identity),
+        };
+        Mark {
+            identity: request.identity,
+            issuer,
+            generation: request.generation,
+            seed: request.seed,
+            install: install_hash(request.install),
+            cluster: cluster_hash(request.install),
+        }
+    }
+
+    /// `content` is all that is signed after the serial.
+    pub(super) fn serial(&self, content: &[u8]) -> Vec<u8> {
+        let kind = if self.issuer.is_some() { UNDER_OURS } else { UNDER_SUPPLIED };
+        let head = [&[kind][..], &self.generation.0.to_be_bytes(), &self.seed.0, &self.install, &self.cluster].concat();
+        let check: [u8; 6] = hash::short("content", &[&head, content]);
+        [&head[..], &check].concat()
+    }
+
+    /// Ends in a hash of the key, since OpenSSL tries only the first of two CAs with one subject and identifier.
+    pub(super) fn key_id(&self, key: &PublicKey) -> Vec<u8> {
+        [&self.identity.bytes()[..], &hash::short::<4>("key-id", &[key.der()])].concat()
+    }
+
+    pub(super) fn read(serial: &[u8], content: &[u8], key_id: &[u8], authority_key_id: Option<&[u8]>) -> Option<Mark> {
+        let identity = |key_id: &[u8]| key_id.first_chunk().copied().map(Identity::from_bytes);
+        let (kind, rest) = serial.split_first()?;
+        let (generation, rest) = rest.split_first_chunk()?;
+        let (seed, rest) = rest.split_first_chunk()?;
+        let (install, rest) = rest.split_first_chunk()?;
+        let mark = Mark {
+            identity: identity(key_id)?,
+            issuer: match *kind {
+                UNDER_OURS => Some(identity(authority_key_id?)?),
+                UNDER_SUPPLIED => None,
+                _ => return None,
+            },
+            generation: Generation(u16::from_be_bytes(*generation)),
+            seed: Fingerprint(*seed),
+            install: *install,
+            cluster: *rest.first_chunk()?,
+        };
+        (mark.serial(content) == serial).then_some(mark)
+    }
+}
+
+fn install_hash(install: &Install) -> [u8; 4] {
+    hash::short("install", &install.parts())
+}
+
+fn cluster_hash(install: &Install) -> [u8; 3] {
+    hash::short("cluster", &[install.cluster_part()])
+}
