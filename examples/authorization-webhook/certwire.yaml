@@ -1,0 +1,12 @@
+apiVersion: certwire.dev/v1alpha1
+kind: Certwire
+metadata:
+  name: policy
+spec:
+  servers:
+    - service: policy
+      secret: policy-tls
+  apiServerWebhooks:
+    - type: authorization
+      service: policy
+      url: https://10.96.0.50/authorize
