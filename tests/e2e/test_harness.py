@@ -5,14 +5,10 @@ import base64
 import pytest
 
 from harness import pki, probes
-from harness.manifests import dump, parse
+from harness.manifests import dump, new_secret, parse
 from harness.pod import SERVING_CERTS, Pod
 from harness.tools import CHARTS, Helm
 from harness.volumes import FailedMountError, container_files
-
-
-def secret(name, entries):
-    return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": entries}
 
 
 def wired_by_hand(chart: str, ca: pki.Pair) -> str:
@@ -32,12 +28,13 @@ def wired_by_hand(chart: str, ca: pki.Pair) -> str:
 def test_every_call_shakes_hands_with_the_pod_that_it_reaches(cluster, namespace, tmp_path):
     ca = pki.authority("test")
     chart = Helm(4, tmp_path).run("template", CHARTS / "endpoints", "-n", namespace).stdout
-    cluster.apply(wired_by_hand(chart, ca), "-n", namespace)
+    manifests = wired_by_hand(chart, ca)
+    cluster.apply(manifests, "-n", namespace)
 
     def start_pod(name):
         pair = pki.leaf("CN=server", ca, name)
         cluster.apply(
-            dump(secret("tls", {"tls.crt": pair.cert_pem, "tls.key": pair.key_pem})), "-n", namespace
+            dump(new_secret("tls", {"tls.crt": pair.cert_pem, "tls.key": pair.key_pem})), "-n", namespace
         )
         return Pod(cluster, namespace, "Deployment/server")
 
@@ -50,10 +47,11 @@ def test_every_call_shakes_hands_with_the_pod_that_it_reaches(cluster, namespace
         assert {probes.admission(cluster, namespace).ok for _ in range(10)} == {True, False}
         good.sync_volumes()
         assert not any(probes.admission(cluster, namespace).ok for _ in range(2))
+    cluster.kubectl("delete", "-n", namespace, "-f", "-", stdin=manifests)
 
 
 def test_files_lie_where_the_kubelet_would_put_them(cluster, namespace):
-    cluster.apply(dump(secret("one", {"a": "1", "b": "2"})), "-n", namespace)
+    cluster.apply(dump(new_secret("one", {"a": "1", "b": "2"})), "-n", namespace)
     sources = [
         {"secret": {"name": "one", "items": [{"key": "b", "path": "deep/renamed"}]}},
         {"configMap": {"name": "absent", "optional": True}},
@@ -79,7 +77,7 @@ def test_files_lie_where_the_kubelet_would_put_them(cluster, namespace):
     )
     started = files(*mounts)
     assert text(started) == {"/whole/a": "1", "/whole/b/deep/renamed": "2", "/single": "1"}
-    cluster.apply(dump(secret("one", {"a": "3", "b": "4"})), "-n", namespace)
+    cluster.apply(dump(new_secret("one", {"a": "3", "b": "4"})), "-n", namespace)
     assert text(files(*mounts, started=started)) == {
         "/whole/a": "3",
         "/whole/b/deep/renamed": "4",

@@ -69,6 +69,12 @@ class Cluster:
         assert response.ok or response.status == 409, response.text
         return name
 
+    def allows(self, user: str, *groups: str, **attributes: str) -> bool:
+        """Asks the authorizers; `attributes` are `verb`, `group`, `resource` and `namespace`."""
+        review = {"spec": {"user": user, "groups": groups, "resourceAttributes": attributes}}
+        answer = self.api.create("/apis/authorization.k8s.io/v1/subjectaccessreviews", review)
+        return answer["status"]["allowed"]
+
     def _write_credentials(self, port: int) -> Api:
         ca, front_ca = pki.authority("cluster"), pki.authority("front-proxy")
         ca_file, _ = ca.write(self.dir, "ca")

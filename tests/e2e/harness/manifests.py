@@ -26,6 +26,10 @@ def find(stream: str, kind: str, name: str) -> dict | None:
     return next((o for o in parse(stream) if (o["kind"], o["metadata"]["name"]) == (kind, name)), None)
 
 
+def new_secret(name: str, content: dict[str, str]) -> dict:
+    return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": content}
+
+
 def secret(stream: str, name: str) -> dict[str, bytes]:
     found = find(stream, "Secret", name)
     assert found, f"no Secret {name}"

@@ -6,10 +6,10 @@ from .cluster import Cluster
 from .process import eventually
 
 
-def admission(cluster: Cluster, namespace: str) -> Response:
+def admission(cluster: Cluster, namespace: str, labels=None) -> Response:
     """Creates a ConfigMap, as a dry run."""
     path = f"/api/v1/namespaces/{namespace}/configmaps?dryRun=All"
-    response = cluster.api.request("POST", path, {"metadata": {"name": "probe"}})
+    response = cluster.api.request("POST", path, {"metadata": {"name": "probe", "labels": labels}})
     assert not response.ok or ADMITTED in response.warnings, "no webhook was called"
     return response
 
@@ -37,7 +37,7 @@ def assert_succeeds(probe, cluster: Cluster, namespace: str):
 def assert_fails(probe, cluster: Cluster, namespace: str, saying: str):
     def attempt():
         response = probe(cluster, namespace)
-        assert not response.ok, f"{probe.__name__} succeeded"
+        assert not response.ok, f"{probe} succeeded"
         assert saying in response.text, response.text
 
     eventually(attempt)
