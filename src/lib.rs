@@ -1,3 +1,5 @@
 //! Finishes the TLS of rendered Kubernetes manifests.
 
 pub mod pki;
+
+pub mod yaml;

@@ -1,0 +1,262 @@
+//! Fits new text in among a document's own, and takes old text out, in block and in flow style.
+
+use std::ops::Range;
+
+use serde_json::Value;
+
+use super::Node;
+use super::text::{self, byte, is_white, line_end, next_token};
+use super::tree::{Form, Kind, Role};
+use super::write::Style;
+
+pub struct Splice {
+    pub range: Range<usize>,
+    pub text: String,
+}
+
+pub fn apply(text: &str, splices: &[Splice]) -> String {
+    let added: usize = splices.iter().map(|splice| splice.text.len()).sum();
+    let (mut edited, mut from) = (String::with_capacity(text.len() + added), 0);
+    for splice in splices {
+        edited.extend([&text[from..splice.range.start], &splice.text]);
+        from = splice.range.end;
+    }
+    edited + &text[from..]
+}
+
+/// What happens between two entries of a collection that stay.
+#[derive(Default)]
+pub struct Gap<'a> {
+    pub previous: Option<Node<'a>>,
+    /// The first and the last entry that go.
+    pub dropped: Option<(Node<'a>, Node<'a>)>,
+    /// New items, or new entries with their keys.
+    pub fresh: Vec<(Option<String>, Value)>,
+    pub next: Option<Node<'a>>,
+}
+
+/// The indentation of the document's first nested mapping and first sequence.
+pub fn style(root: Node<'_>, newline: &'static str) -> Style {
+    let text = &*root.document.text;
+    let indent = |kind| {
+        let nodes = (1..root.slot().next).map(|index| root.relative(index));
+        nodes.filter(|node| node.slot().kind == kind && node.key().is_some()).find_map(|node| {
+            let inner = text::own_line_column(text, start(node.children().next()?))?;
+            let is_regular = node.slot().form == Form::Block || root.slot().form == Form::Flow;
+            inner.checked_sub(text::own_line_column(text, start(node))?).filter(|_| is_regular)
+        })
+    };
+    let map_indent = indent(Kind::Map).filter(|&indent| indent > 0).unwrap_or(Style::default().map_indent);
+    Style { newline, map_indent, seq_indent: indent(Kind::Seq).unwrap_or(map_indent), ..Style::default() }
+}
+
+/// Must be called on in the order of the text.
+pub struct Layout<'a> {
+    text: &'a str,
+    style: Style,
+    is_block: bool,
+    /// Whether a `|+` scalar may be about, to which the blank lines below it belong.
+    blank_lines_count: bool,
+    splices: Vec<Splice>,
+}
+
+impl<'a> Layout<'a> {
+    pub fn new(root: Node<'a>, style: Style) -> Self {
+        let text = &*root.document.text;
+        let blank_lines_count = memchr::memchr2_iter(b'|', b'>', text.as_bytes())
+            .any(|at| byte(text, at + 1 + usize::from(byte(text, at + 1).is_ascii_digit())) == b'+');
+        Self { text, style, is_block: root.slot().form == Form::Block, blank_lines_count, splices: Vec::new() }
+    }
+
+    pub fn finish(mut self) -> Vec<Splice> {
+        // A `|` scalar may have come to stand last, and needs its line break.
+        let end = self.text.len();
+        if self.is_block && self.splices.last().is_some_and(|splice| splice.range.end == end) {
+            self.splice(end..end, self.style.newline);
+        }
+        self.splices
+    }
+
+    pub fn splice(&mut self, range: Range<usize>, text: impl Into<String>) {
+        self.splices.push(Splice { range, text: text.into() });
+    }
+
+    pub fn has_dropped(&self, offset: usize) -> bool {
+        let next = self.splices.partition_point(|splice| splice.range.end <= offset);
+        self.splices.get(next).is_some_and(|splice| splice.range.contains(&offset))
+    }
+
+    /// Replaces a value, with its anchor and tag.
+    pub fn replace(&mut self, node: Node<'a>, value: &Value) {
+        let parent = node.parent();
+        if !parent.exists() {
+            let is_spread = text::line_end(self.text, start(node)) < end(node);
+            self.replace_inline(node, &self.style.json(value, is_spread.then_some(0)));
+        } else if parent.slot().form == Form::Block {
+            self.replace_in_block(node, value);
+        } else {
+            self.replace_inline(node, &self.style.json(value, self.flow_column(parent)));
+        }
+    }
+
+    pub fn fill(&mut self, parent: Node<'a>, gap: Gap<'a>) {
+        match parent.slot().form {
+            _ if gap.dropped.is_none() && gap.fresh.is_empty() => {}
+            Form::Block => self.fill_block(gap),
+            _ => self.fill_flow(parent, gap),
+        }
+    }
+
+    fn replace_inline(&mut self, node: Node<'a>, value: &str) {
+        let begin = next_token(self.text, mark(node)).min(end(node));
+        let space = if begin == mark(node) && begin > start(node) { " " } else { "" };
+        self.splice_before_comment(begin..end(node), format!("{space}{value}"));
+    }
+
+    /// After quotes a comment needs no space before it, but after other text it does.
+    fn splice_before_comment(&mut self, range: Range<usize>, text: String) {
+        let space = if byte(self.text, range.end) == b'#' { " " } else { "" };
+        self.splice(range, text + space);
+    }
+
+    /// The new value's first line takes the old one's place, and its other lines follow any comment there.
+    fn replace_in_block(&mut self, node: Node<'a>, value: &Value) {
+        let (text, extent) = (self.text, self.extent(node));
+        let first_line_end = line_end(text, mark(node));
+        let header_end = self.header_end(node);
+        let hangs = text::ends_line(text, header_end) && end(node) >= first_line_end && node.slot().form == Form::Block;
+
+        let style = Style { literals: hangs || extent == line_end(text, end(node)), ..self.style };
+        let written = style.block_value(value, node.key().is_some(), text::column(text, start(node)));
+        let (head, body) = written.split_at(line_end(&written, 0));
+        if hangs {
+            self.splice_before_comment(mark(node)..header_end, head.to_owned());
+            self.splice(first_line_end..extent, body);
+        } else if body.is_empty() && next_token(text, mark(node)) < first_line_end {
+            self.replace_inline(node, head.trim_start());
+        } else {
+            self.splice_before_comment(mark(node)..end(node), head.to_owned());
+            self.splice(extent..extent, body);
+        }
+    }
+
+    /// The end of the anchor, tag and `|` that follow the node's colon or dash on its line.
+    fn header_end(&self, node: Node<'a>) -> usize {
+        let mut end = mark(node);
+        loop {
+            let at = text::skip_blanks(self.text, end);
+            end = match byte(self.text, at) {
+                b'&' | b'!' => text::skip_while(self.text, at, |byte| !is_white(byte)),
+                b'|' | b'>' => text::skip_while(self.text, at, |byte| !is_white(byte) && byte != b'#'),
+                _ => return end,
+            };
+        }
+    }
+
+    /// The end of a block entry's last line, counting the deeper comments and blanks below it. Were they left behind,
+    /// a `|` scalar that came to stand above them would take them for its text.
+    fn extent(&self, node: Node<'a>) -> usize {
+        let text = self.text;
+        let column = text::column(text, start(node));
+        let mut extent = line_end(text, end(node));
+        let mut line = text::next_line(text, extent);
+        while line < text.len() && text::ends_line(text, line) {
+            let is_comment = byte(text, text::skip_blanks(text, line)) == b'#';
+            if text::indentation(text, line) > column || (!is_comment && self.blank_lines_count) {
+                extent = line_end(text, line);
+            } else if is_comment {
+                break;
+            }
+            line = text::next_line(text, line);
+        }
+        extent
+    }
+
+    fn fill_block(&mut self, gap: Gap<'a>) {
+        let text = self.text;
+        let Some(neighbour) = gap.previous.or(gap.next).or(gap.dropped.map(|(first, _)| first)) else { return };
+        let column = text::column(text, start(neighbour));
+        let line_break = self.style.line_break(column);
+        let fresh = gap.fresh.iter().map(|(key, value)| self.style.block_entry(key.as_deref(), value, column));
+        let fresh = fresh.collect::<Vec<_>>().join(&line_break);
+
+        let dropped = gap.dropped.map(|(first, last)| start(first)..self.extent(last));
+        match (gap.previous, dropped) {
+            (None, None) => self.splice(start(neighbour)..start(neighbour), fresh + &line_break),
+            (Some(previous), None) => {
+                let at = self.extent(previous);
+                self.splice(at..at, line_break + &fresh);
+            }
+            (_, Some(dropped)) if !fresh.is_empty() => self.splice(dropped, fresh),
+            (Some(_), Some(dropped)) => self.splice(text::previous_line_end(text, dropped.start)..dropped.end, ""),
+            (None, Some(dropped)) => {
+                let range = match text::own_line_column(text, dropped.start) {
+                    Some(column) => dropped.start - column..text::next_line(text, dropped.end),
+                    // The first key of `- key: value`: the next one moves up, unless a comment is in the way.
+                    None if text::trim_back(text, start(neighbour)) <= dropped.end => dropped.start..start(neighbour),
+                    None => text::trim_back(text, dropped.start)..dropped.end,
+                };
+                self.splice(range, "");
+            }
+        }
+    }
+
+    /// The column of a flow collection's entries, if they stand on lines of their own.
+    fn flow_column(&self, collection: Node<'a>) -> Option<usize> {
+        text::own_line_column(self.text, start(collection.children().next()?))
+            .filter(|_| collection.slot().form == Form::Flow)
+    }
+
+    fn fill_flow(&mut self, parent: Node<'a>, gap: Gap<'a>) {
+        let text = self.text;
+        let column = self.flow_column(parent);
+        let separator = self.style.json_separator(column);
+        let fresh = gap.fresh.iter().map(|(key, value)| self.style.json_entry(key.as_deref(), value, column));
+        let fresh = fresh.collect::<Vec<_>>().join(&separator);
+        // A comma or bracket right after `key:` or a tag would be read as part of it.
+        let space =
+            |node: Node| if matches!(byte(text, end(node)), b',' | b'#') || !ends_open(node) { "" } else { " " };
+
+        match (gap.previous, gap.dropped, gap.next) {
+            (Some(previous), None, _) => {
+                self.splice(end(previous)..end(previous), format!("{}{separator}{fresh}", space(previous)));
+            }
+            (None, None, Some(next)) => self.splice(start(next)..start(next), fresh + &separator),
+            (None, None, None) => {}
+            (_, Some((first, last)), _) if !fresh.is_empty() => self.splice(start(first)..end(last), fresh),
+            (Some(previous), Some((first, last)), None) if !text[end(previous)..start(first)].contains('#') => {
+                self.splice(end(previous)..end(last), space(previous));
+            }
+            (_, Some((first, last)), _) => {
+                let comma = next_token(text, end(last));
+                let mut until = if byte(text, comma) == b',' { comma + 1 } else { end(last) };
+                if let Some(next) = gap.next.filter(|&next| text::trim_back(text, start(next)) == until) {
+                    until = start(next);
+                }
+                self.splice(start(first)..until, "");
+            }
+        }
+    }
+}
+
+/// Whether the node's text ends without a value.
+fn ends_open(node: Node<'_>) -> bool {
+    let slot = node.slot();
+    slot.form == Form::Pair
+        || (matches!(slot.kind, Kind::Null | Kind::String)
+            && slot.value.len() == 0
+            && slot.role != Role::Opaque
+            && !node.document.text[..end(node)].ends_with(['"', '\'']))
+}
+
+fn start(node: Node<'_>) -> usize {
+    node.slot().start as usize
+}
+
+fn mark(node: Node<'_>) -> usize {
+    node.slot().mark as usize
+}
+
+fn end(node: Node<'_>) -> usize {
+    node.slot().end as usize
+}

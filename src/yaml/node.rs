@@ -1,0 +1,263 @@
+//! Reading a tree.
+
+use std::cmp::Ordering;
+use std::hash::{Hash, Hasher};
+use std::{fmt, iter, ptr};
+
+use serde_json::Value;
+
+use super::error::{Error, Problem};
+use super::scalar;
+use super::stream::Document;
+use super::tree::{Kind, Role, Slot, Str, Tree};
+
+/// A place in a stream. Nodes are equal if they are the same place, and ordered as the stream is.
+///
+/// A node may be absent, so that lookups chain. Its line, file and path are then those of its nearest ancestor.
+#[derive(Clone, Copy)]
+pub struct Node<'a> {
+    pub(super) document: &'a Document<'a>,
+    pub(super) index: u32,
+    absent: bool,
+}
+
+impl<'a> Node<'a> {
+    /// The last of equal keys wins, and `<<` is resolved.
+    pub fn get(self, key: &str) -> Self {
+        let has_key = |entry: &Self| entry.slot().key.len() == key.len() && entry.name() == key;
+        self.visible_children(Kind::Map).find(has_key).unwrap_or(self.nothing())
+    }
+
+    pub fn at(self, path: &[&str]) -> Self {
+        path.iter().fold(self, |node, key| node.get(key))
+    }
+
+    /// Whether the key or item is there, even if null.
+    pub fn exists(self) -> bool {
+        !self.absent
+    }
+
+    /// Absent or null.
+    pub fn is_null(self) -> bool {
+        self.kind() == Kind::Null
+    }
+
+    pub fn is_map(self) -> bool {
+        self.kind() == Kind::Map
+    }
+
+    pub fn is_seq(self) -> bool {
+        self.kind() == Kind::Seq
+    }
+
+    /// The text of any scalar but null.
+    pub fn str(self) -> Option<&'a str> {
+        matches!(self.kind(), Kind::Plain | Kind::String).then(|| self.text(self.slot().value))
+    }
+
+    /// An unquoted YAML 1.1 boolean.
+    pub fn bool(self) -> Option<bool> {
+        scalar::bool(self.plain()?)
+    }
+
+    /// An unquoted YAML 1.1 integer.
+    pub fn int(self) -> Option<i64> {
+        scalar::int(self.plain()?)?.try_into().ok()
+    }
+
+    /// Empty unless this is a sequence.
+    pub fn items(self) -> impl Iterator<Item = Node<'a>> + Clone + 'a {
+        self.visible_children(Kind::Seq)
+    }
+
+    /// The entries that take effect. Empty unless this is a mapping.
+    pub fn entries(self) -> impl Iterator<Item = (&'a str, Node<'a>)> + Clone + 'a {
+        self.visible_children(Kind::Map).map(|entry| (entry.name(), entry))
+    }
+
+    /// Every scalar value but null, at or below this node.
+    pub fn scalars(self) -> impl Iterator<Item = Node<'a>> + 'a {
+        let tree = self.tree();
+        let (mut index, end) = (self.index, if self.absent { 0 } else { self.slot().next });
+        iter::from_fn(move || {
+            while index < end {
+                let (node, slot) = (self.relative(index), tree.slot(index));
+                index = if slot.role == Role::Visible { index + 1 } else { slot.next };
+                if slot.role == Role::Visible && matches!(slot.kind, Kind::Plain | Kind::String) {
+                    return Some(node);
+                }
+            }
+            None
+        })
+    }
+
+    /// Absent for a root. For an absent node, its nearest ancestor.
+    pub fn parent(self) -> Self {
+        match self.index {
+            index if self.absent => self.relative(index),
+            0 => self.nothing(),
+            _ => self.relative(self.slot().parent),
+        }
+    }
+
+    /// The key that it stands under.
+    pub fn key(self) -> Option<&'a str> {
+        (self.exists() && self.parent().is_map()).then(|| self.name())
+    }
+
+    /// As in `spec.containers[0].name`, from the document's root.
+    pub fn path(self) -> String {
+        self.path_from(self.relative(0))
+    }
+
+    pub fn path_from(self, ancestor: Node<'a>) -> String {
+        let lineage = iter::successors(Some(self.relative(self.index)), |node| Some(node.parent()));
+        let steps: Vec<_> = lineage.take_while(|&node| node != ancestor && node.index != 0).collect();
+        let mut path = String::new();
+        for step in steps.into_iter().rev() {
+            match step.key() {
+                Some(key) => path.extend([if path.is_empty() { "" } else { "." }, key]),
+                None => path += &format!("[{}]", step.parent().items().take_while(|&item| item != step).count()),
+            }
+        }
+        path
+    }
+
+    /// Counted from 1, in the whole input. That of its key, if it has one.
+    pub fn line(self) -> usize {
+        self.document.first_line + self.lines_above()
+    }
+
+    /// The text of [`Self::line`].
+    pub fn source_line(self) -> &'a str {
+        let (text, feeds, above) = (&*self.document.text, self.line_feeds(), self.lines_above());
+        let start = above.checked_sub(1).map_or(0, |line| feeds[line] as usize + 1);
+        text[start..feeds.get(above).map_or(text.len(), |&end| end as usize)].trim_end_matches('\r')
+    }
+
+    pub fn file(self) -> Option<&'a str> {
+        self.document.file
+    }
+
+    /// The comment lines above its document's root, without `# `.
+    pub fn leading_comments(self) -> impl Iterator<Item = &'a str> + 'a {
+        let above = self.document.text.get(..self.tree().slot(0).start as usize).unwrap_or_default();
+        above.lines().filter_map(|line| Some(line.split_once('#')?.1.trim()))
+    }
+
+    /// Typed as YAML 1.1, and without opaque entries.
+    pub fn to_json(self) -> Value {
+        match self.kind() {
+            Kind::Null => Value::Null,
+            Kind::Plain => scalar::to_json(self.text(self.slot().value)),
+            Kind::String => self.text(self.slot().value).into(),
+            Kind::Map => self.entries().map(|(key, entry)| (key, entry.to_json())).collect(),
+            Kind::Seq => self.items().map(Self::to_json).collect(),
+        }
+    }
+
+    pub(super) fn root(document: &'a Document<'a>) -> Option<Self> {
+        (!document.tree.slots.is_empty()).then_some(Self { document, index: 0, absent: false })
+    }
+
+    pub(super) fn tree(self) -> &'a Tree {
+        &self.document.tree
+    }
+
+    pub(super) fn slot(self) -> &'a Slot {
+        self.tree().slot(self.index)
+    }
+
+    /// Another node of the same document.
+    pub(super) fn relative(self, index: u32) -> Self {
+        Self { index, absent: false, ..self }
+    }
+
+    /// Bounds, for maps ordered by node.
+    pub(super) fn descendants(self) -> std::ops::Range<Self> {
+        self.relative(self.index + 1)..self.relative(self.slot().next)
+    }
+
+    /// Hidden ones too.
+    pub(super) fn children(self) -> impl Iterator<Item = Node<'a>> + Clone + 'a {
+        self.tree().children(self.index).map(move |index| self.relative(index))
+    }
+
+    /// The key of a mapping entry.
+    pub(super) fn name(self) -> &'a str {
+        self.text(self.slot().key)
+    }
+
+    pub(super) fn error(self, problem: Problem) -> Error {
+        problem.at(self.slot().start as usize).locate(&self.document.text, self.file(), self.document.first_line)
+    }
+
+    fn nothing(self) -> Self {
+        Self { absent: true, ..self }
+    }
+
+    fn kind(self) -> Kind {
+        if self.absent { Kind::Null } else { self.slot().kind }
+    }
+
+    fn text(self, str: Str) -> &'a str {
+        self.tree().str(&self.document.text, str)
+    }
+
+    fn plain(self) -> Option<&'a str> {
+        self.str().filter(|_| self.kind() == Kind::Plain)
+    }
+
+    fn visible_children(self, kind: Kind) -> impl Iterator<Item = Node<'a>> + Clone + 'a {
+        let fits = self.kind() == kind;
+        self.children().take_while(move |_| fits).filter(|child| child.slot().role == Role::Visible)
+    }
+
+    fn line_feeds(self) -> &'a [u32] {
+        let find = || memchr::memchr_iter(b'\n', self.document.text.as_bytes()).map(|at| at as u32).collect();
+        self.tree().line_feeds.get_or_init(find)
+    }
+
+    fn lines_above(self) -> usize {
+        self.line_feeds().partition_point(|&feed| feed < self.slot().start)
+    }
+
+    /// A stream's documents lie in one array, so their addresses give their order.
+    fn place(self) -> (usize, u32, bool) {
+        (ptr::from_ref(self.document).addr(), self.index, self.absent)
+    }
+}
+
+impl PartialEq for Node<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.place() == other.place()
+    }
+}
+
+impl Eq for Node<'_> {}
+
+impl Hash for Node<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.place().hash(state);
+    }
+}
+
+/// Streams are ordered by their file names.
+impl Ord for Node<'_> {
+    fn cmp(&self, other: &Self) -> Ordering {
+        (self.file(), self.place()).cmp(&(other.file(), other.place()))
+    }
+}
+
+impl PartialOrd for Node<'_> {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+/// Shows no value, which may be a key.
+impl fmt::Debug for Node<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}`{}` on line {}", if self.absent { "nothing under " } else { "" }, self.path(), self.line())
+    }
+}
