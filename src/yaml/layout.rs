@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Node;
 use super::text::{self, byte, is_white, line_end, next_token};
-use super::tree::{Form, Kind, Role};
+use super::tree::{Form, Kind};
 use super::write::Style;
 
 pub struct Splice {
@@ -46,11 +46,12 @@ pub fn style(root: Node<'_>, newline: &'static str) -> Style {
             inner.checked_sub(text::own_line_column(text, start(node))?).filter(|_| is_regular)
         })
     };
-    let map_indent = indent(Kind::Map).filter(|&indent| indent > 0).unwrap_or(Style::default().map_indent);
-    Style { newline, map_indent, seq_indent: indent(Kind::Seq).unwrap_or(map_indent), ..Style::default() }
+    let (map, seq) = (indent(Kind::Map), indent(Kind::Seq));
+    let map_indent = map.or(seq).filter(|&indent| indent > 0).unwrap_or(Style::default().map_indent);
+    Style { newline, map_indent, seq_indent: seq.unwrap_or(map_indent), ..Style::default() }
 }
 
-/// Must be called on in the order of the text.
+/// Collects splices, which must be asked for in the order of the text.
 pub struct Layout<'a> {
     text: &'a str,
     style: Style,
@@ -132,7 +133,7 @@ impl<'a> Layout<'a> {
         if hangs {
             self.splice_before_comment(mark(node)..header_end, head.to_owned());
             self.splice(first_line_end..extent, body);
-        } else if body.is_empty() && next_token(text, mark(node)) < first_line_end {
+        } else if body.is_empty() && (first_line_end >= end(node) || node.slot().form != Form::Block) {
             self.replace_inline(node, head.trim_start());
         } else {
             self.splice_before_comment(mark(node)..end(node), head.to_owned());
@@ -214,8 +215,10 @@ impl<'a> Layout<'a> {
         let fresh = gap.fresh.iter().map(|(key, value)| self.style.json_entry(key.as_deref(), value, column));
         let fresh = fresh.collect::<Vec<_>>().join(&separator);
         // A comma or bracket right after `key:` or a tag would be read as part of it.
-        let space =
-            |node: Node| if matches!(byte(text, end(node)), b',' | b'#') || !ends_open(node) { "" } else { " " };
+        let space = |node: Node| {
+            let has_value = node.slot().value.len() > 0 || text[..end(node)].ends_with(['"', '\'', ']', '}']);
+            if has_value { "" } else { " " }
+        };
 
         match (gap.previous, gap.dropped, gap.next) {
             (Some(previous), None, _) => {
@@ -237,16 +240,6 @@ impl<'a> Layout<'a> {
             }
         }
     }
-}
-
-/// Whether the node's text ends without a value.
-fn ends_open(node: Node<'_>) -> bool {
-    let slot = node.slot();
-    slot.form == Form::Pair
-        || (matches!(slot.kind, Kind::Null | Kind::String)
-            && slot.value.len() == 0
-            && slot.role != Role::Opaque
-            && !node.document.text[..end(node)].ends_with(['"', '\'']))
 }
 
 fn start(node: Node<'_>) -> usize {

@@ -24,11 +24,14 @@ mod layout;
 mod list;
 mod node;
 mod parse;
+mod repair;
 mod scalar;
 mod skim;
 mod splice;
 mod split;
 mod stream;
+#[cfg(test)]
+mod tests;
 mod text;
 mod tree;
 mod write;

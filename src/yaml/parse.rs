@@ -7,12 +7,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::build::build;
 use super::error::{Fault, Problem};
 use super::tree::{MAX_BYTES, Tree};
-use super::{skim, text};
+use super::{repair, skim};
 
 /// What the aliases of one stream may expand to, in bytes of nodes and text.
 const ALIAS_BUDGET: usize = 32 << 20;
-/// How much text may be read again for the sake of one document's tight comments.
-const RETRY_BUDGET: usize = 64 << 20;
 /// What the parser sees in place of a cut.
 pub const PLACEHOLDER: &str = " ~";
 
@@ -84,21 +82,7 @@ impl Reader {
     }
 
     fn read_around(&self, text: &str, depth: usize, cuts: &[Cut]) -> Result<Tree, Fault> {
-        let mut skeleton = skeleton(text, cuts);
-        let mut retries = (RETRY_BUDGET / skeleton.len().max(1)).max(4);
-        loop {
-            match build(self, text, &skeleton, depth, cuts) {
-                // Go takes `"x"#comment` and the parser does not, so it gets blanks instead.
-                Err(Fault { problem: Problem::TightComment, offset })
-                    if retries > 0 && text::byte(&skeleton, offset) == b'#' =>
-                {
-                    let comment = offset..text::line_end(&skeleton, offset);
-                    skeleton.to_mut().replace_range(comment.clone(), &" ".repeat(comment.len()));
-                    retries -= 1;
-                }
-                outcome => return outcome,
-            }
-        }
+        repair::persist(skeleton(text, cuts), cuts.is_empty(), |skeleton| build(self, text, skeleton, depth, cuts))
     }
 }
 

@@ -43,7 +43,6 @@ fn entry(text: &str, key: Range<usize>) -> Option<(usize, usize)> {
 fn value_end(text: &str, start: usize, mark: usize) -> Option<usize> {
     match text::own_line_column(text, start) {
         Some(column) if ends_line(text, mark) => block_end(text, mark, column),
-        _ if text[skip_blanks(text, mark)..].starts_with("{\"") => text::json_end(text, mark),
         _ if byte(text, skip_blanks(text, mark)) == b'{' && byte(text, start) == b'"' => text::json_end(text, mark),
         _ => Some(mark),
     }
