@@ -1,11 +1,12 @@
 //! Deterministic key generation, as c2sp.org/det-keygen specifies it, so that no library upgrade can change a key.
 
-use crypto_bigint::{BoxedUint, Gcd, Limb, NonZero, U1024, U1536, U2048, U4096};
+use crypto_bigint::{Gcd, Limb, NonZero};
 use hmac::{Hmac, KeyInit, Mac};
 use rsa::pkcs1::EncodeRsaPrivateKey;
 use sha2::Sha256;
 
 use super::key::Family;
+use super::montgomery::digits_for;
 use super::primes::Primes;
 use super::{Algorithm, Error, PrivateKey};
 
@@ -26,19 +27,19 @@ pub(super) fn generate(algorithm: Algorithm, seed: &[u8]) -> Result<PrivateKey, 
             PrivateKey::new(Family::P521, drawn.windows(2).map(|pair| pair[0] << 1 | pair[1] >> 7).collect())
         }
         Algorithm::Ed25519 => PrivateKey::new(Family::Ed25519, seed.to_vec()),
-        Algorithm::Rsa2048 => rsa::<{ U1024::LIMBS }>(seed, 2048),
-        Algorithm::Rsa3072 => rsa::<{ U1536::LIMBS }>(seed, 3072),
-        Algorithm::Rsa4096 => rsa::<{ U2048::LIMBS }>(seed, 4096),
-        Algorithm::Rsa8192 => rsa::<{ U4096::LIMBS }>(seed, 8192),
+        Algorithm::Rsa2048 => rsa::<{ digits_for(1024) }>(seed, 2048),
+        Algorithm::Rsa3072 => rsa::<{ digits_for(1536) }>(seed, 3072),
+        Algorithm::Rsa4096 => rsa::<{ digits_for(2048) }>(seed, 4096),
+        Algorithm::Rsa8192 => rsa::<{ digits_for(4096) }>(seed, 8192),
     }
 }
 
-/// `LIMBS` has room for one prime.
-fn rsa<const LIMBS: usize>(seed: &[u8], bits: u16) -> Result<PrivateKey, Error> {
+/// `L` digits hold one prime.
+fn rsa<const L: usize>(seed: &[u8], bits: u16) -> Result<PrivateKey, Error> {
     let drbg = Drbg::new(&[seed, b"det RSA key gen", &bits.to_be_bytes()]);
-    let mut primes = Primes::<LIMBS>::new(drbg, u32::from(bits / 2));
+    let mut primes = Primes::<L>::new(drbg, usize::from(bits / 16));
     loop {
-        let [p, q] = primes.next_pair().map(BoxedUint::from);
+        let [p, q] = primes.next_pair();
         let [p1, q1] = [&p, &q].map(|prime| prime.wrapping_sub(Limb::ONE));
         let exponent = NonZero::<Limb>::new_unwrap(Limb::from(RSA_EXPONENT));
         if p1.gcd(&q1).bit_width() > MAX_GCD_BITS || [p1, q1].iter().any(|even| even.rem_limb(exponent) == Limb::ZERO) {
@@ -118,7 +119,7 @@ mod tests {
                 let seed = BASE64_STANDARD.decode(&vector.seed).unwrap();
                 let key = match (vector.curve, vector.bits) {
                     (Some(curve), _) => generate(format!("ecdsa-p{}", &curve[4..7]).parse().unwrap(), &seed),
-                    (_, Some(2064)) => rsa::<{ U1536::LIMBS }>(&seed, 2064),
+                    (_, Some(2064)) => rsa::<{ digits_for(1032) }>(&seed, 2064),
                     (_, bits) => generate(format!("rsa-{}", bits.unwrap()).parse().unwrap(), &seed),
                 };
                 let der = key.unwrap().to_der(KeyEncoding::Pkcs8);

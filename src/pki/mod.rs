@@ -14,6 +14,7 @@ mod issue;
 mod key;
 mod keygen;
 mod mark;
+mod montgomery;
 mod name;
 mod primes;
 mod profile;

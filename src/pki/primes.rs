@@ -7,84 +7,82 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use crypto_bigint::modular::{FixedMontyForm, FixedMontyParams};
-use crypto_bigint::{CtAssign, Uint, WideWord, Word};
+use crypto_bigint::BoxedUint;
 use rayon::prelude::*;
 
 use super::keygen::Drbg;
+use super::montgomery::{Modulus, word_inverse};
 
 /// Beyond this, one more trial division costs more than the exponentiations that it saves.
 const SIEVE_LIMIT: usize = 1 << 16;
-/// With random candidates of 1024 bits or more, the error is below 2⁻¹⁰⁰ (FIPS 186-5, table B.1).
+/// Each division waits for its own multiplications, so several run side by side.
+const LANES: usize = 4;
+/// With random candidates of 1024 bits or more, the error is below 2⁻¹⁰⁰ (Damgård, Landrock and Pomerance).
 const MILLER_RABIN_ROUNDS: usize = 4;
 
-/// The primes among det-keygen's candidates.
-pub(super) struct Primes<const LIMBS: usize> {
+/// The primes among det-keygen's candidates, which have `L` digits.
+pub(super) struct Primes<const L: usize> {
     drbg: Drbg,
-    bits: u32,
+    bytes: usize,
     drawn: usize,
     /// By position in the sequence. Threads can find more primes than were asked for.
-    found: BTreeMap<usize, Uint<LIMBS>>,
+    found: BTreeMap<usize, BoxedUint>,
 }
 
-impl<const LIMBS: usize> Primes<LIMBS> {
-    pub(super) fn new(drbg: Drbg, bits: u32) -> Self {
-        Primes { drbg, bits, drawn: 0, found: BTreeMap::new() }
+impl<const L: usize> Primes<L> {
+    pub(super) fn new(drbg: Drbg, bytes: usize) -> Self {
+        Primes { drbg, bytes, drawn: 0, found: BTreeMap::new() }
     }
 
     /// Every candidate that is drawn is also tested, so the result does not depend on which thread is first.
-    pub(super) fn next_pair(&mut self) -> [Uint<LIMBS>; 2] {
+    pub(super) fn next_pair(&mut self) -> [BoxedUint; 2] {
         let count = AtomicUsize::new(self.found.len());
         let primes: Vec<_> = std::iter::from_fn(|| (count.load(Relaxed) < 2).then(|| self.next_candidate()))
             .par_bridge()
-            .filter(|(_, candidate)| is_prime(candidate))
+            .filter_map(|(position, candidate)| Some((position, as_prime::<L>(&candidate)?)))
             .inspect(|_| _ = count.fetch_add(1, Relaxed))
             .collect();
         self.found.extend(primes);
         [(); 2].map(|()| self.found.pop_first().unwrap_or_default().1)
     }
 
-    fn next_candidate(&mut self) -> (usize, Uint<LIMBS>) {
-        let mut bytes = self.drbg.draw(self.bits as usize / 8);
-        if let [first, .., last] = &mut bytes[..] {
+    fn next_candidate(&mut self) -> (usize, Vec<u8>) {
+        let mut candidate = self.drbg.draw(self.bytes);
+        if let [first, .., last] = &mut candidate[..] {
             *first |= 0b1100_0000;
             *last |= 0b0000_0111;
         }
         self.drawn += 1;
-        (self.drawn, Uint::from_be_slice_truncated(&bytes, self.bits))
+        (self.drawn, candidate)
     }
 }
 
-/// For a large candidate that is 7 modulo 8. Miller-Rabin then comes down to whether baseⁿᐟ² is ±1.
-fn is_prime<const LIMBS: usize>(candidate: &Uint<LIMBS>) -> bool {
-    if SIEVE.iter().any(|group| group.has_factor_of(candidate.as_words())) {
-        return false;
+/// The candidate is big-endian, has its top bit set, and is 3 modulo 4, which makes a Miller-Rabin round one power.
+fn as_prime<const L: usize>(candidate: &[u8]) -> Option<BoxedUint> {
+    if has_small_factor(candidate) {
+        return None;
     }
-    let Some(modulus) = candidate.to_odd().into_option() else { return false };
-    let params = FixedMontyParams::new(modulus);
-    let half = candidate.shr(1);
-    let one = FixedMontyForm::one(&params);
-    // Two is a square modulo every such prime, so its power is never -1.
-    if power_of_two(&half, &params) != one {
-        return false;
-    }
-    let mut bases = Drbg::new(&[&candidate.to_be_bytes()]);
-    (0..MILLER_RABIN_ROUNDS).all(|_| {
-        let base = Uint::from_be_slice(&bases.draw(Uint::<LIMBS>::BYTES));
-        let power = FixedMontyForm::new(&base, &params).pow(&half);
-        (power == one) | (power == -one)
+    let bits = candidate.len() as u32 * 8;
+    let number = BoxedUint::from_be_slice(candidate, bits).ok()?;
+    let modulus = Modulus::<L>::new(&number.to_nz().into_option()?, bits);
+    let mut bases = Drbg::new(&[candidate]);
+    let confirms = |_| modulus.passes(&bases.draw(candidate.len()));
+    (modulus.passes_base_two() && (0..MILLER_RABIN_ROUNDS).all(confirms)).then_some(number)
+}
+
+fn has_small_factor(candidate: &[u8]) -> bool {
+    let word = |bytes: &[u8]| bytes.iter().fold(0, |word, byte| word << 8 | u64::from(*byte));
+    let words: Vec<u64> = candidate.rchunks(8).map(word).collect();
+    SIEVE.chunks(LANES).any(|groups| {
+        let products: [_; LANES] = std::array::from_fn(|lane| groups[lane % groups.len()].product);
+        let mut residues = [0; LANES];
+        for word in &words {
+            for (residue, product) in residues.iter_mut().zip(products) {
+                *residue = product.absorb(*residue, *word);
+            }
+        }
+        groups.iter().zip(residues).any(|(group, residue)| group.primes.iter().any(|prime| prime.divides(residue)))
     })
-}
-
-/// Cheaper than any other base, since multiplying by two is an addition.
-fn power_of_two<const LIMBS: usize>(exponent: &Uint<LIMBS>, params: &FixedMontyParams<LIMBS>) -> FixedMontyForm<LIMBS> {
-    let mut power = FixedMontyForm::one(params);
-    for bit in (0..Uint::<LIMBS>::BITS).rev() {
-        power = power.square();
-        let doubled = power.double();
-        power.as_montgomery_mut().ct_assign(doubled.as_montgomery(), exponent.bit(bit));
-    }
-    power
 }
 
 static SIEVE: LazyLock<Vec<Group>> = LazyLock::new(|| {
@@ -95,7 +93,7 @@ static SIEVE: LazyLock<Vec<Group>> = LazyLock::new(|| {
             continue;
         }
         composite.iter_mut().skip(number * number).step_by(2 * number).for_each(|multiple| *multiple = true);
-        let prime = Divisor::new(number as Word);
+        let prime = Divisor::new(number as u64);
         match groups.last_mut().and_then(|group| Some((group.product.value.checked_mul(prime.value)?, group))) {
             Some((product, group)) => {
                 group.product = Divisor::new(product);
@@ -113,41 +111,53 @@ struct Group {
     primes: Vec<Divisor>,
 }
 
-impl Group {
-    fn has_factor_of(&self, words: &[Word]) -> bool {
-        let residue = self.product.residue(words);
-        self.primes.iter().any(|prime| prime.divides(residue))
-    }
-}
-
 /// An odd number with its inverse modulo the word size, which turns division into multiplication.
 #[derive(Clone, Copy)]
 struct Divisor {
-    value: Word,
-    inverse: Word,
+    value: u64,
+    inverse: u64,
 }
 
 impl Divisor {
-    fn new(value: Word) -> Self {
-        // Newton's iteration doubles the correct bits, of which an odd number starts with three.
-        let inverse = (0..5).fold(value, |x, _| x.wrapping_mul(Word::wrapping_sub(2, value.wrapping_mul(x))));
-        Divisor { value, inverse }
+    fn new(value: u64) -> Self {
+        Divisor { value, inverse: word_inverse(value) }
     }
 
-    /// A word that has the same factors in common with the divisor as the little-endian number has (Hensel division).
-    fn residue(self, words: &[Word]) -> Word {
-        words.iter().fold(0, |carry, word| {
-            let (rest, borrow) = word.overflowing_sub(carry);
-            self.excess(rest) + Word::from(borrow)
-        })
+    /// One step of Hensel division. After all of a number's words, lowest first, the residue has the same factors in
+    /// common with the divisor as the number has.
+    fn absorb(self, residue: u64, word: u64) -> u64 {
+        let (rest, borrow) = word.overflowing_sub(residue);
+        let multiple = u128::from(rest.wrapping_mul(self.inverse)) * u128::from(self.value);
+        (multiple >> 64) as u64 + u64::from(borrow)
     }
 
-    fn divides(self, word: Word) -> bool {
-        self.excess(word) == 0
+    fn divides(self, word: u64) -> bool {
+        self.absorb(0, word) == 0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::pki::montgomery::digits_for;
+
+    #[test]
+    fn the_sieve_agrees_with_trial_division() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for number in (0..500).map(|_| rng.u128(..) | 1).chain([65521 * ((1 << 107) - 1), 65537 * ((1 << 107) - 1)]) {
+            let expected = (3..SIEVE_LIMIT as u128).step_by(2).any(|factor| number % factor == 0);
+            assert_eq!(has_small_factor(&number.to_be_bytes()), expected, "{number}");
+        }
     }
 
-    /// The high word of the smallest multiple of the divisor whose low word is `low`.
-    fn excess(self, low: Word) -> Word {
-        ((WideWord::from(low.wrapping_mul(self.inverse)) * WideWord::from(self.value)) >> Word::BITS) as Word
+    /// Every Mersenne number with a prime exponent passes base two, and these have no small factor.
+    #[test]
+    fn pseudoprimes_to_base_two_are_refused() {
+        for (exponent, is_prime) in [(103, false), (107, true), (109, false), (127, true)] {
+            let number = ((1u128 << exponent) - 1).to_be_bytes();
+            let modulus = BoxedUint::from_be_slice(&number, 128).unwrap().to_nz().unwrap();
+            assert!(!has_small_factor(&number) && Modulus::<3>::new(&modulus, 128).passes_base_two());
+            assert_eq!(as_prime::<{ digits_for(128) }>(&number).is_some(), is_prime);
+        }
     }
 }
