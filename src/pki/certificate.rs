@@ -82,7 +82,7 @@ impl Parsed {
         let encoded_body = signed.body.to_der()?;
         let body: Body = signed.body.decode_as()?;
         body.serial.tag().assert_eq(Tag::Integer)?;
-        let (serial, signature) = (body.serial.value(), signed.signature.raw_bytes());
+        let (serial, signature) = (body.serial.value(), signed.signature.as_bytes().unwrap_or_default());
         let scheme = Scheme::identified_by(signed.algorithm).filter(|_| signed.algorithm == body.algorithm);
         let time = |time| decode_time(time).ok_or(der::ErrorKind::DateTime);
         let mut profile = Profile {

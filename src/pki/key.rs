@@ -17,8 +17,9 @@ use super::Error;
 use super::signature::SigningKey;
 
 /// A kind and size of key.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)] //
-#[derive(Serialize, Deserialize, schemars::JsonSchema, VariantArray)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, schemars::JsonSchema, VariantArray,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum Algorithm {
     EcdsaP256,

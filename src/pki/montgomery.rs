@@ -1,4 +1,4 @@
-//! Constant-time modular powers for the primality test, over twice as fast as crypto-bigint's general ones.
+//! Constant-time modular powers for the primality test, about twice as fast as crypto-bigint's general ones.
 //!
 //! A number is `L` digits that leave the top bits of each word free. So a whole column of products sums in a `u128`
 //! with no carry to handle, and a result can stay below twice the modulus with no final subtraction.
