@@ -80,6 +80,7 @@ impl Builder<'_> {
             Event::DocumentStart { explicit: true, .. } => self.cursor = range.end,
             Event::Scalar { value, style, anchor_id, tag, .. } => {
                 let (kind, value) = self.scalar(value, *style, tag.as_deref(), &range);
+                let range = if is_block(*style) { self.block_scalar_range(value, range) } else { range };
                 if wants_key {
                     return self.scalar_key(kind, value, *anchor_id, range);
                 }
@@ -124,12 +125,20 @@ impl Builder<'_> {
             true => Kind::Plain,
             false => Kind::String,
         };
-        let start = range.start + usize::from(!is_plain);
-        if self.skeleton.get(start..start + value.len()) == Some(value) {
-            (kind, Str::source(self.in_text(start), value.len()))
+        let start = self.in_text(range.start) + usize::from(!is_plain);
+        if self.text.get(start..start + value.len()) == Some(value) {
+            (kind, Str::source(start, value.len()))
         } else {
             (kind, self.tree.store(value))
         }
+    }
+
+    /// The parser's range leaves out the header and takes in the blank lines below.
+    fn block_scalar_range(&self, value: Str, range: Range<usize>) -> Range<usize> {
+        if self.tree.str(self.text, value).bytes().all(is_white) {
+            return self.cursor..self.cursor;
+        }
+        range.start..text::line_end(self.skeleton, text::trim_back(self.skeleton, range.end))
     }
 
     fn scalar_key(&mut self, kind: Kind, key: Str, anchor_id: usize, range: Range<usize>) -> Result<(), Problem> {
@@ -163,9 +172,7 @@ impl Builder<'_> {
                 entry
             }
             Some(entry) => Slot { form: Form::KeyOnly, ..entry },
-            None if self.skeleton.get(at..).is_some_and(|rest| rest.starts_with('\u{feff}')) => {
-                return Err(Problem::Character);
-            }
+            None if in_block && self.has_tab_after(at) => return Err(Problem::TabAfterDash),
             None => {
                 self.cursor = at + usize::from(in_block);
                 Slot { start: self.in_text(at) as u32, ..Slot::default() }
@@ -187,18 +194,21 @@ impl Builder<'_> {
         Ok(slot)
     }
 
+    /// Go refuses this too, and it would leave the item without a column.
+    fn has_tab_after(&self, dash: usize) -> bool {
+        byte(self.skeleton, text::skip_while(self.skeleton, dash + 1, |byte| byte == b' ')) == b'\t'
+            && !text::ends_line(self.skeleton, dash + 1)
+    }
+
     fn is_colon(&self, in_block: bool) -> bool {
         let at = next_token(self.skeleton, self.cursor);
         byte(self.skeleton, at) == b':' && (!in_block || is_white(byte(self.skeleton, at + 1)))
     }
 
     fn scalar_value(&mut self, mut slot: Slot, style: ScalarStyle, range: Range<usize>) -> Result<(), Problem> {
-        if matches!(style, ScalarStyle::Literal { .. } | ScalarStyle::Folded { .. }) {
-            // The parser's range leaves out the header and takes in the blank lines below.
-            let header = next_token(self.skeleton, self.cursor);
-            let last = if range.is_empty() { header } else { text::trim_back(self.skeleton, range.end).max(header) };
+        if is_block(style) {
             slot.form = Form::Block;
-            self.cursor = text::line_end(self.skeleton, last);
+            self.cursor = range.end.max(text::line_end(self.skeleton, next_token(self.skeleton, self.cursor)));
         } else if !range.is_empty() {
             self.cursor = range.end;
         }
@@ -269,4 +279,8 @@ impl Builder<'_> {
         (slot.next, slot.end) = (next, end);
         if slot.role == Role::Merge { self.merge(index) } else { Ok(()) }
     }
+}
+
+fn is_block(style: ScalarStyle) -> bool {
+    matches!(style, ScalarStyle::Literal { .. } | ScalarStyle::Folded { .. })
 }

@@ -34,6 +34,10 @@ pub(super) enum Problem {
     Syntax(ErrorKind),
     #[error("this character cannot stand here; put the value in double quotes")]
     Character,
+    #[error("a byte-order mark cannot stand here; save the file that this came from without one")]
+    ByteOrderMark,
+    #[error("a tab cannot follow `-`; use a space")]
+    TabAfterDash,
     #[error("a comment needs a space before its `#`")]
     TightComment,
     #[error("a key must be a single value; if this is text or an unrendered template, put it in quotes")]
@@ -66,6 +70,7 @@ impl From<&ErrorKind> for Problem {
     fn from(kind: &ErrorKind) -> Self {
         match kind {
             ErrorKind::UnexpectedCharacter { .. } => Self::Character,
+            ErrorKind::BomInsideDocument => Self::ByteOrderMark,
             ErrorKind::CommentNotSeparated => Self::TightComment,
             ErrorKind::RecursionLimitExceeded => Self::TooDeep,
             other => Self::Syntax(other.clone()),

@@ -216,8 +216,9 @@ impl<'a> Layout<'a> {
         let fresh = fresh.collect::<Vec<_>>().join(&separator);
         // A comma or bracket right after `key:` or a tag would be read as part of it.
         let space = |node: Node| {
-            let has_value = node.slot().value.len() > 0 || text[..end(node)].ends_with(['"', '\'', ']', '}']);
-            if has_value { "" } else { " " }
+            let slot = node.slot();
+            let is_closed = slot.form == Form::KeyOnly || text[..end(node)].ends_with(['"', '\'', ']', '}']);
+            if is_closed || slot.value.len() > 0 { "" } else { " " }
         };
 
         match (gap.previous, gap.dropped, gap.next) {

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::build::build;
 use super::error::{Fault, Problem};
 use super::tree::{MAX_BYTES, Tree};
-use super::{repair, skim};
+use super::{repair, skim, text};
 
 /// What the aliases of one stream may expand to, in bytes of nodes and text.
 const ALIAS_BUDGET: usize = 32 << 20;
@@ -62,6 +62,10 @@ impl Reader {
         if text.len() > MAX_BYTES {
             return Err(Problem::TooLarge.at(0));
         }
+        let first = text::next_token(text, 0);
+        if text[first..].starts_with(text::BYTE_ORDER_MARK) {
+            return Err(Problem::ByteOrderMark.at(first));
+        }
         let cuts = self.cuts(text, known);
         // Cuts are guesses: only the whole text can tell what is wrong with it.
         self.read_around(text, depth, &cuts)
@@ -87,7 +91,9 @@ impl Reader {
 }
 
 fn skeleton<'t>(text: &'t str, cuts: &[Cut]) -> Cow<'t, str> {
-    if cuts.is_empty() {
+    // kubectl ends the last line, and for a blank one below a `|+` scalar that makes a difference.
+    let ending = if text.ends_with(' ') { "\n" } else { "" };
+    if cuts.is_empty() && ending.is_empty() {
         return text.into();
     }
     let (mut skeleton, mut from) = (String::new(), 0);
@@ -95,5 +101,5 @@ fn skeleton<'t>(text: &'t str, cuts: &[Cut]) -> Cow<'t, str> {
         skeleton.extend([&text[from..cut.range.start], PLACEHOLDER]);
         from = cut.range.end;
     }
-    (skeleton + &text[from..]).into()
+    (skeleton + &text[from..] + ending).into()
 }

@@ -33,18 +33,24 @@ pub fn persist(
             // A tab that was wrongly forgiven derails what follows.
             return Err(tabs.into_iter().next().unwrap_or(fault));
         };
-        skeleton.to_mut().replace_range(blank.clone(), &" ".repeat(blank.len()));
+        let filler = if matches!(fault.problem, Problem::ByteOrderMark) { "\n" } else { " " };
+        skeleton.to_mut().replace_range(blank.clone(), &filler.repeat(blank.len()));
         tabs.extend(is_tab.then_some(fault));
         retries -= 1;
     }
 }
 
-/// The text that has to become spaces.
+/// The text that has to become white space.
 fn to_blank(text: &str, fault: &Fault) -> Option<Range<usize>> {
     let at = fault.offset;
     match (&fault.problem, byte(text, at)) {
         // `"x"#comment`
         (Problem::TightComment, b'#') => Some(at..text::line_end(text, at)),
+        // kubectl reads what follows `---` as a file of its own, which may open with a byte-order mark.
+        (Problem::ByteOrderMark, _) if text.starts_with("---") && at == text::next_line(text, 0) => {
+            let end = at + text::BYTE_ORDER_MARK.len_utf8();
+            (text::ends_line(text, 3) && text[at..].starts_with(text::BYTE_ORDER_MARK)).then_some(at..end)
+        }
         // A `|` right under its key, which is moved up to the key's line.
         (Problem::Syntax(ErrorKind::SimpleKeyExpected), b'|' | b'>') => {
             let key_end = text::trim_back(text, at);

@@ -2,7 +2,7 @@
 
 use memchr::memmem;
 
-use super::text::{byte, is_white, json_end, line_start, next_line, next_token, skip_while};
+use super::text::{byte, is_break, is_white, json_end, line_start, next_line, next_token, skip_while};
 
 /// What a document opens with.
 #[derive(PartialEq, Eq)]
@@ -66,5 +66,5 @@ fn is_marker(text: &str, at: usize, marker: &str) -> bool {
 
 fn markers<'a>(text: &'a str, marker: &'a str) -> impl Iterator<Item = usize> + 'a {
     memmem::find_iter(text.as_bytes(), marker)
-        .filter(move |&at| (at == 0 || byte(text, at - 1) == b'\n') && is_marker(text, at, marker))
+        .filter(move |&at| (at == 0 || is_break(byte(text, at - 1))) && is_marker(text, at, marker))
 }

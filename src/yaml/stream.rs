@@ -53,7 +53,7 @@ impl<'t> Stream<'t> {
     /// `file` names the input in messages. The values of the keys in `opaque` read as absent, and are mostly not
     /// even checked for syntax.
     pub fn parse(text: &'t str, file: Option<&'t str>, opaque: &'static [&'static str]) -> Result<Self, Error> {
-        let body = text.strip_prefix('\u{feff}').unwrap_or(text);
+        let body = text.strip_prefix(text::BYTE_ORDER_MARK).unwrap_or(text);
         let json_objects = split::json_objects(body);
         let stream = Self {
             byte_order_mark: &text[..text.len() - body.len()],

@@ -1,5 +1,7 @@
 //! Finding lines, indentation and comments. Offsets are in bytes, and may lie past the end.
 
+pub const BYTE_ORDER_MARK: char = '\u{feff}';
+
 pub fn count_lines(text: &[u8]) -> usize {
     memchr::memchr_iter(b'\n', text).count()
 }
@@ -71,7 +73,7 @@ pub fn previous_line_end(text: &str, at: usize) -> usize {
 }
 
 pub fn column(text: &str, at: usize) -> usize {
-    at - line_start(text, at)
+    text[line_start(text, at)..at].trim_start_matches(BYTE_ORDER_MARK).len()
 }
 
 /// The spaces at the start of a line.

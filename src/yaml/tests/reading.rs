@@ -34,6 +34,8 @@ fn forms_that_go_accepts_are_read() {
         ("a:\n  b: \"c\n d\"\n  e: 'f\n'\n", json!({"a": {"b": "c d", "e": "f "}})),
         ("schema:\n  x: 1\na:\n  b: [\n\tc,\n\t]\n", json!({"a": {"b": ["c"]}})),
         ("a:\n  b:\n  |-\n    c\n  d: 1\n", json!({"a": {"b": "c", "d": 1}})),
+        ("---\n\u{feff}a: 1\nb: 2\n", json!({"a": 1, "b": 2})),
+        ("# c\r---\ra: |+\n  b\n  ", json!({"a": "b\n\n"})),
         ("a: {b: 1}\na: {c: 2}\n", json!({"a": {"c": 2}})),
         ("{\n\t\"a\": \"\\ud83d\\ude00\\/\"\n}", json!({"a": "😀/"})),
     ] {
@@ -126,7 +128,7 @@ fn errors_name_the_place_and_quote_nothing() {
 
 #[test]
 fn a_tab_may_not_indent_a_block() {
-    for text in ["a:\n\tb: 1\n", "a:\n  b:\n\t- [c]\n", "a:\n\t[b]\n", "a:\n  b: 1\n\tc: 2\n"] {
+    for text in ["- \tb: 1\n", "a:\n\tb: 1\n", "a:\n  b:\n\t- [c]\n", "a:\n\t[b]\n", "a:\n  b: 1\n\tc: 2\n"] {
         assert!(refusal(text).message.contains("tab"), "{text}");
     }
 }
