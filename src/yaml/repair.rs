@@ -9,6 +9,7 @@ use granit_parser::ErrorKind;
 use super::error::{Fault, Problem};
 use super::text::{self, byte};
 use super::tree::{Form, Tree};
+use super::write::needs_escape;
 
 /// How much text may be read again for the sake of one document.
 const RETRY_BUDGET: usize = 64 << 20;
@@ -45,7 +46,8 @@ fn to_blank(text: &str, fault: &Fault) -> Option<Range<usize>> {
     let at = fault.offset;
     match (&fault.problem, byte(text, at)) {
         // `"x"#comment`
-        (Problem::TightComment, b'#') => Some(at..text::line_end(text, at)),
+        (Problem::TightComment, b'#') => Some(at..text::line_end(text, at))
+            .filter(|comment| !text[comment.clone()].chars().any(|char| char != '\t' && needs_escape(char))),
         // kubectl reads what follows `---` as a file of its own, which may open with a byte-order mark.
         (Problem::ByteOrderMark, _) if text.starts_with("---") && at == text::next_line(text, 0) => {
             let end = at + text::BYTE_ORDER_MARK.len_utf8();

@@ -124,7 +124,7 @@ pub fn quoted(text: &str) -> String {
 }
 
 /// Control characters, and what YAML 1.1 takes for a line break or a byte-order mark.
-fn needs_escape(char: char) -> bool {
+pub fn needs_escape(char: char) -> bool {
     char.is_control() || matches!(char, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
 }
 
