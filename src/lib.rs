@@ -1,5 +1,117 @@
-//! Finishes the TLS of rendered Kubernetes manifests.
+//! Finishes the TLS of rendered Kubernetes manifests: CAs, certificates, volumes, caBundles and RBAC names.
+//!
+//! ```
+//! # let manifests = include_str!("../examples/webhook/manifests.yaml");
+//! use certwire::{Options, Seeding};
+//!
+//! let options = Options { seeding: Seeding::OneOff, ..Options::at(jiff::Timestamp::now()) };
+//! let outcome = certwire::transform(&certwire::parse(manifests, None)?, &options);
+//! assert!(outcome.output.is_some_and(|output| output.to_string().contains("caBundle")));
+//! # Ok::<(), Box<certwire::Finding>>(())
+//! ```
 
+// In the order in which data flows: a module imports only from those above it.
+mod finding;
+
+#[doc(hidden)]
 pub mod pki;
-
+#[doc(hidden)]
 pub mod yaml;
+
+mod kube;
+
+mod survey;
+
+mod config;
+
+mod plan;
+
+mod rbac;
+mod sources;
+
+mod wire;
+
+mod apply;
+
+mod checks;
+
+mod export;
+mod run;
+
+#[doc(hidden)]
+pub mod cli;
+mod hosts;
+
+pub use apply::Seeding;
+pub use config::{Config, Feature};
+pub use finding::{Code, Finding, Severity};
+pub use kube::parse;
+pub use pki::Seeds;
+pub use plan::Host;
+pub use run::{Options, Outcome};
+pub use yaml::Stream;
+
+use finding::Result;
+use kube::Object;
+use plan::{Context, Envelope, Plan};
+use run::Findings;
+use survey::Survey;
+use yaml::Edits;
+
+/// Transforms a stream of manifests. There is no output if any finding is an error.
+pub fn transform<'t>(input: &Stream<'t>, options: &Options) -> Outcome<Stream<'t>> {
+    transform_in(Envelope::Stream, input, options, |_, _| {})
+}
+
+/// `answer` adds the host's own edits, given the findings so far.
+fn transform_in<'t: 'a, 'a>(
+    envelope: Envelope,
+    input: &'a Stream<'t>,
+    options: &'a Options,
+    answer: impl FnOnce(&[Finding], &mut Edits<'a>),
+) -> Outcome<Stream<'t>> {
+    with_plan(envelope, std::slice::from_ref(input), options, |cx, plan, findings| {
+        findings.stop_at_errors()?;
+        let issued = apply::issue(cx, plan, &options.seeding, &[])?;
+        let mut edits = apply::edits(cx, plan, &apply::Rendered::new(plan, &issued));
+        answer(findings.list(), &mut edits);
+        let output = input.edited(&edits)?;
+        findings.extend(verify(cx, plan, &output)?);
+        Ok(output)
+    })
+}
+
+/// Reads, surveys and plans, then hands over to `finish`.
+fn with_plan<'a, T>(
+    envelope: Envelope,
+    inputs: &'a [Stream],
+    options: &'a Options,
+    finish: impl FnOnce(&Context<'_, 'a>, &Plan<'a>, &mut Findings) -> Result<T>,
+) -> Outcome<T> {
+    Findings::of(options, |findings| {
+        let survey = Survey::new(run::read(inputs)?, options.config.namespace());
+        let live = options.live.as_ref().map(|live| kube::read(live.roots())).transpose()?;
+        let live = live.map(|objects| Survey::new(objects, Some(survey.objects.default_namespace())));
+        let cx = options.context(envelope, &survey, live.as_ref())?;
+
+        let mut plan = Plan::default();
+        sources::add(&cx, &mut plan)?;
+        wire::complete(&cx, &mut plan);
+        rbac::add(&cx, &mut plan)?;
+        findings.extend(plan.findings.drain(..));
+        finish(&cx, &plan, findings)
+    })
+}
+
+/// Reads the output again, and checks what was wired as the API server will.
+fn verify(cx: &Context, plan: &Plan, output: &Stream) -> Result<Vec<Finding>> {
+    let mut objects = kube::read(output.roots())?;
+    objects.retain(|object| !object.is_marked(Object::REPLACED));
+    let wired = plan.wirings.iter().map(|wiring| (&cx.survey.routes[wiring.route], &wiring.secret));
+    let scope = checks::Wired {
+        routes: wired.collect(),
+        stores: plan.stores.keys().collect(),
+        skips: &|object| cx.skips(object),
+    };
+    Ok(checks::verify(&Survey::new(objects, Some(cx.namespace())), &scope, cx.now))
+}

@@ -1,0 +1,9 @@
+apiVersion: v1
+name: certwire
+version: 0.1.0
+type: postrenderer/v1
+runtime: subprocess
+runtimeConfig:
+  platformCommand:
+    - command: certwire
+      args: [--helm-4]

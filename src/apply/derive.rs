@@ -1,0 +1,116 @@
+//! Derives keys and signs certificates, on all cores.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rayon::prelude::*;
+
+use super::{Issuances, Issued};
+use crate::finding::{Code, Result};
+use crate::pki::{
+    self, Certificate, Distrust, Identity, KeyRequest, PrivateKey, Request, Seeds, Signer, Usage, Validity,
+};
+use crate::plan::{Context, Issuance, Issuer, Plan};
+
+/// Fewer certificates than this are not worth a thread.
+const SMALLEST_BATCH: usize = 8;
+
+/// One version of a planned certificate: a leaf has one, a CA one for each seed and generation.
+struct Version<'p> {
+    request: KeyRequest<'p>,
+    key: PrivateKey,
+}
+
+type Signed<'p> = BTreeMap<Identity, Vec<(Version<'p>, Certificate)>>;
+
+pub fn all(cx: &Context, plan: &Plan, seeds: &Seeds, needed: &BTreeSet<Identity>) -> Result<Issuances> {
+    let mut requests = Vec::new();
+    for (&identity, issuance) in needed.iter().filter_map(|identity| plan.certificates.get_key_value(identity)) {
+        let algorithm = cx.algorithm(identity, issuance);
+        let generations = plan.generations(cx, identity);
+        let versions = seeds.all().flat_map(|seed| {
+            generations.iter().map(move |&generation| KeyRequest { seed, identity, generation, algorithm })
+        });
+        requests.extend(versions.take(if issuance.profile.is_ca { usize::MAX } else { 1 }));
+    }
+    let keys = pki::derive_keys(&cx.install, &requests).map_err(|error| Code::BadSeed.says(error.to_string()))?;
+
+    let mut levels: BTreeMap<usize, Vec<Version>> = BTreeMap::new();
+    for (request, key) in requests.into_iter().zip(keys) {
+        levels.entry(plan.lineage(request.identity).count()).or_default().push(Version { request, key });
+    }
+    let mut signed = Signed::new();
+    for level in levels.into_values() {
+        let sign = |version: &Version| sign(cx, plan, version, &signed);
+        let certificates: Result<Vec<_>> = if level.len() < SMALLEST_BATCH {
+            level.iter().map(sign).collect()
+        } else {
+            level.par_iter().map(sign).collect()
+        };
+        for (version, certificate) in level.into_iter().zip(certificates?) {
+            signed.entry(version.request.identity).or_default().push((version, certificate));
+        }
+    }
+    let issued = |(identity, versions): (_, Vec<(Version, _)>)| {
+        let (versions, certificates): (Vec<_>, _) = versions.into_iter().unzip();
+        (identity, Issued { certificates, key: versions.into_iter().next().map(|signer| signer.key) })
+    };
+    Ok(signed.into_iter().map(issued).collect())
+}
+
+fn sign(cx: &Context, plan: &Plan, version: &Version, signed: &Signed) -> Result<Certificate> {
+    let KeyRequest { seed, identity, generation, .. } = version.request;
+    let unsigned = || {
+        Box::new(Code::Conflict.says("a certificate's chain of issuers has no end").fix("root it in a self-signed CA"))
+    };
+    let issuance = plan.certificates.get(&identity).ok_or_else(unsigned)?;
+    let is_ca = issuance.profile.is_ca;
+    let mut validity =
+        if is_ca { Validity::authority() } else { Validity::window(&cx.install, cx.lifetime(issuance), cx.now) };
+    let signer = match &issuance.issuer {
+        Issuer::Itself => None,
+        Issuer::Supplied(ca) => {
+            validity = ca.chain().fold(validity, |validity, above| validity.within(above.validity()));
+            Some(Signer { certificate: &ca.certificate, key: &ca.key })
+        }
+        Issuer::Ours(parent) => {
+            // Each version of an intermediate hangs under the same version of its root.
+            let versions = signed.get(parent).ok_or_else(unsigned)?;
+            let is_twin = |(other, _): &&(Version, _)| {
+                is_ca && std::ptr::eq(other.request.seed, seed) && other.request.generation == generation
+            };
+            let (parent, certificate) = versions.iter().find(is_twin).or(versions.first()).ok_or_else(unsigned)?;
+            validity = validity.within(certificate.validity());
+            Some(Signer { certificate, key: &parent.key })
+        }
+    };
+    let (profile, install, seed) = (&issuance.profile, &cx.install, seed.fingerprint());
+    let request = Request { profile, key: &version.key, identity, validity, install, seed, generation, signer };
+    let certificate = pki::issue(&request).map_err(|error| {
+        Code::BadInput
+            .says(format!("this certificate cannot be issued: {error}"))
+            .at(issuance.place.clone())
+            .fix("correct it, or `skip` it")
+    })?;
+    check_constraints(cx, issuance, &certificate)?;
+    Ok(certificate)
+}
+
+/// A supplied CA may be limited to some names or usages.
+fn check_constraints(cx: &Context, issuance: &Issuance, certificate: &Certificate) -> Result<()> {
+    let Issuer::Supplied(ca) = &issuance.issuer else { return Ok(()) };
+    let chain: Vec<_> = [certificate].into_iter().chain(ca.chain()).cloned().collect();
+    let usage =
+        [Usage::ServerAuth, Usage::ClientAuth].into_iter().find(|usage| issuance.profile.usages.contains(usage));
+    let (code, limit) = match pki::verify(&chain, &chain[chain.len() - 1..], usage.unwrap_or(Usage::Any), cx.now) {
+        Err(Distrust::Constrained(_)) => (Code::Untrusted, "its name constraints or path length forbid"),
+        Err(Distrust::WrongUsage(_)) => (Code::WrongUsage, "its extended key usage forbids"),
+        _ => return Ok(()),
+    };
+    let finding =
+        code.says(format!("the supplied CA `{}` cannot sign this: {limit} it", ca.certificate.profile().subject));
+    finding
+        .at(issuance.place.clone())
+        .related("the CA is here", ca.place.clone())
+        .fix("supply a CA without that limit")
+        .fail()
+}

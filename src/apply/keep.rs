@@ -1,0 +1,127 @@
+//! Without a seed: keeps the certificates of an earlier pass, where content hashes show that they are in order.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use super::{Issuances, Issued, Rendered, hashes};
+use crate::finding::{Code, Finding};
+use crate::kube::Kind;
+use crate::pki::{Certificate, Identity, Profile, Role, Usage};
+use crate::plan::{Content, Context, Issuer, Plan};
+
+const ADVICE: &str = "a running install needs the seed that it was made with or, if it was made without certwire,
+`certwire helm upgrade` or `--live`. For a new install, with one seed file for each cluster:
+    certwire seed new staging.seed
+then pass `--seed-file staging.seed` or set CERTWIRE_SEED_FILE. To try things out, pass `--one-off`";
+
+/// What can be kept, and the missing-seed error if that is not everything. A CA and its leaves are kept together.
+pub fn what_is_in_order(
+    cx: &Context,
+    plan: &Plan,
+    needed: &BTreeSet<Identity>,
+    exports: &[&Content],
+) -> (Issuances, Option<Finding>) {
+    let mut found: HashMap<Identity, Vec<Certificate>> = HashMap::new();
+    for certificate in cx.survey.material.values.iter().flat_map(|value| &value.certificates).filter(|c| cx.is_own(c)) {
+        let Some(versions) = certificate.mark().map(|mark| found.entry(mark.identity).or_default()) else { continue };
+        if !versions.contains(certificate) {
+            versions.push(certificate.clone());
+        }
+    }
+    let exported: HashSet<_> = exports.iter().flat_map(|content| content.keys()).collect();
+    let mut kept = Issuances::new();
+    let mut faults = BTreeMap::new();
+    for &identity in needed {
+        let certificates = found.remove(&identity).unwrap_or_default();
+        let key = certificates.first().and_then(|first| cx.survey.material.private_key(first.public_key())).cloned();
+        let lacks_key = key.is_none() && (identity.role() == Role::Written || exported.contains(&identity));
+        let is_unseen_ca = certificates.is_empty() && identity.role() == Role::Hidden;
+        match fault(cx, plan, identity, &certificates).or(lacks_key.then_some("has no key yet")) {
+            // A hidden CA that is written nowhere is only needed when one of its leaves is.
+            _ if is_unseen_ca
+                && !plan
+                    .contents()
+                    .chain(exports.iter().copied())
+                    .any(|c| c.identities().any(|held| held == identity)) => {}
+            Some(fault) => drop(faults.insert(identity, fault)),
+            None => {}
+        }
+        kept.insert(identity, Issued { certificates, key });
+    }
+    if faults.is_empty() || cx.config.one_off {
+        let rendered = Rendered::new(plan, &kept);
+        for (store, planned) in plan.stores.iter().filter(|(store, _)| store.is_secret()) {
+            let stamp = cx
+                .survey
+                .objects
+                .find(Kind::Secret, &store.name)
+                .and_then(|secret| secret.annotation(hashes::HASH).str());
+            if stamp != Some(&hashes::of_secret(cx, plan, &rendered, store)) {
+                faults.extend(
+                    planned
+                        .identities()
+                        .into_iter()
+                        .map(|identity| (identity, "has changed since it was issued"))
+                        .filter(|(id, _)| !faults.contains_key(id))
+                        .collect::<Vec<_>>(),
+                );
+            }
+        }
+    }
+
+    let broken: HashSet<_> = faults.keys().map(|identity| plan.family(*identity)).collect();
+    kept.retain(|identity, _| !broken.contains(&plan.family(*identity)));
+    let first = faults.iter().filter_map(|(identity, fault)| Some((plan.certificates.get(identity)?, fault)));
+    let reason =
+        first.min_by_key(|(issuance, _)| (issuance.profile.is_ca, issuance.place.line)).map(|(issuance, fault)| {
+            Code::SeedMissing
+                .says(format!("no seed was given, and a certificate {fault}"))
+                .at(issuance.place.clone())
+                .fix(ADVICE)
+        });
+    (kept, reason)
+}
+
+/// Why the versions in the stream are not what the plan asks for.
+fn fault(cx: &Context, plan: &Plan, identity: Identity, versions: &[Certificate]) -> Option<&'static str> {
+    let issuance = plan.certificates.get(&identity)?;
+    let Some((first, mark)) = versions.first().and_then(|first| Some((first, first.mark()?))) else {
+        return Some("has to be issued");
+    };
+    let listed = plan.generations(cx, identity);
+    let present: BTreeSet<_> = versions.iter().filter_map(|version| Some(version.mark()?.generation)).collect();
+    let is_same_set =
+        if issuance.profile.is_ca { present == listed.iter().copied().collect() } else { versions.len() == 1 };
+    let has_same_issuer = match &issuance.issuer {
+        Issuer::Itself => mark.issuer == Some(identity),
+        Issuer::Ours(parent) => mark.issuer == Some(*parent),
+        Issuer::Supplied(ca) => first.is_signed_by(&ca.certificate),
+    };
+    let ends_with_its_ca = plan.lineage(identity).any(|(_, above)| match &above.issuer {
+        Issuer::Supplied(ca) => ca.chain().any(|ca| ca.validity().not_after == first.validity().not_after),
+        _ => false,
+    });
+    let validity = first.validity();
+
+    if !is_same_set || listed.first() != Some(&mark.generation) || !mark.is_for_cluster(&cx.install) {
+        Some("is from another generation or cluster")
+    } else if !issuance.profile.names.is_subset(&first.profile().names) {
+        Some("lacks a name that is now needed")
+    } else if !has_same_issuer
+        || !is_alike(&issuance.profile, first.profile())
+        || first.public_key().algorithm() != Some(cx.algorithm(identity, issuance))
+    {
+        Some("is not what is now asked for")
+    } else if !validity.contains(cx.now)
+        || !validity.has_quarter_left(cx.now) && !ends_with_its_ca && !issuance.profile.is_ca
+    {
+        Some("is due for renewal")
+    } else {
+        None
+    }
+}
+
+fn is_alike(asked: &Profile, issued: &Profile) -> bool {
+    // Only RSA keys are given key encipherment.
+    let has_usages = asked.usages.iter().all(|usage| *usage == Usage::KeyEncipherment || issued.usages.contains(usage));
+    asked.subject == issued.subject && asked.is_ca == issued.is_ca && has_usages
+}

@@ -1,0 +1,81 @@
+//! Issues the plan and turns it into edits. Knows nothing of which source asked.
+
+mod derive;
+mod guard;
+mod hashes;
+mod keep;
+mod objects;
+mod placement;
+mod render;
+mod stores;
+mod workloads;
+
+use std::collections::{BTreeSet, HashMap};
+
+pub use render::Rendered;
+
+use crate::finding::{Code, Result};
+use crate::pki::{Certificate, Identity, PrivateKey, Role, Seed, Seeds};
+use crate::plan::{Content, Context, Plan};
+use crate::yaml::Edits;
+
+/// Where keys come from.
+pub enum Seeding {
+    /// Derive every key from these.
+    Seeds(Seeds),
+    /// Keep what is in order, and draw a seed for the rest.
+    OneOff,
+    /// Keep what is in order, and fail if that is not everything.
+    None,
+}
+
+/// One planned certificate, made or kept.
+pub struct Issued {
+    /// A leaf, or every trusted version of a CA with the signer first.
+    certificates: Vec<Certificate>,
+    /// Absent for a CA that was kept and whose key is not in the stream.
+    key: Option<PrivateKey>,
+}
+
+pub type Issuances = HashMap<Identity, Issued>;
+
+/// Makes or keeps every certificate that the manifests and `exports` hold.
+pub fn issue(cx: &Context, plan: &Plan, seeding: &Seeding, exports: &[&Content]) -> Result<Issuances> {
+    let written = plan.certificates.keys().copied().filter(|identity| identity.role() == Role::Written);
+    let held = plan.contents().chain(exports.iter().copied()).flat_map(Content::identities);
+    let mut needed: BTreeSet<_> =
+        written.chain(held).flat_map(|identity| plan.lineage(identity)).map(|(identity, _)| identity).collect();
+    if !needed.is_empty() {
+        cx.require_namespace()?;
+    }
+
+    let mut issued = Issuances::new();
+    let drawn;
+    let seeds = match seeding {
+        Seeding::Seeds(seeds) => seeds,
+        Seeding::OneOff | Seeding::None => {
+            let reason;
+            (issued, reason) = keep::what_is_in_order(cx, plan, &needed, exports);
+            needed.retain(|identity| !issued.contains_key(identity));
+            match (reason, seeding) {
+                (None, _) => return Ok(issued),
+                (Some(reason), Seeding::None) => return reason.fail(),
+                _ => drawn = Seeds::from(Seed::random().map_err(|error| Code::BadSeed.says(error.to_string()))?),
+            }
+            &drawn
+        }
+    };
+    if !cx.config.allow.contains(&Code::SeedChanged) {
+        guard::against_another_seed(cx, plan, seeds, &needed)?;
+    }
+    issued.extend(derive::all(cx, plan, seeds, &needed)?);
+    Ok(issued)
+}
+
+pub fn edits<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, rendered: &Rendered) -> Edits<'a> {
+    let mut edits = Edits::default();
+    stores::edit(cx, plan, rendered, &mut edits);
+    workloads::edit(cx, plan, rendered, &mut edits);
+    objects::edit(cx, plan, rendered, &mut edits);
+    edits
+}

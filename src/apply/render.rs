@@ -1,0 +1,106 @@
+//! Turns planned contents into bytes.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use super::Issuances;
+use crate::kube::Store;
+use crate::pki::{self, Identity, PrivateKey};
+use crate::plan::{Content, Context, Material, Piece, Plan};
+use crate::survey::{self, Item, Part, Pem, bytes_of};
+
+/// The plan with its certificates and keys.
+pub struct Rendered<'r> {
+    issued: &'r Issuances,
+    stores: BTreeMap<&'r Store, BTreeMap<&'r str, Vec<Part>>>,
+}
+
+/// An entry as it will be.
+pub struct FinalEntry<'r> {
+    pub bytes: Cow<'r, [u8]>,
+    pub items: Vec<&'r Item>,
+}
+
+impl<'r> Rendered<'r> {
+    pub fn new(plan: &'r Plan, issued: &'r Issuances) -> Self {
+        let mut rendered = Self { issued, stores: BTreeMap::new() };
+        let entries = |planned: &'r crate::plan::StorePlan| {
+            planned.contents().map(|(name, content)| (name, rendered.parts(content))).collect()
+        };
+        rendered.stores = plan.stores.iter().map(|(store, planned)| (store, entries(planned))).collect();
+        rendered
+    }
+
+    pub fn bytes(&self, content: &Content) -> Vec<u8> {
+        bytes_of(&self.parts(content))
+    }
+
+    pub(super) fn key(&self, identity: Identity) -> Option<&'r PrivateKey> {
+        self.issued.get(&identity)?.key.as_ref()
+    }
+
+    /// The entries that the plan writes into a store.
+    pub(super) fn written(&self, store: &Store) -> impl Iterator<Item = (&'r str, &[Part])> {
+        self.stores.get(store).into_iter().flatten().map(|(name, parts)| (*name, parts.as_slice()))
+    }
+
+    /// Every entry that a store will have, written or not.
+    pub fn entries<'e>(&'e self, cx: &'e Context, plan: &Plan, store: &Store) -> BTreeMap<&'e str, FinalEntry<'e>> {
+        let material = &cx.survey.material;
+        let is_exclusive = plan.stores.get(store).is_some_and(|planned| planned.is_exclusive);
+        let old = material.entries(store).filter(|_| !is_exclusive).map(|(name, entry)| {
+            let items = material.at(entry.node).map(|value| survey::items_in(&value.parts)).unwrap_or_default();
+            (name, FinalEntry { bytes: Cow::Borrowed(&*entry.bytes), items })
+        });
+        let new = self
+            .written(store)
+            .map(|(name, parts)| (name, FinalEntry { bytes: bytes_of(parts).into(), items: survey::items_in(parts) }));
+        old.chain(new).collect()
+    }
+
+    fn parts(&self, content: &Content) -> Vec<Part> {
+        let mut parts = Vec::new();
+        for piece in &content.0 {
+            match piece {
+                Piece::Verbatim(part) => parts.push(part.clone()),
+                Piece::Base64(inner) => parts.push(Part::Base64(self.parts(inner))),
+                Piece::DerKey(identity, encoding) => {
+                    parts.extend(
+                        self.key(*identity)
+                            .map(|key| Part::Der(Item::Key(key.clone(), *encoding), key.to_der(*encoding))),
+                    );
+                }
+                Piece::Pem(material, separator) => {
+                    for (index, item) in self.items(material).into_iter().enumerate() {
+                        parts.extend((index > 0).then(|| Part::Text(separator.clone().into_bytes())));
+                        parts.push(pem(item, separator));
+                    }
+                }
+            }
+        }
+        parts
+    }
+
+    fn items(&self, material: &Material) -> Vec<Item> {
+        match material {
+            Material::Supplied(certificate) => vec![Item::Certificate(certificate.clone())],
+            Material::Key(identity, encoding) => {
+                self.key(*identity).map(|key| Item::Key(key.clone(), *encoding)).into_iter().collect()
+            }
+            Material::Certificate(identity) => self
+                .issued
+                .get(identity)
+                .into_iter()
+                .flat_map(|issued| issued.certificates.iter().cloned().map(Item::Certificate))
+                .collect(),
+        }
+    }
+}
+
+fn pem(item: Item, separator: &str) -> Part {
+    let text = match &item {
+        Item::Certificate(certificate) => pki::pem("CERTIFICATE", certificate.der(), separator),
+        Item::Key(key, encoding) => pki::pem(key.pem_label(*encoding), &key.to_der(*encoding), separator),
+    };
+    Part::Pem(Pem { item, text: text.into_bytes(), separator: separator.into() })
+}

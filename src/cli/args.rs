@@ -1,0 +1,44 @@
+//! The commands and their arguments.
+
+use clap::{Parser, Subcommand};
+
+use super::{export, seed, transform};
+
+const EXAMPLES: &str = "\
+Examples:
+  Try it, with a seed that is thrown away:
+    certwire --one-off < manifests.yaml
+
+  Install a chart, with one seed file for each cluster:
+    certwire seed new ~/staging.seed
+    CERTWIRE_SEED_FILE=~/staging.seed helm install demo CHART -n demo --post-renderer certwire
+
+  See hooks and CRDs too, through a pipe:
+    helm template demo CHART -n demo --include-crds | certwire -n demo --seed-file ~/staging.seed
+
+Exit status: 0 done, 1 the manifests are at fault, 2 the call is.";
+
+/// Finishes the TLS of rendered Kubernetes manifests: CAs, certificates, volumes, caBundles and RBAC names.
+///
+/// Without a command it transforms stdin to stdout. A ResourceList is answered as a KRM function.
+#[derive(Parser)]
+#[command(version, after_help = EXAMPLES, args_conflicts_with_subcommands = true, args_override_self = true)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub transform: transform::Arguments,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Write a Secret, a client's key or an API server webhook's configuration to files
+    Export(export::Arguments),
+    /// Make or rotate a seed file
+    #[command(subcommand)]
+    Seed(seed::Command),
+    /// Print the JSON Schema of the configuration
+    Schema,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}

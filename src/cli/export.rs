@@ -1,0 +1,75 @@
+//! `certwire export`.
+
+use std::fs::DirBuilder;
+use std::path::PathBuf;
+
+use anyhow::Context;
+use clap::{ArgGroup, Args};
+
+use super::input::Input;
+use super::output::{self, Failure};
+use super::settings::Settings;
+use crate::config::Reference;
+use crate::export::Wanted;
+
+const EXAMPLES: &str = "\
+Examples:
+  certwire export -c certwire.yaml --seed-file staging.seed --client matchmaker --out keys manifests.yaml
+  helm template demo CHART -n demo | certwire export -n demo --seed-file staging.seed --secret demo-tls --out keys";
+
+#[derive(Args)]
+#[group(skip)]
+#[command(after_help = EXAMPLES, group = ArgGroup::new("wanted").required(true))]
+pub struct Arguments {
+    /// Write each entry of this Secret
+    #[arg(long, value_name = "[NS/]NAME", group = "wanted")]
+    secret: Option<Reference>,
+    /// Write tls.crt, tls.key and ca.crt of this entry of `clients`
+    #[arg(long, value_name = "NAME", group = "wanted")]
+    client: Option<String>,
+    /// Write the API server's files for the `apiServerWebhooks` of this Service
+    #[arg(long, value_name = "SERVICE", group = "wanted")]
+    webhook: Option<Reference>,
+    /// The folder for the files, which get mode 0600
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    #[command(flatten)]
+    settings: Settings,
+    /// Manifests: files or folders [default: stdin]
+    files: Vec<PathBuf>,
+}
+
+pub fn run(arguments: &Arguments) -> Result<(), Failure> {
+    let (inputs, live) = (Input::all(&arguments.files)?, arguments.settings.read_live()?);
+    let streams = inputs.iter().map(Input::parse).collect::<Result<Vec<_>, _>>()?;
+    let options = arguments.settings.seeded_options(None, live.as_ref())?;
+    let wanted = match arguments {
+        Arguments { secret: Some(secret), .. } => Wanted::Secret(secret),
+        Arguments { webhook: Some(service), .. } => Wanted::Webhook(service),
+        Arguments { client, .. } => Wanted::Client(client.as_deref().unwrap_or_default()),
+    };
+    let outcome = crate::export::files(&streams, &options, wanted);
+    let files = outcome.output.ok_or_else(|| Failure::of(&outcome.findings))?;
+
+    let mut folder = DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
+    folder
+        .recursive(true)
+        .create(&arguments.out)
+        .with_context(|| format!("cannot make {}", arguments.out.display()))?;
+    let mut report = String::new();
+    for (name, bytes) in files {
+        // Moving a file into place replaces a link of that name, where writing would follow it.
+        let path = arguments.out.join(&*name);
+        let written = output::private_file_beside(&path, &bytes).and_then(|file| Ok(file.persist(&path)?));
+        written.with_context(|| format!("cannot write {}", path.display()))?;
+        report += &format!("Wrote {}\n", path.display());
+    }
+    if arguments.webhook.is_some() {
+        report += "Copy the files to `hostPath` on every control plane node, and merge kubeadm-patch.yaml into its ClusterConfiguration.\n\
+                   The API server must restart: it reads a kubeconfig only when it starts.\n";
+    }
+    output::tell_warnings(&outcome.findings);
+    output::print([report])
+}

@@ -1,0 +1,45 @@
+//! The command line. All input, output, environment and the clock are here.
+
+mod args;
+mod export;
+mod input;
+mod output;
+mod seed;
+mod settings;
+mod transform;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+
+use self::args::{Arguments, Command};
+use self::output::Failure;
+use crate::hosts::helm;
+
+pub fn main() -> ExitCode {
+    let is_helm_plugin = std::env::args_os().nth(1).is_some_and(|first| first == helm::PLUGIN_FLAG);
+    let result = match Arguments::try_parse() {
+        Ok(arguments) => run(arguments),
+        Err(error) if is_helm_plugin => Err(Failure::of_the_call(error.to_string())),
+        Err(error) => error.exit(),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) if is_helm_plugin => failure.report_to_helm_4(),
+        Err(failure) => failure.report(),
+    }
+}
+
+fn run(arguments: Arguments) -> Result<(), Failure> {
+    match arguments.command {
+        None => transform::run(&arguments.transform),
+        Some(Command::Export(export)) => export::run(&export),
+        Some(Command::Seed(command)) => seed::run(&command),
+        Some(Command::Schema) => output::print([format!("{:#}\n", crate::config::schema())]),
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "certwire", &mut script);
+            output::print([script])
+        }
+    }
+}

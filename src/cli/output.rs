@@ -1,0 +1,82 @@
+//! Writes to stdout, stderr and files, and turns failures into exit statuses.
+
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use crate::finding::{self, Code, Finding, Severity};
+use crate::hosts::helm;
+
+/// Why a command failed.
+pub struct Failure {
+    /// With colours.
+    text: String,
+    status: u8,
+}
+
+impl Failure {
+    pub fn of_the_call(text: String) -> Self {
+        Self { text, status: 2 }
+    }
+
+    /// Shows the errors among the findings; notes would only bury them.
+    pub fn of(findings: &[Finding]) -> Self {
+        let errors = || findings.iter().filter(|finding| finding.is_error());
+        Self { text: render(errors()), status: if errors().any(|error| error.code.blames_the_call()) { 2 } else { 1 } }
+    }
+
+    pub fn report(self) -> ExitCode {
+        tell(&self.text);
+        ExitCode::from(self.status)
+    }
+
+    pub fn report_to_helm_4(self) -> ExitCode {
+        let plain = anstream::adapter::strip_str(&self.text).to_string();
+        print([helm::error_document(plain.trim_end())]).map_or_else(Self::report, |()| ExitCode::SUCCESS)
+    }
+}
+
+impl From<Box<Finding>> for Failure {
+    fn from(finding: Box<Finding>) -> Self {
+        Self::of(&[*finding])
+    }
+}
+
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Self {
+        Self::of(&[Code::BadCall.says(format!("{error:#}"))])
+    }
+}
+
+pub fn render<'f>(findings: impl IntoIterator<Item = &'f Finding>) -> String {
+    findings.into_iter().map(|finding| finding::render(finding) + "\n").collect::<Vec<_>>().join("\n")
+}
+
+/// Writes to stdout. A reader that has gone is no failure.
+pub fn print(chunks: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<(), Failure> {
+    let mut stdout = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    match chunks.into_iter().try_for_each(|chunk| stdout.write_all(chunk.as_ref())).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(anyhow::Error::from(error).context("cannot write the output").into())
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Writes to stderr, in colour only on a terminal. There is nowhere to report a failure to.
+pub fn tell(text: &str) {
+    let _ = anstream::stderr().write_all(text.as_bytes());
+}
+
+pub fn tell_warnings(findings: &[Finding]) {
+    tell(&render(findings.iter().filter(|finding| finding.severity == Severity::Warning)));
+}
+
+/// A file with mode 0600 and these bytes, safely on disk beside `path`, for the caller to move into place.
+pub fn private_file_beside(path: &Path, bytes: &[u8]) -> io::Result<tempfile::NamedTempFile> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    Ok(file)
+}

@@ -1,0 +1,90 @@
+//! `certwire seed new` and `certwire seed rotate`.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use clap::Subcommand;
+
+use super::input::Input;
+use super::output::{self, Failure};
+use super::settings::parse_seeds;
+use crate::finding::Code;
+use crate::pki::{self, RotationStep, Seed};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Write a new seed file, with mode 0600; never overwrites
+    New { file: PathBuf },
+    /// Advance a seed file by one of the three steps of a rotation
+    Rotate { file: PathBuf },
+}
+
+pub fn run(command: &Command) -> Result<(), Failure> {
+    let seed = Seed::random().context("cannot draw a seed")?;
+    let report = match command {
+        Command::New { file } => new(file, &seed)?,
+        Command::Rotate { file } => rotate(file, seed)?,
+    };
+    output::print([report])
+}
+
+fn new(path: &Path, seed: &Seed) -> Result<String, Failure> {
+    let name = path.display();
+    let written =
+        output::private_file_beside(path, seed.to_file().as_bytes()).and_then(|file| Ok(file.persist_noclobber(path)?));
+    if written.as_ref().is_err_and(|error| error.kind() == ErrorKind::AlreadyExists) {
+        let finding = Code::BadCall.says(format!("{name} exists, and a running install may depend on it"));
+        return Err(Failure::of(&[finding.fix("choose another name, or change its seed with `certwire seed rotate`")]));
+    }
+    written.with_context(|| format!("cannot write {name}"))?;
+    let fingerprint = seed.fingerprint();
+    Ok(format!(
+        "Wrote {name}, with the fingerprint {fingerprint}.\nKeep it secret and back it up: every key follows from it.\n"
+    ))
+}
+
+fn rotate(path: &Path, fresh: Seed) -> Result<String, Failure> {
+    let (input, name) = (Input::file(path)?, path.display());
+    input.parse_with(parse_seeds)?;
+    let (text, step) = pki::rotate(input.text(), fresh).with_context(|| format!("cannot rotate {name}"))?;
+    let seeds = parse_seeds(&text, &name.to_string())?;
+    replace(path, &text).with_context(|| format!("cannot replace {name}, which is as it was"))?;
+
+    let signer = seeds.signer().fingerprint();
+    let other = seeds.all().nth(1).map(|seed| seed.fingerprint().to_string()).unwrap_or_default();
+    let again = "Deploy every install that uses this file, wait until all its pods have restarted, then rotate again.";
+    Ok(match step {
+        RotationStep::NextTrusted => {
+            format!("Step 1 of 3: {signer} still signs, and the next seed, {other}, is trusted.\n{again}\n")
+        }
+        RotationStep::NextSigns => {
+            format!(
+                "Step 2 of 3: {signer} signs, and the previous seed, {other}, is still trusted.\n{again}\nAny `seedFingerprint` must now be {signer}.\n"
+            )
+        }
+        RotationStep::PreviousDropped => {
+            format!(
+                "Step 3 of 3: only {signer} is trusted.\nDeploy every install that uses this file. That revokes the old keys.\n"
+            )
+        }
+    })
+}
+
+/// The rename is atomic, so a crash leaves the old file or the new one.
+fn replace(path: &Path, text: &str) -> std::io::Result<()> {
+    let path = path.canonicalize()?;
+    let file = output::private_file_beside(&path, text.as_bytes())?;
+    let old = fs::metadata(&path)?;
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::MetadataExt;
+        // Only root may give a file away, and anyone else's new file is readable by its maker.
+        let _ = std::os::unix::fs::fchown(file.as_file(), Some(old.uid()), Some(old.gid()));
+    }
+    file.as_file().set_permissions(old.permissions())?;
+    file.persist(&path)?;
+    // The step must not be undone by a crash after it was deployed. Windows cannot open a folder.
+    path.parent().and_then(|folder| fs::File::open(folder).ok()).map_or(Ok(()), |folder| folder.sync_all())
+}

@@ -1,0 +1,117 @@
+//! Every finding code, with its usual severity.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, VariantNames};
+
+use super::{Finding, Place};
+
+/// How bad a finding is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Severity {
+    /// The run fails.
+    Error,
+    /// Probably a fault, but the manifests cannot prove it.
+    Warning,
+    /// Something was left alone on purpose.
+    Info,
+}
+
+/// The kind of a finding. `docs/findings.md` gives each one's cause and fix.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    Display,
+    EnumString,
+    VariantNames,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+#[allow(missing_docs)]
+pub enum Code {
+    // The handshake.
+    SanMissing,
+    Untrusted,
+    WrongUsage,
+    KeyMismatch,
+    Expired,
+    NotYetValid,
+    BundleMissing,
+    EntryMissing,
+    // Cluster-wide names.
+    RoleCollision,
+    BuiltinOverwrite,
+    // The transform.
+    BadInput,
+    KeyOutsideSecret,
+    Conflict,
+    HooksHidden,
+    SeedChanged,
+    CertManagerPresent,
+    KeysOnDisk,
+    BindingOrphaned,
+    SecretOwned,
+    // The call.
+    BadCall,
+    BadConfig,
+    BadSeed,
+    SeedMissing,
+    NamespaceUnclear,
+    // Warnings.
+    Expiring,
+    BundleStale,
+    SkipVerify,
+    SecretMissing,
+    ServiceMissing,
+    NoBackend,
+    VolumeUnused,
+    ClientKeyMissing,
+    SvcUrl,
+    AuthorizerBypassed,
+    // Notes.
+    LeftAlone,
+    NameKept,
+    Overridden,
+    MoveUnfinished,
+}
+
+impl Code {
+    /// The severity that a finding with this code has unless it says otherwise.
+    pub fn severity(self) -> Severity {
+        match self {
+            Self::Expiring
+            | Self::BundleStale
+            | Self::SkipVerify
+            | Self::SecretMissing
+            | Self::ServiceMissing
+            | Self::NoBackend
+            | Self::VolumeUnused
+            | Self::ClientKeyMissing
+            | Self::SvcUrl
+            | Self::AuthorizerBypassed => Severity::Warning,
+            Self::LeftAlone | Self::NameKept | Self::Overridden | Self::MoveUnfinished => Severity::Info,
+            _ => Severity::Error,
+        }
+    }
+
+    /// Whether the call is at fault (exit status 2) rather than the manifests (1).
+    pub fn blames_the_call(self) -> bool {
+        matches!(self, Self::BadCall | Self::BadConfig | Self::BadSeed | Self::SeedMissing | Self::NamespaceUnclear)
+    }
+
+    pub(crate) fn says(self, message: impl Into<String>) -> Finding {
+        let (severity, message) = (self.severity(), message.into());
+        Finding { code: self, severity, message, place: Place::default(), related: None, fix: None }
+    }
+}

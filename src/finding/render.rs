@@ -1,0 +1,42 @@
+//! Findings as text, in the manner of rustc.
+
+use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
+
+use super::{Finding, Place, Severity};
+
+/// The finding with ANSI colours, which the caller strips where they are not wanted.
+pub fn render(finding: &Finding) -> String {
+    let level = match finding.severity {
+        Severity::Error => Level::ERROR,
+        Severity::Warning => Level::WARNING,
+        Severity::Info => Level::INFO,
+    };
+    let title = level.primary_title(&finding.message).id(finding.code.to_string());
+    let mut groups = vec![Group::with_title(title).elements(elements(&finding.place, AnnotationKind::Primary))];
+    if let Some(related) = &finding.related {
+        let title = Level::NOTE.primary_title(&related.message);
+        groups.push(Group::with_title(title).elements(elements(&related.place, AnnotationKind::Context)));
+    }
+    groups.extend(finding.fix.iter().map(|fix| Group::with_title(Level::HELP.primary_title(fix))));
+    Renderer::styled().render(&groups)
+}
+
+fn elements(place: &Place, kind: AnnotationKind) -> Vec<Element<'_>> {
+    let file = place.file.as_deref().unwrap_or("<stdin>");
+    let mut elements = Vec::new();
+    match (place.line, &place.excerpt) {
+        (Some(line), Some(text)) => {
+            let mark = kind.span(text.len() - text.trim_start().len()..text.len());
+            elements.push(Snippet::source(text).path(file).line_start(line).annotation(mark).into());
+        }
+        (Some(line), None) => elements.push(Origin::path(file).line(line).into()),
+        (None, _) => elements.extend(place.file.iter().map(|file| Origin::path(file).into())),
+    }
+    let source = place.source.as_ref().map(|source| format!("from {source}"));
+    let parts = [place.object.as_ref().map(ToString::to_string), place.field.clone(), source];
+    let description = parts.into_iter().flatten().collect::<Vec<_>>().join(", ").replace(char::is_control, " ");
+    if !description.is_empty() {
+        elements.push(Level::NOTE.with_name("in").message(description).into());
+    }
+    elements
+}

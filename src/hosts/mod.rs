@@ -1,0 +1,4 @@
+//! The programs that run certwire, and what each needs of it.
+
+pub mod helm;
+pub mod krm;

@@ -1,0 +1,28 @@
+//! Typed, read-only views of Kubernetes objects, and the indexes that link them. Knows nothing of certificates.
+
+mod container;
+mod endpoint;
+mod kind;
+mod mentions;
+mod namespace;
+mod object;
+mod objects;
+mod rbac;
+mod selector;
+mod service;
+mod store;
+mod workload;
+mod workloads;
+
+pub use container::{Container, Mount, Setting};
+pub use endpoint::{Endpoint, Route};
+pub use kind::Kind;
+pub use mentions::{Mentions, words};
+pub use object::{Object, Ref};
+pub use objects::{Objects, parse, read};
+pub use rbac::{Binding, Rbac, Reach, Rule};
+pub use selector::selects;
+pub use service::{Backend, Service};
+pub use store::{Store, StoreKind, decode_base64, encode_base64};
+pub use workload::{OWN_VOLUME, Volume, VolumeSource, Way, Workload};
+pub use workloads::{WorkloadId, Workloads};

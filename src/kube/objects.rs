@@ -1,0 +1,130 @@
+//! The objects of a stream, found by kind and name.
+
+use std::collections::HashMap;
+
+use super::{Kind, Object, Ref, namespace};
+use crate::finding::{Code, Finding, Place, Result};
+use crate::yaml::{self, Node, Stream};
+
+/// Parses manifests. CRD schemas are most of the bytes, and nothing reads them.
+pub fn parse<'t>(text: &'t str, file: Option<&'t str>) -> Result<Stream<'t>> {
+    Ok(Stream::parse(text, file, &["openAPIV3Schema"])?)
+}
+
+impl From<yaml::Error> for Box<Finding> {
+    fn from(error: yaml::Error) -> Self {
+        let message = format!("the YAML is broken at line {}, column {}: {}", error.line, error.column, error.message);
+        let place = Place { file: error.file, line: Some(error.line), ..Place::default() };
+        Box::new(Code::BadInput.says(message).at(place).fix("correct that line, or the template that made it"))
+    }
+}
+
+/// The objects in these documents, with lists unwrapped.
+pub fn read<'a>(roots: impl IntoIterator<Item = Node<'a>>) -> Result<Vec<Object<'a>>> {
+    let mut objects = Vec::new();
+    for root in roots {
+        collect(root, &mut objects)?;
+    }
+    Ok(objects)
+}
+
+fn collect<'a>(node: Node<'a>, objects: &mut Vec<Object<'a>>) -> Result<()> {
+    match Object::new(node) {
+        Some(list) if list.kind_name.ends_with("List") && node.get("items").exists() => {
+            node.get("items").items().try_for_each(|item| collect(item, objects))?;
+        }
+        Some(object) => objects.push(object),
+        None if holds_nothing(node) => {}
+        None => {
+            let missing = if node.get("kind").is_null() { "kind" } else { "apiVersion" };
+            let place = Place { file: node.file().map(Into::into), line: Some(node.line()), ..Place::default() };
+            let finding = Code::BadInput.says(format!("this is no Kubernetes manifest: it has no `{missing}`"));
+            return finding
+                .at(place)
+                .fix("check that the command before certwire succeeded and printed manifests")
+                .fail();
+        }
+    }
+    Ok(())
+}
+
+/// Null, `{}`, or the lines that Helm prints before a chart from an OCI registry.
+fn holds_nothing(node: Node) -> bool {
+    node.is_null() || node.is_map() && node.entries().all(|(key, _)| matches!(key, "Pulled" | "Digest"))
+}
+
+pub struct Objects<'a> {
+    all: Vec<Object<'a>>,
+    /// The install's namespace, or the candidates for it if it is unclear.
+    pub namespace: Result<&'a str, Vec<&'a str>>,
+    /// The last object of the stream, applied or not.
+    pub last: Option<Node<'a>>,
+    by_name: HashMap<(Kind, Ref), Vec<usize>>,
+    by_former_name: HashMap<(Kind, Ref), usize>,
+}
+
+impl<'a> Objects<'a> {
+    /// Indexes what will be applied, and what certwire replaced in an earlier pass.
+    pub fn new(mut all: Vec<Object<'a>>, namespace: Option<&'a str>) -> Self {
+        let last = all.last().map(|object| object.node);
+        all.retain(|object| !object.is_marked(Object::LOCAL_CONFIG) || object.is_marked(Object::REPLACED));
+        let namespace = namespace.map_or_else(|| namespace::infer(&all), Ok);
+        let default = namespace.clone().unwrap_or_default();
+        let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
+        let mut by_former_name = HashMap::new();
+        for (index, object) in all.iter_mut().enumerate() {
+            if object.namespace.is_empty() && !object.kind.is_cluster_wide() {
+                object.namespace = default;
+            }
+            if object.kind != Kind::Other {
+                by_name.entry((object.kind, object.reference())).or_default().push(index);
+                by_former_name.extend(former_names(object).into_iter().map(|name| ((object.kind, name), index)));
+            }
+        }
+        Self { all, namespace, last, by_name, by_former_name }
+    }
+
+    /// The namespace of objects that name none; empty while it is unclear.
+    pub fn default_namespace(&self) -> &'a str {
+        self.namespace.as_ref().map_or("", |namespace| namespace)
+    }
+
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = Object<'a>> + Clone {
+        self.all.iter().copied()
+    }
+
+    pub fn of(&self, kind: Kind) -> impl Iterator<Item = Object<'a>> + Clone {
+        self.iter().filter(move |object| object.kind == kind)
+    }
+
+    /// Every definition of one name, in the order in which they are applied.
+    pub fn definitions(&self, kind: Kind, name: &Ref) -> impl Iterator<Item = Object<'a>> + use<'a, '_> {
+        let key = (kind, name.clone());
+        let former = || self.by_former_name.get(&key).map(std::slice::from_ref);
+        let indexes = self.by_name.get(&key).map(Vec::as_slice).or_else(former).unwrap_or_default();
+        indexes.iter().map(|&index| self.all[index])
+    }
+
+    pub fn find(&self, kind: Kind, name: &Ref) -> Option<Object<'a>> {
+        self.definitions(kind, name).last()
+    }
+
+    /// What a reference will name once the host has repaired it.
+    pub fn resolve(&self, kind: Kind, namespace: &str, name: &str) -> Ref {
+        let written = Ref::new(if kind.is_cluster_wide() { "" } else { namespace }, name);
+        if self.by_former_name.is_empty() {
+            return written;
+        }
+        self.find(kind, &written).map_or(written, |object| object.reference())
+    }
+}
+
+/// kustomize shows functions new object names but old references, and repairs the references afterwards.
+fn former_names(object: &Object) -> Vec<Ref> {
+    let Some(_) = object.former_names().next() else { return Vec::new() };
+    let former = object.annotation("internal.config.kubernetes.io/previousNamespaces").str();
+    let former = former.filter(|_| !object.kind.is_cluster_wide()).into_iter().flat_map(|list| list.split(','));
+    let namespaces: Vec<_> = former.chain([object.namespace]).collect();
+    let names = object.former_names().chain([object.name]);
+    names.flat_map(|name| namespaces.iter().map(move |namespace| Ref::new(namespace, name))).collect()
+}

@@ -1,0 +1,166 @@
+//! Who may do what.
+
+use std::collections::HashMap;
+
+use super::{Kind, Object, Objects, Ref, selects};
+use crate::yaml::Node;
+
+/// One entry of a role's `rules`.
+#[derive(Clone, Copy)]
+pub struct Rule<'a>(pub Node<'a>);
+
+impl<'a> Rule<'a> {
+    pub fn all_of(role: Object<'a>) -> impl Iterator<Item = Self> {
+        role.node.get("rules").items().map(Self)
+    }
+
+    /// Whether the list in `field` has this very word.
+    pub fn spells(self, field: &str, word: &str) -> bool {
+        self.0.get(field).items().any(|item| item.str() == Some(word))
+    }
+
+    fn has(self, field: &str, word: &str) -> bool {
+        self.spells(field, word) || self.spells(field, "*")
+    }
+
+    pub fn covers(self, kind: Kind) -> bool {
+        self.has("apiGroups", kind.group()) && self.has("resources", &kind.resource())
+    }
+
+    pub fn allows(self, verbs: &[&str], kind: Kind) -> bool {
+        verbs.iter().any(|verb| self.has("verbs", verb)) && self.covers(kind)
+    }
+
+    pub fn names(self) -> impl Iterator<Item = &'a str> {
+        self.0.get("resourceNames").items().filter_map(Node::str)
+    }
+}
+
+pub struct Binding<'a> {
+    pub object: Object<'a>,
+    pub role_kind: Kind,
+    pub role: Ref,
+    /// The ServiceAccounts among its subjects.
+    pub accounts: Vec<Ref>,
+    /// Whether it has users or groups too.
+    pub has_other_subjects: bool,
+}
+
+/// Which objects of a kind an account may act on.
+pub enum Reach<'a> {
+    All,
+    Named(&'a str),
+}
+
+pub struct Rbac<'a> {
+    pub bindings: Vec<Binding<'a>>,
+    /// Bindings by account. A group of accounts has an empty name, and all accounts an empty namespace too.
+    by_account: HashMap<Ref, Vec<usize>>,
+    /// The rules that each binding gives, aggregated ones included; `None` if its role is not in the stream.
+    rules: Vec<Option<Vec<Rule<'a>>>>,
+}
+
+impl<'a> Binding<'a> {
+    fn new(object: Object<'a>, objects: &Objects<'a>) -> Option<Self> {
+        let reference = object.node.get("roleRef");
+        let role_kind = reference.get("kind").str()?.parse().ok()?;
+        let subjects = object.node.get("subjects").items();
+        let accounts = subjects.clone().filter(|subject| subject.get("kind").str() == Some("ServiceAccount"));
+        let accounts: Vec<_> = accounts
+            .filter_map(|subject| {
+                let namespaces = [subject.get("namespace").str().unwrap_or_default(), object.namespace];
+                let namespace = namespaces.into_iter().find(|namespace| !namespace.is_empty());
+                let namespace = namespace.unwrap_or(objects.default_namespace());
+                Some(objects.resolve(Kind::ServiceAccount, namespace, subject.get("name").str()?))
+            })
+            .collect();
+        let role = objects.resolve(role_kind, object.namespace, reference.get("name").str()?);
+        Some(Self { object, role_kind, role, has_other_subjects: subjects.count() > accounts.len(), accounts })
+    }
+
+    fn groups_of_accounts(&self) -> impl Iterator<Item = Ref> {
+        let groups =
+            self.object.node.get("subjects").items().filter(|subject| subject.get("kind").str() == Some("Group"));
+        groups.filter_map(|group| match group.get("name").str()? {
+            "system:serviceaccounts" | "system:authenticated" => Some(Ref::new("", "")),
+            name => Some(Ref::new(name.strip_prefix("system:serviceaccounts:")?, "")),
+        })
+    }
+
+    /// What a role from outside the stream may do. An unknown one may do anything, since nothing says otherwise.
+    fn outside_role_allows(&self, kind: Kind) -> bool {
+        match self.role.name.as_str() {
+            "admin" | "edit" => kind == Kind::Secret,
+            "view" | "extension-apiserver-authentication-reader" => false,
+            name => !name.starts_with("system:"),
+        }
+    }
+}
+
+impl<'a> Rbac<'a> {
+    pub fn new(objects: &Objects<'a>) -> Self {
+        let bindings =
+            objects.iter().filter(|object| matches!(object.kind, Kind::RoleBinding | Kind::ClusterRoleBinding));
+        let bindings: Vec<_> = bindings.filter_map(|object| Binding::new(object, objects)).collect();
+        let mut by_account: HashMap<_, Vec<_>> = HashMap::new();
+        for (index, binding) in bindings.iter().enumerate() {
+            for account in binding.accounts.iter().cloned().chain(binding.groups_of_accounts()) {
+                by_account.entry(account).or_default().push(index);
+            }
+        }
+        let cluster_roles: Vec<_> = objects.of(Kind::ClusterRole).collect();
+        let rules = bindings.iter().map(|binding| {
+            let role = objects.find(binding.role_kind, &binding.role)?;
+            let is_aggregate = role.node.get("aggregationRule").is_map();
+            let candidates = cluster_roles.iter().copied().take_while(|_| is_aggregate);
+            Some(candidates.filter(|part| Self::aggregates(role, *part)).chain([role]).flat_map(Rule::all_of).collect())
+        });
+        Self { rules: rules.collect(), bindings, by_account }
+    }
+
+    pub fn aggregates(whole: Object, part: Object) -> bool {
+        whole
+            .node
+            .at(&["aggregationRule", "clusterRoleSelectors"])
+            .items()
+            .any(|selector| selects(selector, part.labels()))
+    }
+
+    /// The objects of a kind in `namespace` (empty for cluster-wide kinds) on which an account has one of the verbs.
+    pub fn reach(&self, account: &Ref, verbs: &[&str], kind: Kind, namespace: &str) -> Vec<Reach<'a>> {
+        let holders = [account.clone(), Ref::new(&account.namespace, ""), Ref::new("", "")];
+        let mut reach = Vec::new();
+        for &index in holders.iter().filter_map(|holder| self.by_account.get(holder)).flatten() {
+            let binding = &self.bindings[index];
+            if binding.object.kind == Kind::RoleBinding
+                && (kind.is_cluster_wide() || binding.object.namespace != namespace)
+            {
+                continue;
+            }
+            let Some(rules) = &self.rules[index] else {
+                reach.extend(binding.outside_role_allows(kind).then_some(Reach::All));
+                continue;
+            };
+            for rule in rules.iter().filter(|rule| rule.allows(verbs, kind)) {
+                reach.extend(rule.names().map(Reach::Named));
+                reach.extend(rule.names().next().is_none().then_some(Reach::All));
+            }
+        }
+        reach
+    }
+
+    pub fn may_read_secrets(&self, account: &Ref) -> bool {
+        !self.reach(account, &["get", "list", "watch"], Kind::Secret, &account.namespace).is_empty()
+    }
+
+    pub fn may_create_secrets(&self, account: &Ref, namespace: &str) -> bool {
+        !self.reach(account, &["create"], Kind::Secret, namespace).is_empty()
+    }
+
+    /// Whether a role that the account holds lists this Secret in `resourceNames`.
+    pub fn knows_secret(&self, account: &Ref, secret: &Ref) -> bool {
+        let verbs = ["get", "list", "watch", "create", "update", "patch", "delete"];
+        let reach = self.reach(account, &verbs, Kind::Secret, &secret.namespace);
+        reach.iter().any(|reach| matches!(reach, Reach::Named(name) if *name == secret.name))
+    }
+}

@@ -1,0 +1,140 @@
+//! Makes cluster-wide names unique to the install. A wrong rename fails silently, so in doubt a name is kept.
+
+mod keep;
+mod live;
+mod webhooks;
+
+use std::collections::{BTreeMap, HashMap};
+
+use sha2::{Digest, Sha256};
+
+use self::keep::Reasons;
+use crate::config::Feature;
+use crate::finding::{Code, Result};
+use crate::kube::{Binding, Kind, Object, Ref, Rule};
+use crate::plan::{Context, Plan, Rename};
+
+const LONGEST_NAME: usize = 253;
+const SHARED_NAMESPACE: &str = "kube-system";
+/// OLM's label for the namespace of the OperatorGroup that a role belongs to.
+const OWNER_NAMESPACE: &str = "olm.owner.namespace";
+
+/// The new names, by object.
+type Names<'a> = HashMap<Object<'a>, String>;
+
+pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
+    let mut names = Names::new();
+    if cx.config.is_on(Feature::Rbac) {
+        rename_roles(cx, plan, &mut names)?;
+    }
+    if cx.config.is_on(Feature::WebhookNames) {
+        webhooks::rename(cx, plan, &mut names)?;
+    }
+    follow_resource_names(cx, plan, &names);
+    live::refuse_to_orphan_bindings(cx, plan, &names);
+    let in_order: BTreeMap<_, _> =
+        names.into_iter().map(|(object, name)| (object.node, Rename { object, name })).collect();
+    plan.renames.extend(in_order.into_values());
+    Ok(())
+}
+
+fn rename_roles<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, names: &mut Names<'a>) -> Result<()> {
+    let is_shared = |object: &Object| object.kind.is_cluster_wide() || object.namespace == SHARED_NAMESPACE;
+    let objects = cx
+        .survey
+        .objects
+        .iter()
+        .filter(|object| object.kind.is_rbac() && is_shared(object) && may_rename(cx, plan, object));
+    let candidates: Vec<_> = objects.collect();
+    let reasons = Reasons::new(cx, plan, &candidates);
+    let mut notes = Vec::new();
+    for &object in &candidates {
+        match reasons.to_keep(&object) {
+            Some(note) => notes.push(note),
+            None => drop(names.insert(object, unique_name(cx, &object)?)),
+        }
+    }
+    notes.dedup();
+    plan.findings.extend(notes);
+
+    // `roleRef` is immutable, so a binding that follows its role needs a new name too.
+    for binding in cx.survey.rbac.bindings.iter().filter(|binding| !plan.removals.contains_key(&binding.object.node)) {
+        if let Some(role) = role_of(cx, binding).and_then(|role| names.get(&role)) {
+            plan.references.push((binding.object.node.at(&["roleRef", "name"]), role.clone()));
+            names.insert(binding.object, unique_name(cx, &binding.object)?);
+        }
+    }
+    Ok(())
+}
+
+fn may_rename(cx: &Context, plan: &Plan, object: &Object) -> bool {
+    let is_settled = object.annotation(Object::ORIGINAL_NAME).exists() || object.is_bootstrapped();
+    !is_settled && !object.name.is_empty() && !cx.skips(object) && !plan.removes(object)
+}
+
+fn owner_namespace<'a>(object: &Object<'a>) -> Option<&'a str> {
+    object.labels().get(OWNER_NAMESPACE).str().filter(|namespace| !namespace.is_empty())
+}
+
+/// Of several roles with one name, a binding means the one that belongs to its namespace.
+fn role_of<'a>(cx: &Context<'_, 'a>, binding: &Binding<'a>) -> Option<Object<'a>> {
+    let accounts = binding.accounts.first().map(|account| account.namespace.as_str());
+    let own = Some(binding.object.namespace).filter(|namespace| !namespace.is_empty());
+    let namespace = owner_namespace(&binding.object).or(own).or(accounts);
+    cx.survey
+        .objects
+        .definitions(binding.role_kind, &binding.role)
+        .max_by_key(|role| owner_namespace(role) == namespace)
+}
+
+/// `<name>-<namespace>-<8 hex>`.
+fn unique_name(cx: &Context, object: &Object) -> Result<String> {
+    let namespace = owner_namespace(object).map_or_else(|| cx.require_namespace(), Ok)?;
+    let mut hash = Sha256::new();
+    for part in [namespace, cx.install.instance.as_deref().unwrap_or_default(), object.name] {
+        hash.update((part.len() as u64).to_be_bytes());
+        hash.update(part);
+    }
+    let suffix = format!("-{namespace}-{}", hex::encode(&hash.finalize()[..4]));
+    let room = LONGEST_NAME.saturating_sub(suffix.len());
+    let stem: String =
+        object.name.char_indices().take_while(|(at, c)| at + c.len_utf8() <= room).map(|(_, c)| c).collect();
+    Ok(stem + &suffix)
+}
+
+/// Rules that name a renamed object follow it.
+fn follow_resource_names<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, names: &Names<'a>) {
+    let objects = &cx.survey.objects;
+    let mut by_old_name: HashMap<&str, Vec<_>> = HashMap::new();
+    names.iter().for_each(|(object, new)| by_old_name.entry(object.name).or_default().push((object, new)));
+    let roles =
+        objects.iter().filter(|object| matches!(object.kind, Kind::Role | Kind::ClusterRole) && !cx.skips(object));
+    for rule in roles.flat_map(Rule::all_of) {
+        for item in rule.0.get("resourceNames").items() {
+            let renamed = item.str().and_then(|name| by_old_name.get(name)).into_iter().flatten();
+            let Some((object, new)) =
+                renamed.filter(|(object, _)| rule.covers(object.kind)).min_by_key(|(object, _)| object.node)
+            else {
+                continue;
+            };
+            // The rule may also mean another object of that name, which keeps it.
+            let is_namesake = |kind| {
+                objects.find(kind, &Ref::new(object.namespace, object.name)).is_some_and(|o| names.contains_key(&o))
+            };
+            let kinds = [Kind::ClusterRole, Kind::ClusterRoleBinding, Kind::Role, Kind::RoleBinding];
+            let renamed_kinds = kinds
+                .into_iter()
+                .filter(|kind| rule.spells("resources", &kind.resource()) && is_namesake(*kind))
+                .count();
+            if renamed_kinds == rule.0.get("resources").items().count() {
+                plan.references.push((item, (*new).clone()));
+            } else {
+                plan.added_references.push((item.parent(), (*new).clone()));
+            }
+        }
+    }
+}
+
+fn kept(object: &Object, why: &str, fix: &str) -> crate::finding::Finding {
+    Code::NameKept.says(format!("{object} keeps its name: {why}")).at(object.place()).fix(fix)
+}

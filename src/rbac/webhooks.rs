@@ -1,0 +1,43 @@
+//! `webhook-names`: renames webhook configurations whose names nothing pins.
+
+use super::{Names, kept, may_rename, unique_name};
+use crate::finding::Result;
+use crate::kube::{Mentions, Object, Rule};
+use crate::plan::{Context, Plan};
+
+pub fn rename<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, names: &mut Names<'a>) -> Result<()> {
+    let staying: Vec<_> = cx.survey.objects.iter().filter(|object| !plan.removes(object)).collect();
+    let configurations =
+        staying.iter().filter(|object| object.kind.is_webhook_configuration() && may_rename(cx, plan, object));
+    let configurations: Vec<_> = configurations.copied().collect();
+    let mentions = Mentions::find(configurations.iter().map(|object| object.name), staying.iter().copied());
+    let roles = staying.iter().filter(|object| object.kind.is_rbac());
+    let rules: Vec<_> = roles.flat_map(|role| Rule::all_of(*role).map(move |rule| (*role, rule))).collect();
+    for configuration in configurations {
+        let reaches = |rule: &Rule| {
+            let is_listed = rule.names().any(|name| name == configuration.name) && rule.covers(configuration.kind);
+            is_listed
+                || rule.names().next().is_none()
+                    && rule.allows(&["get", "update", "patch", "delete"], configuration.kind)
+        };
+        let by_role = rules.iter().find(|(_, rule)| reaches(rule)).map(|(role, _)| *role);
+        let is_namesake = || {
+            staying
+                .iter()
+                .any(|other: &Object| other.name == configuration.name && !other.kind.is_webhook_configuration())
+        };
+        let speaks_of_webhooks =
+            |text: &str| ["webhook", "mutating", "validating"].iter().any(|word| text.to_lowercase().contains(word));
+        let mut by_text = mentions.of(configuration.name).iter();
+        let by_text = by_text.find(|(_, node)| {
+            speaks_of_webhooks(&node.source_line().replace(configuration.name, "")) || !is_namesake()
+        });
+        match by_role.or(by_text.map(|(object, _)| *object)) {
+            Some(pin) => {
+                plan.findings.push(kept(&configuration, &format!("{pin} may know it"), "rename it in the chart"))
+            }
+            None => drop(names.insert(configuration, unique_name(cx, &configuration)?)),
+        }
+    }
+    Ok(())
+}

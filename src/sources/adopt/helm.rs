@@ -1,0 +1,203 @@
+//! What `genCA`, `genSignedCert` and `genSelfSignedCert` made in this render.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use jiff::SignedDuration;
+
+use super::{Adoption, Home};
+use crate::config::Feature;
+use crate::finding::Result;
+use crate::kube::{Kind, Ref, Store};
+use crate::pki::{Certificate, Identity, Name};
+use crate::plan::{Issuance, Issuer, Source};
+
+/// Anything older came from a person or from `lookup`, and others may rely on it.
+const FRESH: SignedDuration = SignedDuration::from_hours(1);
+const RELEASE_LABELS: [&str; 2] = ["app.kubernetes.io/instance", "release"];
+
+/// A CA and what it signed, or a self-signed leaf. They are taken or left together.
+struct Family<'s> {
+    /// `None` if the chart did not write it anywhere.
+    ca: Option<&'s Certificate>,
+    leaves: Vec<&'s Certificate>,
+}
+
+/// A family whose CA's key the chart threw away.
+struct Orphans<'s> {
+    subject: &'s Name,
+    ca: Option<&'s Certificate>,
+    leaves: Vec<(&'s Certificate, Home<'s>)>,
+}
+
+impl<'s> Adoption<'_, 's, '_> {
+    pub(super) fn take_helms(&mut self, listed: &[&'s Certificate]) -> Result<()> {
+        let mut orphans = Vec::new();
+        for family in self.families() {
+            let is_listed = family.leaves.iter().chain(&family.ca).any(|member| listed.contains(member));
+            if is_listed || self.cx.config.is_on(Feature::Helm) {
+                orphans.extend(self.take_family(family, is_listed)?);
+            }
+        }
+        self.take_orphans(orphans)
+    }
+
+    fn families(&self) -> Vec<Family<'s>> {
+        let mut families: BTreeMap<(&Name, &[u8]), Family> = BTreeMap::new();
+        let made_by_helm = |certificate: &&Certificate| certificate.has_helm_shape() && certificate.mark().is_none();
+        for certificate in self.lineage.certificates.iter().copied().filter(made_by_helm).filter(|c| self.has_key(c)) {
+            let is_ca = certificate.profile().is_ca;
+            let ca = if is_ca { Some(certificate) } else { self.lineage.parent(certificate) };
+            let signer = ca.map(|ca| ca.public_key().der()).or(certificate.authority_key_id());
+            let key = (certificate.issuer(), signer.unwrap_or(certificate.der()));
+            families
+                .entry(key)
+                .or_insert(Family { ca, leaves: Vec::new() })
+                .leaves
+                .extend((!is_ca).then_some(certificate));
+        }
+        families.into_values().collect()
+    }
+
+    fn take_family(&mut self, Family { ca, mut leaves }: Family<'s>, is_listed: bool) -> Result<Option<Orphans<'s>>> {
+        let takes_old = is_listed || self.cx.config.is_on(Feature::OldHelm);
+        let now = self.cx.now;
+        let is_due =
+            |certificate: &Certificate| takes_old || now.duration_since(certificate.validity().not_before) <= FRESH;
+        let new_ca = ca.filter(|ca| ca.has_helm_shape() && ca.mark().is_none() && is_due(ca));
+        for old in leaves.iter().chain(ca.iter().filter(|_| leaves.is_empty())).filter(|member| !is_due(member)) {
+            let why = "Helm made this certificate more than an hour ago, so others may rely on it";
+            self.leave(old, why, "`--enable old-helm`, or list its Secret under `adopt`");
+        }
+        leaves.retain(|leaf| is_due(leaf));
+        let members: Vec<_> = leaves.iter().copied().chain(new_ca).collect();
+        let Some(&first) = members.first() else { return Ok(None) };
+        if let Some((why, fix)) = self.obstacle(&members) {
+            self.leave(first, &why, fix);
+            return Ok(None);
+        }
+        let keyed: Vec<_> = members.into_iter().filter(|member| self.has_key(member)).collect();
+        let Some(mut homes) =
+            keyed.into_iter().map(|member| Some((member, self.home(member)?))).collect::<Option<Vec<_>>>()
+        else {
+            return Ok(None);
+        };
+
+        let issuer = match (ca, new_ca) {
+            (_, Some(ca)) => match homes.pop_if(|(last, _)| *last == ca) {
+                Some((_, home)) => {
+                    self.reissue(ca, &home, Issuer::Itself, Source::Helm)?;
+                    Some(Issuer::Ours(home.identity))
+                }
+                None => return Ok(Some(Orphans { subject: first.issuer(), ca: Some(ca), leaves: homes })),
+            },
+            (None, _) if self.lineage.is_self_signed(first) => {
+                for (leaf, home) in &homes {
+                    self.reissue_with_own_ca(leaf, home, Source::Helm)?;
+                    self.name_if_nameless(leaf, home);
+                }
+                return Ok(None);
+            }
+            (Some(ca), _) if self.replacements.certificates.contains_key(ca) => {
+                self.replacements.certificates.get(ca).copied().map(Issuer::Ours)
+            }
+            _ => self.supplied_signer(first)?,
+        };
+        match issuer {
+            Some(issuer) => self.reissue_leaves(&homes, &issuer)?,
+            // genCA's subjects are a common name alone, so this CA was most likely made with the leaf and dropped.
+            None if ca.is_none() && is_common_name_alone(first.issuer()) => {
+                return Ok(Some(Orphans { subject: first.issuer(), ca: None, leaves: homes }));
+            }
+            None if is_listed => {}
+            None => {
+                let why =
+                    "this certificate changes with every render, but its CA was supplied and that CA's key is not here";
+                self.leave(
+                    first,
+                    why,
+                    "list the CA's files under `authorities`, or its Secret under `adopt` for a new CA",
+                );
+            }
+        }
+        Ok(None)
+    }
+
+    fn obstacle(&self, members: &[&'s Certificate]) -> Option<(String, &'static str)> {
+        let places = members
+            .iter()
+            .flat_map(|member| self.lineage.places(member).iter().copied().chain(self.skipped_holder(member)));
+        if let Some(skipped) = places.map(|value| value.object).find(|object| self.cx.skips(object)) {
+            return Some((
+                format!("this certificate stays, since {skipped} is skipped and relies on it or its CA"),
+                "stop skipping it",
+            ));
+        }
+        let mut keys = HashSet::new();
+        let shares_a_key = members.iter().any(|member| {
+            !keys.insert(member.public_key()) || self.replacements.keys.contains_key(member.public_key())
+        });
+        shares_a_key.then(|| {
+            ("several certificates share one key, which certwire cannot derive".into(), "give each a key of its own")
+        })
+    }
+
+    /// A hidden CA is told from others of its subject by its release, and if need be by its first leaf's Secret.
+    fn take_orphans(&mut self, families: Vec<Orphans<'s>>) -> Result<()> {
+        let objects = &self.cx.survey.objects;
+        let release = |family: &Orphans| {
+            let secrets = family.leaves.iter().filter_map(|(_, home)| objects.find(Kind::Secret, home.secret));
+            secrets.filter_map(|secret| RELEASE_LABELS.iter().find_map(|label| secret.labels().get(label).str())).min()
+        };
+        let mut namesakes: HashMap<_, usize> = HashMap::new();
+        families.iter().for_each(|family| *namesakes.entry((family.subject, release(family))).or_default() += 1);
+        for family in &families {
+            let Some((_, first)) = family.leaves.iter().min_by_key(|(_, home)| (home.secret, home.identity)) else {
+                continue;
+            };
+            let release = release(family);
+            let is_unique = release.is_some() && namesakes.get(&(family.subject, release)) == Some(&1);
+            let Ref { namespace, name } = first.secret;
+            let mut identity = Identity::adopted(family.subject, release, (!is_unique).then_some((namespace, name)));
+            // Two CAs whose first leaves share a Secret still stay two CAs.
+            let shares_secret = |other: &&Orphans| {
+                other.subject == family.subject && other.leaves.iter().any(|(_, h)| h.secret == first.secret)
+            };
+            if !is_unique && families.iter().filter(shares_secret).nth(1).is_some() {
+                identity = Identity::issuer_of(first.identity);
+            }
+            let root = Issuance::root(family.subject.clone(), Source::Helm, first.place.clone());
+            self.plan.certificates.entry(identity).or_insert(root);
+            self.replacements.certificates.extend(family.ca.map(|ca| (ca, identity)));
+            self.reissue_leaves(&family.leaves, &Issuer::Ours(identity))?;
+        }
+        Ok(())
+    }
+
+    fn reissue_leaves(&mut self, leaves: &[(&'s Certificate, Home<'s>)], issuer: &Issuer) -> Result<()> {
+        for (leaf, home) in leaves {
+            self.reissue(leaf, home, issuer.clone(), Source::Helm)?;
+            self.name_if_nameless(leaf, home);
+        }
+        Ok(())
+    }
+
+    /// A certificate that names nothing is of no use to a client that verifies, so it gets its Services' names.
+    fn name_if_nameless(&mut self, leaf: &Certificate, home: &Home) {
+        let profile = leaf.profile();
+        if profile.names.is_empty() && profile.subject.common_name().is_none_or(|name| name.is_empty()) {
+            let users = self.cx.survey.workloads.user_ids(&Store::secret(home.secret));
+            let services = users.iter().flat_map(|&user| self.cx.survey.services_of(user));
+            self.plan.add_names(home.identity, services.flat_map(|service| self.cx.every_name_of(*service)));
+        }
+    }
+
+    fn leave(&mut self, certificate: &'s Certificate, why: &str, fix: &str) {
+        let places = self.lineage.places(certificate);
+        let value = places.iter().find(|value| value.secret_entry().is_some()).or(places.first());
+        self.plan.leave(value.map(|value| value.place()).unwrap_or_default(), why, fix);
+    }
+}
+
+fn is_common_name_alone(name: &Name) -> bool {
+    name.is_empty() || name.common_name().is_some_and(|common| name.to_string() == Name::common(&common).to_string())
+}

@@ -1,0 +1,212 @@
+//! Replaces kube-webhook-certgen Jobs, which are known by their arguments.
+
+use std::collections::{BTreeMap, HashSet};
+
+use crate::finding::Result;
+use crate::kube::{Container, Endpoint, Kind, Object, Ref, Store, Workload, selects};
+use crate::pki::{AltName, KeyEncoding, Profile};
+use crate::plan::{Content, Context, Issuance, Issuer, Layout, Plan, Source};
+use crate::survey::FileRole;
+
+/// The flags whose meaning certwire knows, in the original and its forks.
+const FLAGS: [&str; 16] = [
+    "host",
+    "namespace",
+    "secret-name",
+    "secret-type",
+    "ca-name",
+    "cert-name",
+    "key-name",
+    "webhook-name",
+    "apiservice-name",
+    "crds",
+    "patch-validating",
+    "patch-mutating",
+    "patch-failure-policy",
+    "patch-mode",
+    "log-level",
+    "log-format",
+];
+
+/// One run of `create` or `patch`.
+#[derive(Clone, Copy)]
+struct Call<'s, 'a> {
+    job: &'s Workload<'a>,
+    container: &'s Container<'a>,
+}
+
+pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
+    let mut by_secret: BTreeMap<Ref, Vec<Call>> = BTreeMap::new();
+    for job in cx.survey.workloads.iter().filter(|workload| workload.object.kind == Kind::Job) {
+        for call in job.containers.iter().map(|container| Call { job, container }) {
+            call.secret().into_iter().for_each(|secret| by_secret.entry(secret).or_default().push(call));
+        }
+    }
+    let mut jobs = Vec::new();
+    for (secret, calls) in by_secret {
+        match patches(cx, plan, &secret, &calls) {
+            Ok((create, patches)) => {
+                replace(plan, &secret, create, patches)?;
+                jobs.extend(calls.iter().map(|call| call.job));
+            }
+            Err(why) => {
+                let place = calls.first().map(|call| call.job.object.place()).unwrap_or_default();
+                plan.leave(
+                    place,
+                    format!("the certgen Jobs for Secret {secret} stay: {why}"),
+                    "change that if certwire is to replace them",
+                );
+            }
+        }
+    }
+    remove_with_helpers(cx, plan, &jobs);
+    Ok(())
+}
+
+impl<'s, 'a> Call<'s, 'a> {
+    fn flag(&self, name: &str) -> Option<&'s str> {
+        let flag = self.container.settings.iter().rfind(|setting| setting.is_flag && setting.name == name);
+        flag.map(|flag| flag.value.as_str())
+    }
+
+    fn list(&self, name: &'static str) -> impl Iterator<Item = &'s str> + use<'s, 'a> {
+        let flags = self.container.settings.iter().filter(move |setting| setting.is_flag && setting.name == name);
+        flags.flat_map(|flag| flag.value.split(',')).filter(|item| !item.is_empty())
+    }
+
+    fn is(&self, verb: &str) -> bool {
+        // At most the program's own name stands before the verb.
+        self.container.operands.len() <= 2 && self.container.operands.last().is_some_and(|last| last == verb)
+    }
+
+    /// The Secret that it is about, if it is certgen at all.
+    fn secret(&self) -> Option<Ref> {
+        let has_target = ["webhook-name", "apiservice-name", "crds"].iter().any(|flag| self.flag(flag).is_some());
+        let is_certgen = self.is("create") && self.flag("host").is_some() || self.is("patch") && has_target;
+        let namespace = self.flag("namespace").unwrap_or(self.job.object.namespace);
+        Some(Ref::new(namespace, self.flag("secret-name").filter(|_| is_certgen)?))
+    }
+
+    /// The objects that a `patch` names.
+    fn targets(&self) -> impl Iterator<Item = (Kind, &'s str)> {
+        let webhooks = [
+            ("patch-validating", Kind::ValidatingWebhookConfiguration),
+            ("patch-mutating", Kind::MutatingWebhookConfiguration),
+        ];
+        let is_on = |flag| !matches!(self.flag(flag).map(str::to_lowercase).as_deref(), Some("false" | "f" | "0"));
+        let webhooks =
+            webhooks.into_iter().filter(move |(flag, _)| is_on(flag)).map(|(_, kind)| ("webhook-name", kind));
+        let flags = webhooks.chain([("apiservice-name", Kind::ApiService), ("crds", Kind::CustomResourceDefinition)]);
+        flags.flat_map(|(flag, kind)| self.list(flag).map(move |name| (kind, name)))
+    }
+}
+
+/// An endpoint to patch, and its failure policy.
+type Patch<'s, 'a> = (Endpoint<'a>, Option<&'s str>);
+
+/// The `create` call and what the `patch` calls do, or why certwire cannot stand in for them.
+fn patches<'s, 'a>(
+    cx: &Context<'_, 'a>,
+    plan: &Plan<'a>,
+    secret: &Ref,
+    calls: &[Call<'s, 'a>],
+) -> Result<(Call<'s, 'a>, Vec<Patch<'s, 'a>>), String> {
+    let create = *calls.iter().find(|call| call.is("create")).ok_or("no Job here creates it")?;
+    if let Some(why) = cx.obstacle(secret) {
+        return Err(why);
+    } else if !cx.survey.material.pairs(secret).is_empty() && plan.pairs_in(secret).is_empty() {
+        return Err("it holds a certificate that a person supplied".into());
+    } else if cx.survey.maker(secret).is_some_and(|maker| maker.kind == Kind::Certificate) {
+        return Err("a Certificate makes it too".into());
+    }
+    let mut patches = Vec::new();
+    for call in calls {
+        let (job, mut flags) = (call.job, call.container.settings.iter().filter(|setting| setting.is_flag));
+        if cx.skips(&job.object) {
+            return Err(format!("{} is skipped", job.object));
+        } else if job.containers.iter().any(|container| Call { job, container }.secret().as_ref() != Some(secret)) {
+            return Err(format!("{} does other work too", job.object));
+        } else if let Some(flag) = flags.find(|flag| !FLAGS.contains(&flag.name.as_str()) || flag.value.contains("$("))
+        {
+            return Err(format!("certwire cannot follow `--{}`", flag.name));
+        }
+        for (kind, name) in call.targets().filter(|_| call.is("patch")) {
+            let target = cx.survey.objects.find(kind, &Ref::new("", name)).filter(|target| !cx.skips(target));
+            let target =
+                target.ok_or_else(|| format!("{kind}/{name}, which they patch, is skipped or not in the manifests"))?;
+            let policy = call
+                .flag("patch-failure-policy")
+                .filter(|policy| !policy.is_empty() && kind.is_webhook_configuration());
+            patches.extend(Endpoint::all_of(target).map(|endpoint| (endpoint, policy)));
+        }
+    }
+    Ok((create, patches))
+}
+
+fn replace<'a>(plan: &mut Plan<'a>, secret: &Ref, create: Call<'_, 'a>, patches: Vec<Patch<'_, 'a>>) -> Result<()> {
+    let entries = [
+        (FileRole::Certificate, "cert-name", "cert"),
+        (FileRole::Key, "key-name", "key"),
+        (FileRole::Authority, "ca-name", "ca"),
+    ];
+    let layout = entries
+        .iter()
+        .fold(Layout::default(), |layout, (role, flag, usual)| layout.with(*role, create.flag(flag).unwrap_or(usual)));
+    let identity = layout.identity(secret);
+    let mut profile = Profile::server(create.list("host").next().unwrap_or(&secret.name));
+    profile
+        .names
+        .extend(create.list("host").map(|host| host.parse().map_or_else(|_| AltName::Dns(host.into()), AltName::Ip)));
+    let issuance = Issuance::new(profile, Issuer::Itself, Source::Certgen, create.job.object.place());
+    plan.issue_with_own_ca(identity, &secret.name, issuance)?;
+    plan.write_pair(secret, identity, &layout, KeyEncoding::Pkcs1)?;
+
+    let planned = plan.store(&Store::secret(secret));
+    planned.origin = Some(create.job.object);
+    planned.secret_type = Some(create.flag("secret-type").unwrap_or("Opaque").into());
+    // An upgrade without certwire would otherwise delete the Secret after the Job has seen it and done nothing.
+    planned.annotations.insert("helm.sh/resource-policy".into(), "keep".into());
+    for (endpoint, policy) in patches {
+        plan.set_bundle(endpoint, Content::of([plan.anchor(identity)]));
+        let spelled = policy.map(|policy| if policy.eq_ignore_ascii_case("ignore") { "Ignore" } else { "Fail" });
+        plan.failure_policies.extend(spelled.map(|policy| (endpoint, policy.into())));
+    }
+    Ok(())
+}
+
+/// Removes the Jobs with the accounts, RBAC and network policies that only they use.
+fn remove_with_helpers<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, jobs: &[&Workload<'a>]) {
+    let (objects, bindings) = (&cx.survey.objects, &cx.survey.rbac.bindings);
+    let mut gone: HashSet<Object> = jobs.iter().map(|job| job.object).collect();
+    if gone.is_empty() {
+        return;
+    }
+    let staying: Vec<_> = cx.survey.workloads.iter().filter(|workload| !gone.contains(&workload.object)).collect();
+    let mut in_use = cx.survey.accounts_named_by_custom_resources();
+    in_use.extend(staying.iter().map(|workload| workload.account.clone()));
+    let idle: HashSet<_> = jobs.iter().map(|job| &job.account).filter(|account| !in_use.contains(account)).collect();
+    // An account that the stream does not define, such as `default`, may serve pods elsewhere.
+    let accounts = idle.iter().filter_map(|account| objects.find(Kind::ServiceAccount, account));
+    let accounts: HashSet<_> =
+        accounts.filter(|account| !cx.skips(account)).map(|account| account.reference()).collect();
+    gone.extend(accounts.iter().flat_map(|account| objects.definitions(Kind::ServiceAccount, account)));
+
+    let (idle, busy): (Vec<_>, Vec<_>) = bindings.iter().partition(|binding| {
+        let is_theirs =
+            !binding.accounts.is_empty() && binding.accounts.iter().all(|account| accounts.contains(account));
+        is_theirs && !binding.has_other_subjects && !cx.skips(&binding.object)
+    });
+    let busy: HashSet<_> = busy.iter().map(|binding| (binding.role_kind, &binding.role)).collect();
+    let roles = idle.iter().filter(|binding| !busy.contains(&(binding.role_kind, &binding.role)));
+    gone.extend(roles.flat_map(|binding| objects.definitions(binding.role_kind, &binding.role)));
+    gone.extend(idle.iter().map(|binding| binding.object));
+
+    gone.extend(objects.of(Kind::NetworkPolicy).filter(|policy| {
+        let selector = policy.spec().get("podSelector");
+        let covers = |workload: &&Workload| {
+            workload.object.namespace == policy.namespace && selects(selector, workload.labels())
+        };
+        selector.get("matchLabels").entries().next().is_some() && jobs.iter().any(covers) && !staying.iter().any(covers)
+    }));
+    gone.into_iter().filter(|object| !cx.skips(object)).for_each(|object| plan.remove(object, Source::Certgen));
+}

@@ -1,0 +1,114 @@
+//! `authorities`: named CAs, derived or supplied.
+
+use super::claim;
+use crate::config::{Authority, AuthoritySource};
+use crate::finding::Result;
+use crate::kube::{Kind, Store};
+use crate::pki::{Identity, KeyEncoding};
+use crate::plan::{Content, Context, Issuance, Issuer, Layout, Plan, Source};
+use crate::sources::signers;
+use crate::survey::{Item, certificates_in, items_in};
+
+pub const DEFAULT: &str = "default";
+
+pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
+    let all = &cx.config.authorities;
+    for (index, entry) in all.iter().enumerate() {
+        let path = format!("authorities[{index}]");
+        if all[..index].iter().any(|earlier| earlier.name == entry.name) {
+            return cx
+                .config
+                .fault(&path, format!("two authorities are called `{}`", entry.name))
+                .fix("rename one")
+                .fail();
+        }
+        let issuer = authority(cx, plan, &entry.name, &path)?;
+        let Some(secret) = entry.secret.as_ref().map(|secret| secret.resolve(cx.namespace())) else { continue };
+        let store = Store::secret(&secret);
+        claim(cx, plan, &store, entry.store_key, &path)?;
+        match issuer {
+            Issuer::Ours(identity) if entry.store_key => {
+                plan.write_pair(&secret, identity, &Layout::standard(), KeyEncoding::Pkcs8)?
+            }
+            _ => plan.write(
+                &store,
+                "ca.crt",
+                Content::of(plan.anchor_of(&issuer)),
+                Source::Config,
+                &cx.config.place(&path),
+            )?,
+        }
+    }
+    for (issuer, name) in &cx.config.issuers {
+        authority(cx, plan, name, &format!("issuers.{issuer}"))?;
+    }
+    Ok(())
+}
+
+/// The authority that the field at `asked_at` names.
+pub fn authority<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, name: &str, asked_at: &str) -> Result<Issuer> {
+    if let Some(known) = plan.authorities.get(name) {
+        return Ok(known.clone());
+    }
+    let all = &cx.config.authorities;
+    let issuer = match all.iter().enumerate().find(|(_, entry)| entry.name == name) {
+        Some((index, entry)) => declared(cx, plan, entry, &format!("authorities[{index}]"))?,
+        None if name == DEFAULT => {
+            let identity = Identity::authority(name);
+            plan.issue(identity, Issuance::root_for(name, Source::Config, cx.config.place(asked_at)))?;
+            Issuer::Ours(identity)
+        }
+        None => {
+            let names = all.iter().map(|entry| entry.name.as_str()).chain([DEFAULT]);
+            return cx.config.fault(asked_at, format!("no authority is called `{name}`")).suggest(name, names).fail();
+        }
+    };
+    plan.authorities.insert(name.into(), issuer.clone());
+    Ok(issuer)
+}
+
+fn declared<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, entry: &Authority, path: &str) -> Result<Issuer> {
+    let identity = match (&entry.from, &entry.secret, entry.store_key) {
+        (Some(_), _, true) | (_, None, true) => {
+            let fault =
+                cx.config.fault(&format!("{path}.storeKey"), "`storeKey` needs `secret`, and does not go with `from`");
+            return fault.fix("certwire writes a key only into the Secret that it derives it for").fail();
+        }
+        (Some(_), ..) if entry.generations.is_some() => {
+            let fault = cx.config.fault(&format!("{path}.generations"), "a supplied CA has no generations");
+            return fault.fix("set `generations` on the install or on a client").fail();
+        }
+        (Some(from), ..) => return supplied(cx, plan, from, &format!("{path}.from")),
+        (None, Some(secret), true) => Layout::standard().identity(&secret.resolve(cx.namespace())),
+        (None, ..) => Identity::authority(&entry.name),
+    };
+    let root = Issuance::root_for(&entry.name, Source::Config, cx.config.place(path));
+    plan.issue(identity, Issuance { generations: entry.generations.clone(), ..root })?;
+    Ok(Issuer::Ours(identity))
+}
+
+fn supplied(cx: &Context, plan: &Plan, from: &AuthoritySource, path: &str) -> Result<Issuer> {
+    let fault = |message: &str| {
+        Box::new(cx.config.fault(path, message).fix("give `secret`, or `certFile` and `keyFile`, in PEM"))
+    };
+    match (&from.secret, &from.cert_file, &from.key_file) {
+        (Some(reference), None, None) => {
+            let mut secret = reference.resolve(cx.namespace());
+            if plan.pairs_in(&secret).is_empty() {
+                secret = cx.object_of(Kind::Secret, reference, &format!("{path}.secret"))?.reference();
+            }
+            signers::in_secret(cx, plan, &secret)?
+                .ok_or_else(|| fault(&format!("Secret {secret} holds no CA with its key")))
+        }
+        (None, Some(cert_file), Some(key_file)) => {
+            let chain = certificates_in(&cert_file.parts);
+            let certificate = chain.first().ok_or_else(|| fault("`certFile` holds no certificate"))?;
+            let key = items_in(&key_file.parts)
+                .into_iter()
+                .find_map(Item::key)
+                .ok_or_else(|| fault("`keyFile` holds no key"))?;
+            signers::supplied(cx, certificate, &chain, key, cx.config.place(path))
+        }
+        _ => Err(fault("`from` does not name one CA")),
+    }
+}

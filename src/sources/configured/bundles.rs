@@ -1,0 +1,96 @@
+//! `bundles`: copies of a CA in Secrets and ConfigMaps.
+
+use super::authorities::authority;
+use super::{claim, trust};
+use crate::config::{Bundle, BundleSource};
+use crate::finding::Result;
+use crate::kube::{Kind, Store};
+use crate::plan::{Content, Context, Material, Plan, Source};
+use crate::survey::certificates_in;
+
+const DEFAULT_ENTRY: &str = "ca.crt";
+
+pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
+    for (index, bundle) in cx.config.bundles.iter().enumerate() {
+        let path = format!("bundles[{index}]");
+        let place = cx.config.place(&path);
+        let certificates = certificates(cx, plan, bundle, &path)?;
+        let written = bundle.to.resolve(cx.namespace());
+        let existing = cx.survey.objects.find(written.kind.kind(), &written.name).and_then(|object| Store::of(&object));
+        let is_absent = existing.is_none() && !plan.stores.contains_key(&written);
+        let target = existing.unwrap_or(written);
+        if is_absent && bundle.create == Some(false) {
+            plan.leave(
+                place,
+                format!("{target} is not in the manifests, so it gets no copy"),
+                "set `create: true` to make it",
+            );
+        } else if certificates.is_empty() {
+            plan.leave(
+                place,
+                format!("{target} gets no copy: the source has no such entry"),
+                "set `from.key` to the entry with the CA",
+            );
+        } else {
+            claim(cx, plan, &target, false, &path)?;
+            let entry = bundle.key.as_deref().unwrap_or(DEFAULT_ENTRY);
+            plan.write(&target, entry, Content::of(certificates), Source::Config, &place)?;
+            plan.store(&target).is_exclusive |= bundle.only;
+        }
+    }
+    Ok(())
+}
+
+fn certificates<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, bundle: &Bundle, path: &str) -> Result<Vec<Material>> {
+    match (&bundle.authority, &bundle.server, &bundle.from) {
+        (Some(name), None, None) => {
+            let issuer = authority(cx, plan, name, &format!("{path}.authority"))?;
+            Ok(plan.anchor_of(&issuer).into_iter().collect())
+        }
+        (None, Some(server), None) => Ok(vec![trust::anchor(cx, plan, server, &format!("{path}.server"))?]),
+        (None, None, Some(from)) => copied(cx, plan, from, &format!("{path}.from")),
+        _ => cx
+            .config
+            .fault(path, "a bundle has exactly one source")
+            .fix("give one of `authority`, `server` and `from`")
+            .fail(),
+    }
+}
+
+/// The certificates of an entry or a file, and never a key that lies beside them.
+fn copied(cx: &Context, plan: &Plan, from: &BundleSource, path: &str) -> Result<Vec<Material>> {
+    let supplied = |parts| certificates_in(parts).into_iter().map(Material::Supplied).collect::<Vec<_>>();
+    let (what, mut materials) = match (&from.secret, &from.file) {
+        (Some(reference), None) => {
+            let (name, entry) = (reference.resolve(cx.namespace()), from.key.as_deref().unwrap_or(DEFAULT_ENTRY));
+            let store = Store::secret(&cx.survey.objects.resolve(Kind::Secret, &name.namespace, &name.name));
+            if !plan.stores.contains_key(&store) && cx.survey.maker(&store.name).is_none() {
+                cx.object_of(Kind::Secret, reference, &format!("{path}.secret"))?;
+            }
+            let found = cx.survey.material.entry(&store, entry).filter(|found| !found.bytes.trim_ascii().is_empty());
+            let found = found
+                .map(|found| cx.survey.material.at(found.node).map(|value| supplied(&value.parts)).unwrap_or_default());
+            let Some(materials) = plan.entry(&store, entry).map(Content::materials).or(found) else {
+                return Ok(Vec::new());
+            };
+            (format!("`{entry}` in {store}"), materials)
+        }
+        (None, Some(file)) if from.key.is_none() => (file.path.display().to_string(), supplied(&file.parts)),
+        _ => {
+            return cx
+                .config
+                .fault(path, "`from` does not name one source")
+                .fix("give `secret` with an optional `key`, or `file`")
+                .fail();
+        }
+    };
+    materials.retain(|material| !matches!(material, Material::Key(..)));
+    if materials.is_empty() {
+        return cx
+            .config
+            .fault(path, format!("{what} holds no certificate"))
+            .fix("name the entry or file with the CA, in PEM")
+            .fail();
+    }
+    Ok(materials)
+}

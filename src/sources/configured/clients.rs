@@ -1,0 +1,139 @@
+//! `clients`: a certificate for each, in a Secret or for export.
+
+use std::collections::{HashMap, HashSet};
+
+use super::authorities::{DEFAULT, authority};
+use super::{claim, container, trust};
+use crate::config::{Client, ClientMount, is_entry_name};
+use crate::finding::Result;
+use crate::kube::{Ref, Store};
+use crate::pki::{Attribute, Identity, KeyEncoding, Name, Profile};
+use crate::plan::{Content, Context, Export, Issuance, Issuer, Layout, Material, Plan, Source};
+
+pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
+    let mut names = HashSet::new();
+    let mut server_cas: HashMap<&str, Material> = HashMap::new();
+    for (index, client) in cx.config.clients.iter().enumerate() {
+        let path = format!("clients[{index}]");
+        if !names.insert(&client.name) {
+            return cx
+                .config
+                .fault(&path, format!("two clients are called `{}`", client.name))
+                .fix("rename one")
+                .fail();
+        }
+        let secret = client.secret.as_ref().map(|secret| secret.resolve(cx.namespace()));
+        let identity = issue(cx, plan, client, secret.as_ref(), &path)?;
+        if let Some(server) = client.server.as_ref().filter(|server| !server_cas.contains_key(&***server)) {
+            server_cas.insert(server, trust::anchor(cx, plan, server, &format!("{path}.server"))?);
+        }
+        let ca = client.server.as_deref().and_then(|server| server_cas.get(server)).cloned();
+        let files = [
+            ("tls.crt", Content::of(plan.chain(identity))),
+            ("tls.key", Content::of([Material::Key(identity, KeyEncoding::Pkcs8)])),
+            ("ca.crt", Content::of([ca.unwrap_or_else(|| plan.anchor(identity))])),
+        ];
+        if let Some(secret) = &secret {
+            for (name, content) in files.clone() {
+                plan.write(&Store::secret(secret), name, content, Source::Config, &cx.config.place(&path))?;
+            }
+        }
+        plan.exports
+            .insert(Export::Client(client.name.clone()), files.map(|(name, content)| (name.into(), content)).into());
+        if let Some(wish) = &client.mount {
+            mount(cx, plan, wish, secret.as_ref(), &path)?;
+        }
+    }
+    Ok(())
+}
+
+fn issue<'a>(
+    cx: &Context<'_, 'a>,
+    plan: &mut Plan<'a>,
+    client: &Client,
+    secret: Option<&Ref>,
+    path: &str,
+) -> Result<Identity> {
+    let fault = |field: &str, message: String| cx.config.fault(&format!("{path}.{field}"), message);
+    if let Some(secret) = secret {
+        claim(cx, plan, &Store::secret(secret), true, path)?;
+    }
+    let identity =
+        secret.map_or_else(|| Identity::exported(&client.name), |secret| Layout::standard().identity(secret));
+    let groups = client.groups.iter().map(|group| (Attribute::Organization, group.as_str()));
+    let parts: Vec<_> = groups.chain([(Attribute::CommonName, client.name.as_str())]).collect();
+    if parts.iter().any(|(_, text)| !(1..=64).contains(&text.chars().count())) {
+        return fault("name", "a client's name and groups must have 1 to 64 characters".into())
+            .fix("change them")
+            .fail();
+    }
+    let subject = Name::new(&parts).map_err(|error| fault("name", error.to_string()))?;
+    let place = cx.config.place(path);
+    let issuance = Issuance::new(Profile::client(subject), Issuer::Itself, Source::Config, place.clone());
+    let issuance = Issuance { lifetime: client.lifetime, generations: client.generations.clone(), ..issuance };
+
+    let Some(list) = client.trusted_by.as_ref().map(|list| list.resolve(cx.namespace())) else {
+        let issuer = authority(cx, plan, client.authority.as_deref().unwrap_or(DEFAULT), &format!("{path}.authority"))?;
+        plan.issue(identity, Issuance { issuer, ..issuance })?;
+        return Ok(identity);
+    };
+    let entry = format!("{}.crt", client.name);
+    if client.authority.is_some() {
+        return fault("authority", "a client with `trustedBy` has a CA of its own".into())
+            .fix("give only one of the two")
+            .fail();
+    } else if !is_entry_name(&entry) {
+        return fault("name", format!("`{entry}` cannot be an entry of {list}"))
+            .fix("use letters, digits, `-`, `_` and `.`")
+            .fail();
+    }
+    let list = existing(cx, list, &format!("{path}.trustedBy"))?;
+    claim(cx, plan, &list, false, path)?;
+    let ca = plan.issue_with_own_ca(identity, &client.name, issuance)?;
+    plan.write(&list, &entry, Content::of([Material::Certificate(ca)]), Source::Config, &place)?;
+    Ok(identity)
+}
+
+/// A list of trusted CAs that nobody reads is a typing error.
+fn existing(cx: &Context, list: Store, path: &str) -> Result<Store> {
+    let (objects, kind) = (&cx.survey.objects, list.kind.kind());
+    if let Some(store) = objects.find(kind, &list.name).and_then(|object| Store::of(&object)) {
+        return Ok(store);
+    }
+    let is_made = || {
+        cx.config.bundles.iter().any(|bundle| bundle.to.resolve(cx.namespace()) == list && bundle.create != Some(false))
+    };
+    if !cx.survey.workloads.user_ids(&list).is_empty() || is_made() {
+        return Ok(list);
+    }
+    let fault = cx.config.fault(path, format!("{list} is not in the manifests, and no pod uses it"));
+    let fault = fault.fix("name the Secret or ConfigMap from which the server reads its client CAs");
+    fault.suggest(&list.to_string(), objects.of(kind).map(|object| object.to_string())).fail()
+}
+
+fn mount<'a>(
+    cx: &Context<'_, 'a>,
+    plan: &mut Plan<'a>,
+    wish: &ClientMount,
+    secret: Option<&Ref>,
+    path: &str,
+) -> Result<()> {
+    let asked_at = format!("{path}.mount.workload");
+    let object = cx.object(&wish.workload, &asked_at)?;
+    let Some((id, workload)) = cx.survey.workloads.with_ids().find(|(_, workload)| workload.object == object) else {
+        return cx.config.fault(&asked_at, format!("{object} has no pod template")).fix("name a workload").fail();
+    };
+    let Some(secret) = secret.filter(|secret| secret.namespace == object.namespace) else {
+        let fix = format!("set `secret` to a name in the namespace `{}`", object.namespace);
+        return cx
+            .config
+            .fault(&asked_at, format!("{object} can only mount a Secret from its own namespace"))
+            .fix(fix)
+            .fail();
+    };
+    let running: Vec<_> =
+        (0..workload.containers.len()).filter(|&index| workload.containers[index].is_long_running).collect();
+    let index = container(cx, workload, wish.container.as_ref(), &running, path)?;
+    plan.mount(cx, (id, index), secret, &wish.path, None);
+    Ok(())
+}

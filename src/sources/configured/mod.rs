@@ -1,0 +1,82 @@
+//! What the configuration asks for.
+
+mod api_server;
+mod authorities;
+mod bundles;
+mod clients;
+mod servers;
+mod trust;
+
+pub use authorities::authority;
+
+use crate::finding::Result;
+use crate::kube::{Store, Workload};
+use crate::plan::{Context, Plan};
+
+/// Runs before the sources that guess, so that they stand back.
+pub fn add_servers<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
+    authorities::add(cx, plan)?;
+    servers::add(cx, plan)
+}
+
+/// Runs last, when every server is known.
+pub fn add_trust<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
+    clients::add(cx, plan)?;
+    api_server::add(cx, plan)?;
+    bundles::add(cx, plan)?;
+    servers::refuse_stranded_copies(cx, plan);
+    Ok(())
+}
+
+/// Fails if a store may not be written, or if a key pair written there would replace someone else's.
+fn claim(cx: &Context, plan: &Plan, store: &Store, writes_a_pair: bool, path: &str) -> Result<()> {
+    let (secret, fault) = (&store.name, |message: String| cx.config.fault(path, message));
+    let skipped = cx.skips_store(store).then(|| format!("{store} is skipped"));
+    if let Some(why) = if store.is_secret() { cx.obstacle(secret) } else { skipped } {
+        return fault(why).fix("choose another name, or change that").fail();
+    }
+    let maker = cx
+        .survey
+        .maker(secret)
+        .filter(|maker| store.is_secret() && !plan.removes(maker) && !plan.stores.contains_key(store));
+    if let Some(maker) = maker.filter(|maker| maker.kind_name.ends_with("Secret") || maker.kind_name == "Certificate") {
+        return fault(format!("{maker} makes {store}, and would overwrite it"))
+            .fix("choose another Secret, or remove that object")
+            .fail();
+    }
+    if writes_a_pair && plan.pairs_in(secret).is_empty() && !cx.survey.material.pairs(secret).is_empty() {
+        let fault = fault(format!("{store} holds a certificate that a person supplied"));
+        return fault.fix(format!("to replace it, add `adopt: [{secret}]` to the configuration")).fail();
+    }
+    Ok(())
+}
+
+/// The container that a `mount` names, else the only candidate.
+fn container(
+    cx: &Context,
+    workload: &Workload,
+    name: Option<&String>,
+    candidates: &[usize],
+    path: &str,
+) -> Result<usize> {
+    let names = || workload.containers.iter().map(|container| container.name);
+    let fault = |message: String| cx.config.fault(&format!("{path}.mount.container"), message);
+    match (name, candidates) {
+        _ if cx.skips(&workload.object) => {
+            fault(format!("{} is skipped", workload.object)).fix("stop skipping it").fail()
+        }
+        _ if workload.object.is_early_hook() => {
+            fault(format!("the hook {} would wait for ever for a new Secret", workload.object))
+                .fix("make it a later hook")
+                .fail()
+        }
+        (Some(name), _) => names().position(|own| own == name).ok_or_else(|| {
+            Box::new(fault(format!("{} has no container `{name}`", workload.object)).suggest(name, names()))
+        }),
+        (None, &[only]) => Ok(only),
+        (None, _) => {
+            let fix = format!("set `mount.container` to one of: {}", names().collect::<Vec<_>>().join(", "));
+            fault(format!("it is unclear which container of {} is meant", workload.object)).fix(fix).fail()
+        }
+    }
+}

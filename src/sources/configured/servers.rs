@@ -1,0 +1,263 @@
+//! `servers`: makes a serving certificate, or adds to one that an earlier source found.
+
+use super::authorities::{DEFAULT, authority};
+use super::{claim, container};
+use crate::config::{Reference, Server};
+use crate::finding::{Code, Result, Severity};
+use crate::kube::{Kind, Object, Ref, Route, Service, Store};
+use crate::pki::{AltName, Identity, KeyEncoding, Profile};
+use crate::plan::{Content, Context, Issuance, Issuer, Layout, Material, Plan, Source};
+use crate::sources::own_secret;
+use crate::survey::FileRole;
+
+pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
+    for (index, entry) in cx.config.servers.iter().enumerate() {
+        let path = format!("servers[{index}]");
+        match (&entry.service, &entry.ingress) {
+            (Some(service), None) => drop(for_service(cx, plan, entry, service, &path)?),
+            (None, Some(ingress)) if entry.mount.is_none() && entry.secret.is_none() => {
+                for_ingress(cx, plan, entry, ingress, &path)?
+            }
+            _ => {
+                let fault = cx.config.fault(&path, "a server takes either `service` or `ingress`");
+                return fault.fix("an Ingress names its own Secrets, so it takes neither `secret` nor `mount`").fail();
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Returns the Secret that the Service serves.
+pub fn for_service<'a>(
+    cx: &Context<'_, 'a>,
+    plan: &mut Plan<'a>,
+    entry: &Server,
+    reference: &Reference,
+    path: &str,
+) -> Result<Ref> {
+    let service = cx.object_of(Kind::Service, reference, &format!("{path}.service"))?;
+    let route = cx.survey.route_to(&service.reference());
+    let served =
+        || route.backends.iter().find_map(|backend| plan.served(cx, &route, backend)).map(|served| served.secret);
+    let named = entry.secret.as_ref().map(|secret| secret.resolve(service.namespace));
+    let named = named.map(|secret| cx.survey.objects.resolve(Kind::Secret, &secret.namespace, &secret.name));
+    let secret = named.or_else(served).unwrap_or_else(|| own_secret(&route.name));
+    if secret.namespace != service.namespace && !route.backends.is_empty() {
+        let fault = cx.config.fault(
+            &format!("{path}.secret"),
+            format!("the pods of {service} cannot mount a Secret from another namespace"),
+        );
+        return fault.fix("leave the namespace out").fail();
+    }
+
+    let readers: Vec<_> =
+        route.backends.iter().flat_map(|backend| cx.survey.mounted(backend)).filter(|m| m.secret == secret).collect();
+    let first =
+        route.backends.first().and_then(|b| Some(&cx.survey.workloads[b.workload].containers[*b.containers.first()?]));
+    let layout =
+        match first.filter(|_| readers.is_empty() && entry.mount.as_ref().is_none_or(|mount| mount.path.is_none())) {
+            Some(container) => Layout::opened_by(container, &route),
+            None => Layout::read_by(&readers),
+        };
+    let request = Request { entry, path, origin: service, secret: &secret, common_name: route.name.host() };
+    let identity = request.serve(cx, plan, layout)?;
+    plan.add_names(identity, cx.every_name_of(Service(service)));
+    plan.servers.insert(route.name.clone(), identity);
+    // To list a Service is to ask that it be verified.
+    for endpoint in route.endpoints.iter().filter(|endpoint| !cx.skips(&endpoint.object)) {
+        plan.set_bundle(*endpoint, Content::of([plan.anchor(identity)]));
+    }
+    mount(cx, plan, &request, &route, identity)?;
+    Ok(secret)
+}
+
+fn for_ingress<'a>(
+    cx: &Context<'_, 'a>,
+    plan: &mut Plan<'a>,
+    entry: &Server,
+    reference: &Reference,
+    path: &str,
+) -> Result<()> {
+    let ingress = cx.object_of(Kind::Ingress, reference, &format!("{path}.ingress"))?;
+    let fault = |message: &str, fix| cx.config.fault(path, format!("{ingress} {message}")).fix(fix).fail();
+    let sections: Vec<_> =
+        ingress.spec().get("tls").items().filter_map(|tls| Some((tls.get("secretName").str()?, tls))).collect();
+    if sections.is_empty() {
+        return fault("names no Secret under `spec.tls`", "turn on TLS for it in the chart");
+    } else if ["cert-manager.io/issuer", "cert-manager.io/cluster-issuer"]
+        .iter()
+        .any(|key| ingress.annotation(key).exists())
+    {
+        return fault(
+            "asks cert-manager for its certificate, which would overwrite certwire's",
+            "turn that off in the chart",
+        );
+    }
+    for (secret, tls) in sections {
+        let mut hosts: Vec<_> = tls.get("hosts").items().filter_map(|host| host.str()).collect();
+        if hosts.is_empty() {
+            hosts.extend(ingress.spec().get("rules").items().filter_map(|rule| rule.get("host").str()));
+        }
+        let common_name =
+            hosts.first().map(|host| host.to_string()).or(entry.names.first().map(|host| host.0.to_string()));
+        let Some(common_name) = common_name else { return fault("names no host", "list its hosts under `names`") };
+        let secret = cx.survey.objects.resolve(Kind::Secret, ingress.namespace, secret);
+        let identity = Request { entry, path, origin: ingress, secret: &secret, common_name }.serve(
+            cx,
+            plan,
+            Layout::standard(),
+        )?;
+        plan.add_names(identity, hosts.into_iter().map(|host| AltName::Dns(host.into())));
+    }
+    Ok(())
+}
+
+/// One entry's request for one Secret.
+struct Request<'r, 'a> {
+    entry: &'r Server,
+    path: &'r str,
+    origin: Object<'a>,
+    secret: &'r Ref,
+    common_name: String,
+}
+
+impl<'a> Request<'_, 'a> {
+    fn serve(&self, cx: &Context<'_, 'a>, plan: &mut Plan<'a>, read: Layout) -> Result<Identity> {
+        let (entry, store) = (self.entry, Store::secret(self.secret));
+        claim(cx, plan, &store, true, self.path)?;
+        let asked_at = format!("{}.authority", self.path);
+        let keys = [
+            (FileRole::Certificate, &entry.keys.cert),
+            (FileRole::Key, &entry.keys.key),
+            (FileRole::Authority, &entry.keys.ca),
+        ];
+        let named = keys.iter().filter_map(|(role, name)| Some((*role, &**name.as_ref()?)));
+
+        let identity = match plan.pairs_in(self.secret).into_iter().min_by_key(|identity| plan.is_ca(*identity)) {
+            Some(identity) => {
+                if let Some(name) = &entry.authority {
+                    let issuer = authority(cx, plan, name, &asked_at)?;
+                    self.change_issuer(cx, plan, identity, issuer)?;
+                }
+                let known = plan.layout_of(&store, identity);
+                for (role, name) in
+                    named.filter(|(role, name)| known.0.get(*name).is_none_or(|roles| !roles.contains(role)))
+                {
+                    let content = plan.content_for(identity, &[role].into(), KeyEncoding::Pkcs8);
+                    plan.write(&store, name, content, Source::Config, &cx.config.place(self.path))?;
+                }
+                identity
+            }
+            None => {
+                let mut layout = read;
+                for (role, _) in named.clone() {
+                    layout.0.values_mut().for_each(|roles| roles.retain(|other| *other != role));
+                }
+                let layout = named.fold(layout, |layout, (role, name)| layout.with(role, name));
+                let identity = layout.identity(self.secret);
+                let issuer = authority(cx, plan, entry.authority.as_deref().unwrap_or(DEFAULT), &asked_at)?;
+                plan.issue(
+                    identity,
+                    Issuance::new(
+                        Profile::server(&self.common_name),
+                        issuer,
+                        Source::Config,
+                        cx.config.place(self.path),
+                    ),
+                )?;
+                plan.write_pair(self.secret, identity, &layout, KeyEncoding::Pkcs8)?;
+                plan.store(&store).origin = Some(self.origin);
+                identity
+            }
+        };
+        plan.add_names(identity, entry.names.iter().map(|host| host.0.clone()));
+        plan.certificates
+            .entry(identity)
+            .and_modify(|issuance| issuance.lifetime = entry.lifetime.or(issuance.lifetime));
+        Ok(identity)
+    }
+
+    /// Moves a certificate under another CA, and rewrites its Secret to match.
+    fn change_issuer(&self, cx: &Context, plan: &mut Plan<'a>, identity: Identity, issuer: Issuer) -> Result<()> {
+        let (store, old_anchor) = (Store::secret(self.secret), plan.anchor(identity));
+        let layout = plan.layout_of(&store, identity);
+        let is_ca = plan.is_ca(identity);
+        let Some(issuance) = plan.certificates.get_mut(&identity).filter(|issuance| issuance.issuer != issuer) else {
+            return Ok(());
+        };
+        if issuance.source == Source::Config || is_ca {
+            let fault = cx.config.fault(self.path, format!("{store} is a CA, or is asked for under two authorities"));
+            return fault.fix("give each server a Secret of its own").fail();
+        }
+        issuance.issuer = issuer;
+        plan.abandoned.push((old_anchor, self.secret.clone()));
+        for (name, roles) in layout.0.iter().filter(|(_, roles)| roles.iter().any(|role| *role != FileRole::Key)) {
+            let old = plan.entry(&store, name).map(Content::materials).unwrap_or_default();
+            let encoding = old
+                .iter()
+                .find_map(|material| if let Material::Key(_, encoding) = material { Some(*encoding) } else { None });
+            let content = plan.content_for(identity, roles, encoding.unwrap_or(KeyEncoding::Pkcs8));
+            plan.store(&store).entries.entry(name.clone()).and_modify(|entry| entry.content = content);
+        }
+        Ok(())
+    }
+}
+
+fn mount<'a>(
+    cx: &Context<'_, 'a>,
+    plan: &mut Plan<'a>,
+    request: &Request,
+    route: &Route<'a>,
+    identity: Identity,
+) -> Result<()> {
+    let (store, wish) = (Store::secret(request.secret), request.entry.mount.clone().unwrap_or_default());
+    if route.backends.is_empty() && request.entry.mount.is_some() {
+        let fault = cx.config.fault(
+            &format!("{}.mount", request.path),
+            format!("no workload in the manifests is behind Service {}", route.name),
+        );
+        return fault.fix("check the Service's selector and target port, or leave `mount` out").fail();
+    }
+    for backend in &route.backends {
+        let workload = &cx.survey.workloads[backend.workload];
+        let is_mounted = workload.uses(&store).next().is_some();
+        if is_mounted && request.entry.mount.is_none() {
+            continue;
+        }
+        let index = container(cx, workload, wish.container.as_ref(), &backend.containers, request.path)?;
+        let at = (backend.workload, index);
+        match &wish.path {
+            Some(path) => plan.mount(cx, at, request.secret, path, None),
+            None if workload.uses(&store).any(|used| used.container == index) => {}
+            None => plan.mount_for_serving(cx, at, route, request.secret, &plan.layout_of(&store, identity)),
+        }
+        plan.arguments.entry(workload.containers[index].node).or_default().extend(wish.args.iter().cloned());
+    }
+    Ok(())
+}
+
+/// A copy of a server's old CA would go on refusing the server, and nothing would say why.
+pub fn refuse_stranded_copies(cx: &Context, plan: &mut Plan) {
+    let mut findings = Vec::new();
+    for (old_ca, server) in &plan.abandoned {
+        for (store, planned) in &plan.stores {
+            let holds_a_sibling = || plan.pairs_in(&store.name).into_iter().any(|other| plan.anchor(other) == *old_ca);
+            let copies = planned
+                .entries
+                .iter()
+                .filter(|(_, entry)| entry.source != Source::Config && entry.content.holds(old_ca));
+            for (name, entry) in copies.filter(|_| !planned.is_exclusive && !(store.is_secret() && holds_a_sibling())) {
+                let message = format!(
+                    "`{name}` in {store} is a copy of the CA that Secret {server} leaves for another authority"
+                );
+                let fix = format!(
+                    "add a `bundles` entry with `to: {store}` and `key: {name}`, or leave `authority` out.\n\
+                     If that copy is there for other certificates, `--allow bundle-stale`"
+                );
+                let finding = Code::BundleStale.says(message).severity(Severity::Error).at(entry.place.clone());
+                findings.push(finding.related("the authority is set here", cx.config.place("servers")).fix(fix));
+            }
+        }
+    }
+    plan.findings.extend(findings);
+}

@@ -1,0 +1,41 @@
+//! What asks for certificates. Each source only reads the survey and adds to the plan.
+
+mod adopt;
+mod bare;
+mod cert_manager;
+mod certgen;
+mod configured;
+mod missing;
+mod openshift;
+mod signers;
+
+use crate::config::Feature;
+use crate::finding::Result;
+use crate::plan::{Context, Plan};
+
+type AddToPlan = for<'a> fn(&Context<'_, 'a>, &mut Plan<'a>) -> Result<()>;
+
+/// In order: a later source sees what earlier ones planned. One without a feature always runs.
+const SOURCES: [(Option<Feature>, AddToPlan); 8] = [
+    (None, adopt::add),
+    (Some(Feature::CertManager), cert_manager::add),
+    (Some(Feature::Certgen), certgen::add),
+    (Some(Feature::Openshift), openshift::add),
+    (None, configured::add_servers),
+    (Some(Feature::Missing), missing::add),
+    (Some(Feature::Bare), bare::add),
+    (None, configured::add_trust),
+];
+
+pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
+    let enabled = SOURCES.iter().filter(|(feature, _)| feature.is_none_or(|feature| cx.config.is_on(feature)));
+    enabled.into_iter().try_for_each(|(_, add)| add(cx, plan))
+}
+
+/// The Secret that certwire makes for a Service, or in place of a missing one.
+fn own_secret(after: &crate::kube::Ref) -> crate::kube::Ref {
+    const LONGEST_NAME: usize = 253;
+    const SUFFIX: &str = "-certwire";
+    let stem: String = after.name.trim_end_matches(SUFFIX).chars().take(LONGEST_NAME - SUFFIX.len()).collect();
+    crate::kube::Ref::new(&after.namespace, &format!("{}{SUFFIX}", stem.trim_end_matches('.')))
+}

@@ -1,0 +1,174 @@
+//! What the names of files, flags and variables say about TLS.
+
+use crate::kube::{Container, Setting, words};
+
+/// Where controller-runtime looks for `tls.crt` and `tls.key`.
+const DEFAULT_DIRECTORY: &str = "/tmp/k8s-webhook-server/serving-certs";
+
+const KEY: &[&str] = &["key", "keyfile", "privkey", "privatekey", "tlskey", "keypath"];
+const AUTHORITY: &[&str] = &[
+    "ca",
+    "cas",
+    "cacert",
+    "cacerts",
+    "cafile",
+    "cabundle",
+    "rootca",
+    "root",
+    "roots",
+    "authority",
+    "trust",
+    "trusted",
+];
+const CERTIFICATE: &[&str] =
+    &["cert", "certs", "crt", "certificate", "certificates", "certfile", "certdir", "certpath", "tlscert", "fullchain"];
+const TLS: &[&str] = &["tls", "ssl", "pki", "https"];
+const WEBHOOK: &[&str] = &["webhook", "webhooks", "admission"];
+/// Certificates that a program presents to others, or on another port.
+const NOT_SERVING: &[&str] = &[
+    "client",
+    "clients",
+    "metrics",
+    "monitoring",
+    "db",
+    "database",
+    "sql",
+    "mysql",
+    "postgres",
+    "postgresql",
+    "redis",
+    "etcd",
+    "kubelet",
+    "ldap",
+    "smtp",
+    "upstream",
+    "peer",
+    "registry",
+    "signing",
+    "signer",
+    "issuer",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum FileRole {
+    Certificate,
+    Key,
+    Authority,
+}
+
+impl FileRole {
+    pub const ALL: [Self; 3] = [Self::Certificate, Self::Key, Self::Authority];
+
+    /// The role that the name of a file or flag suggests. A CA's key has none: certwire never guesses that one is wanted.
+    pub fn of(name: &str) -> Option<Self> {
+        let words = words(name);
+        match (has(&words, KEY), has(&words, AUTHORITY)) {
+            (true, true) => None,
+            (true, false) => Some(Self::Key),
+            (false, true) => Some(Self::Authority),
+            (false, false) => (has(&words, CERTIFICATE) || has(&words, &["pem"])).then_some(Self::Certificate),
+        }
+    }
+
+    pub fn default_entry(self) -> &'static str {
+        match self {
+            Self::Certificate => "tls.crt",
+            Self::Key => "tls.key",
+            Self::Authority => "ca.crt",
+        }
+    }
+}
+
+fn has(words: &[String], wanted: &[&str]) -> bool {
+    words.iter().any(|word| wanted.contains(&word.as_str()))
+}
+
+pub fn speaks_of_tls(name: &str) -> bool {
+    let words = words(name);
+    has(&words, CERTIFICATE) || has(&words, TLS)
+}
+
+/// Whether a directory can be replaced without hiding anything but a serving certificate.
+pub fn is_only_for_tls(directory: &str) -> bool {
+    const SYSTEM_TRUST: [&str; 5] = ["/etc/ssl", "/etc/ssl/certs", "/etc/pki", "/etc/pki/tls", "/etc/pki/tls/certs"];
+    speaks_of_tls(directory.rsplit('/').next().unwrap_or_default()) && !SYSTEM_TRUST.contains(&directory)
+}
+
+/// Whether a name is for a webhook or for something else, if it says. In `webhook-client-cert` the later word decides.
+pub fn is_for_webhook(name: &str) -> Option<bool> {
+    let words = words(name);
+    let decisive = words.iter().map(String::as_str).rfind(|word| WEBHOOK.contains(word) || NOT_SERVING.contains(word));
+    decisive.map(|word| WEBHOOK.contains(&word))
+}
+
+/// Where a container is told to find its serving certificate.
+#[derive(Default)]
+pub struct ServingPaths<'s, 'a> {
+    pub directory: Option<&'s Setting<'a>>,
+    /// A path, or a file name within the directory.
+    pub certificate: Option<&'s Setting<'a>>,
+    pub key: Option<&'s Setting<'a>>,
+}
+
+impl<'s, 'a> ServingPaths<'s, 'a> {
+    pub fn of(container: &'s Container<'a>) -> Self {
+        let is_file = |setting: &Setting| match setting.value.strip_prefix('/') {
+            Some(path) => !path.is_empty(),
+            None => has(&words(&setting.name), &["name", "filename"]) && is_tls_file_name(&setting.value),
+        };
+        // These two name the system's trusted CAs.
+        let settings =
+            container.settings.iter().filter(|s| !matches!(s.name.as_str(), "SSL_CERT_FILE" | "SSL_CERT_DIR"));
+        let mut settings: Vec<_> = settings.filter(|s| is_file(s) && is_for_webhook(&s.name) != Some(false)).collect();
+        if settings.iter().any(|setting| is_for_webhook(&setting.name) == Some(true) && speaks_of_tls(&setting.name)) {
+            settings.retain(|setting| is_for_webhook(&setting.name) == Some(true) || !setting.value.starts_with('/'));
+        }
+        let with_role =
+            |role| settings.iter().copied().filter(move |setting| FileRole::of(&setting.name) == Some(role));
+        let key = with_role(FileRole::Key).max_by_key(|key| speaks_of_tls(&key.name) || is_tls_file_name(&key.value));
+        let is_directory = |setting: &&Setting| {
+            let words = words(&setting.name);
+            let may_be_file = has(&words, &["file", "certfile"]) || key.is_some_and(|key| key.value.starts_with('/'));
+            let says_so = has(&words, &["dir", "directory", "folder", "certdir"]);
+            setting.value.starts_with('/') && (says_so || !may_be_file && !is_tls_file_name(&setting.value))
+        };
+        let about_tls = |setting: &&Setting| {
+            speaks_of_tls(&setting.name) && matches!(FileRole::of(&setting.name), None | Some(FileRole::Certificate))
+        };
+        let directory =
+            settings.iter().copied().filter(about_tls).find(|s| is_directory(s) && !has_extension(&s.value));
+        let certificate = with_role(FileRole::Certificate).find(|setting| !is_directory(setting));
+        Self { directory, certificate, key: key.filter(|_| directory.or(certificate).is_some()) }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.directory.or(self.certificate).is_none()
+    }
+
+    /// The path that the program opens.
+    pub fn path(&self, role: FileRole) -> String {
+        let setting = if role == FileRole::Key { self.key } else { self.certificate };
+        let file = setting.map_or(role.default_entry(), |setting| &setting.value);
+        if file.starts_with('/') {
+            return file.into();
+        }
+        let beside_certificate =
+            self.certificate.and_then(|setting| setting.value.rsplit_once('/')).map(|(parent, _)| parent);
+        let directory = beside_certificate.or(self.directory.map(|setting| setting.value.trim_end_matches('/')));
+        format!("{}/{file}", directory.unwrap_or(DEFAULT_DIRECTORY))
+    }
+}
+
+/// Whether a URL's host is a Service's name, which the API server cannot resolve.
+pub fn is_service_url(url: &str) -> bool {
+    let host = url.split_once("://").map_or(url, |(_, rest)| rest).split(['/', ':']).next().unwrap_or_default();
+    host.trim_end_matches('.').ends_with(".svc") || host.contains(".svc.cluster.")
+}
+
+fn is_tls_file_name(path: &str) -> bool {
+    [".crt", ".pem", ".key", ".cert", ".cer"].iter().any(|extension| path.ends_with(extension))
+}
+
+fn has_extension(path: &str) -> bool {
+    [".yaml", ".yml", ".json", ".conf", ".toml", ".p12", ".jks"].iter().any(|extension| path.ends_with(extension))
+}

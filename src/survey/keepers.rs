@@ -1,0 +1,143 @@
+//! Signs that someone else looks after a bundle or a Secret.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use super::{Injection, Survey, service_ca_secret};
+use crate::kube::{Endpoint, Kind, Object, Reach, Ref, Store, Workload, WorkloadId};
+use crate::yaml::Node;
+
+const ENDPOINT_KINDS: [Kind; 4] = [
+    Kind::ValidatingWebhookConfiguration,
+    Kind::MutatingWebhookConfiguration,
+    Kind::ApiService,
+    Kind::CustomResourceDefinition,
+];
+
+/// The objects that may make each Secret.
+pub(super) type Makers<'a> = HashMap<Ref, Object<'a>>;
+/// The workloads that may update endpoints of a kind: one by name, or all.
+pub(super) type Updaters<'a> = HashMap<(Kind, Option<&'a str>), Vec<WorkloadId>>;
+
+#[derive(Clone, Copy)]
+pub enum Keeper<'a> {
+    HasBundle(Object<'a>),
+    SkipsVerification(Object<'a>),
+    AsksAnInjector(Object<'a>),
+    UpdatesEndpoint(Object<'a>),
+    EmptyPlaceholder(Object<'a>),
+    MakesSecret(Object<'a>),
+    ReadsSecretByName(Object<'a>),
+}
+
+impl fmt::Display for Keeper<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::HasBundle(object) => write!(f, "{object} already has a caBundle"),
+            Self::SkipsVerification(object) => write!(f, "{object} skips verification"),
+            Self::AsksAnInjector(object) => write!(f, "{object} asks a controller for its caBundle"),
+            Self::UpdatesEndpoint(object) => write!(f, "{object} may write the caBundle itself"),
+            Self::EmptyPlaceholder(object) => write!(f, "{object} is empty, for an operator to fill"),
+            Self::MakesSecret(object) => write!(f, "{object} makes or names its Secret"),
+            Self::ReadsSecretByName(object) => write!(f, "{object} reads its Secret by name"),
+        }
+    }
+}
+
+impl<'a> Survey<'a> {
+    pub fn injection(&self, object: &Object<'a>) -> Option<Injection> {
+        Injection::of(object, &self.objects).map(|(injection, _)| injection)
+    }
+
+    /// What the endpoint itself says of who looks after it, its bundle aside.
+    pub fn endpoint_keeper(&self, endpoint: &Endpoint<'a>) -> Option<Keeper<'a>> {
+        if endpoint.skips_verification() {
+            return Some(Keeper::SkipsVerification(endpoint.object));
+        }
+        self.injection(&endpoint.object).map(|_| Keeper::AsksAnInjector(endpoint.object))
+    }
+
+    /// The workloads whose accounts may update this webhook configuration, APIService or CRD.
+    pub fn updaters(&self, object: &Object<'a>) -> impl Iterator<Item = &Workload<'a>> + use<'a, '_> {
+        let updaters = self.updaters.get_or_init(|| self.find_updaters());
+        let ids = [None, Some(object.name)].map(|name| updaters.get(&(object.kind, name)));
+        ids.into_iter().flatten().flatten().map(|&id| &self.workloads[id])
+    }
+
+    /// The object that makes this Secret, or that relies on its name in a way that certwire cannot follow.
+    pub fn maker(&self, secret: &Ref) -> Option<Object<'a>> {
+        self.makers.get_or_init(|| self.find_makers()).get(secret).copied()
+    }
+
+    /// Who will make or fill a Secret that serves these endpoints. Only workloads for which `counts` holds are asked.
+    pub fn secret_keeper(
+        &self,
+        secret: &Ref,
+        endpoints: &[Endpoint<'a>],
+        counts: impl Fn(&Object<'a>) -> bool,
+    ) -> Option<Keeper<'a>> {
+        let store = Store::secret(secret);
+        if let Some(object) = self.objects.find(Kind::Secret, secret)
+            && self.material.entries(&store).all(|(_, entry)| entry.bytes.trim_ascii().is_empty())
+        {
+            return Some(Keeper::EmptyPlaceholder(object));
+        }
+        if let Some(maker) = self.maker(secret) {
+            return Some(Keeper::MakesSecret(maker));
+        }
+        let updaters = endpoints.iter().flat_map(|endpoint| self.updaters(&endpoint.object));
+        let makes = |workload: &&Workload<'a>| {
+            let may_create = || self.rbac.may_create_secrets(&workload.account, &secret.namespace);
+            counts(&workload.object) && !workload.requires(&store) && may_create()
+        };
+        if let Some(maker) = self.workloads.naming(&secret.name).chain(updaters).find(makes) {
+            return Some(Keeper::MakesSecret(maker.object));
+        }
+        let reader = self.workloads.users(&store).find(|user| self.rbac.knows_secret(&user.account, secret));
+        reader.map(|reader| Keeper::ReadsSecretByName(reader.object))
+    }
+
+    fn find_updaters(&self) -> Updaters<'a> {
+        let mut updaters = Updaters::new();
+        for (id, workload) in self.workloads.with_ids() {
+            for kind in ENDPOINT_KINDS {
+                for reach in self.rbac.reach(&workload.account, &["update", "patch"], kind, "") {
+                    let name = if let Reach::Named(name) = reach { Some(name) } else { None };
+                    updaters.entry((kind, name)).or_default().push(id);
+                }
+            }
+        }
+        updaters
+    }
+
+    fn find_makers(&self) -> Makers<'a> {
+        let mut makers = Makers::new();
+        for object in self.objects.iter() {
+            let mut add = |name: &str| makers.extend([(Ref::new(object.namespace, name), object)]);
+            if object.kind == Kind::Service {
+                service_ca_secret(&object).iter().for_each(|(secret, _)| add(&secret.name));
+            } else if object.kind == Kind::Ingress || object.is_custom_resource() && !object.kind.holds_endpoints() {
+                // Controllers such as SealedSecret's name the Secret after their own object.
+                if object.kind_name.contains("Secret") {
+                    add(object.name);
+                }
+                let fields =
+                    object.spec().entries().filter(|(key, node)| *key != "template" || !node.get("spec").is_map());
+                let values = fields.flat_map(|(_, node)| node.scalars());
+                values.filter(|value| names_a_secret(*value)).filter_map(Node::str).for_each(add);
+            }
+        }
+        // A Job that is given a Secret's name and does not mount it is there to make it.
+        for job in self.workloads.iter().filter(|workload| !workload.is_long_running()) {
+            let named = job.uses.iter().filter(|used| used.way == crate::kube::Way::Name && !job.requires(&used.store));
+            makers.extend(named.map(|used| (used.store.name.clone(), job.object)));
+        }
+        makers
+    }
+}
+
+fn names_a_secret(value: Node) -> bool {
+    let holder = if value.key() == Some("name") { value.parent() } else { value };
+    let key = holder.key().or(holder.parent().key()).unwrap_or_default().to_lowercase();
+    key.contains("secret") && !key.contains("store") || matches!(key.as_str(), "target" | "destination" | "metadata")
+}

@@ -1,0 +1,184 @@
+//! Every certificate and key in the stream, and where it lies.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap};
+
+use super::FileRole;
+use super::parts::{Item, Part, Scanner, certificates_in, items_in};
+use crate::finding::Place;
+use crate::kube::{Endpoint, Object, Objects, Ref, Store, decode_base64};
+use crate::pki::{Certificate, PrivateKey, PublicKey};
+use crate::yaml::Node;
+
+/// No PEM block is shorter.
+const SHORTEST_PEM: usize = 100;
+/// kubectl's copy of the object as it once was.
+const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// A scalar that holds certificates or keys.
+pub struct Value<'a> {
+    pub object: Object<'a>,
+    pub node: Node<'a>,
+    pub slot: Slot<'a>,
+    pub parts: Vec<Part>,
+    pub certificates: Vec<Certificate>,
+}
+
+pub enum Slot<'a> {
+    Entry(Store, &'a str),
+    Bundle(Endpoint<'a>),
+    /// Any other field.
+    Field,
+}
+
+pub struct Entry<'a> {
+    pub node: Node<'a>,
+    pub bytes: Cow<'a, [u8]>,
+}
+
+/// A certificate chain with its key in the same Secret.
+#[derive(Clone, Copy)]
+pub struct Pair<'s, 'a> {
+    pub entry: &'a str,
+    pub value: &'s Value<'a>,
+    pub leaf: &'s Certificate,
+    pub key: &'s PrivateKey,
+}
+
+#[derive(Default)]
+pub struct Material<'a> {
+    pub values: Vec<Value<'a>>,
+    by_node: HashMap<Node<'a>, usize>,
+    by_key: HashMap<PublicKey, Vec<usize>>,
+    entries: HashMap<Store, BTreeMap<&'a str, Entry<'a>>>,
+}
+
+impl<'a> Value<'a> {
+    pub fn place(&self) -> Place {
+        self.object.place_of(self.node)
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &PrivateKey> {
+        items_in(&self.parts).into_iter().filter_map(Item::key)
+    }
+
+    /// The Secret and entry that this is.
+    pub fn secret_entry(&self) -> Option<(&Ref, &'a str)> {
+        match &self.slot {
+            Slot::Entry(store, entry) if store.is_secret() => Some((&store.name, entry)),
+            _ => None,
+        }
+    }
+}
+
+impl<'a> Material<'a> {
+    pub fn new(objects: &Objects<'a>) -> Self {
+        let mut material = Self::default();
+        let mut scanner = Scanner::default();
+        objects.iter().for_each(|object| material.read(object, &mut scanner));
+        material
+    }
+
+    fn read(&mut self, object: Object<'a>, scanner: &mut Scanner) {
+        for endpoint in Endpoint::all_of(object) {
+            let decoded = endpoint.bundle().str().and_then(|text| decode_base64(text.as_bytes()));
+            self.add(object, endpoint.bundle(), Slot::Bundle(endpoint), scanner.scan(&decoded.unwrap_or_default()));
+        }
+        let mut rest = object.node;
+        if let Some(store) = Store::of(&object) {
+            let mut entries = BTreeMap::new();
+            for (name, node, bytes) in store.kind.entries(object) {
+                self.add(object, node, Slot::Entry(store.clone(), name), scanner.scan(&bytes));
+                entries.insert(name, Entry { node, bytes });
+            }
+            self.entries.insert(store, entries);
+            rest = object.node.get("metadata");
+        }
+        for node in rest.scalars() {
+            let text = node.str().unwrap_or_default();
+            if text.len() >= SHORTEST_PEM && node.key() != Some(LAST_APPLIED) && !self.by_node.contains_key(&node) {
+                self.add(object, node, Slot::Field, scanner.scan(text.as_bytes()));
+            }
+        }
+    }
+
+    fn add(&mut self, object: Object<'a>, node: Node<'a>, slot: Slot<'a>, parts: Vec<Part>) {
+        if parts.is_empty() {
+            return;
+        }
+        let value = Value { object, node, slot, certificates: certificates_in(&parts), parts };
+        for key in value.keys() {
+            self.by_key.entry(key.public().clone()).or_default().push(self.values.len());
+        }
+        self.by_node.insert(node, self.values.len());
+        self.values.push(value);
+    }
+
+    pub fn at(&self, node: Node<'a>) -> Option<&Value<'a>> {
+        self.by_node.get(&node).map(|&index| &self.values[index])
+    }
+
+    /// The entries of a store; none if it is not in the stream.
+    pub fn entries(&self, store: &Store) -> impl Iterator<Item = (&'a str, &Entry<'a>)> + use<'a, '_> {
+        self.entries.get(store).into_iter().flatten().map(|(name, entry)| (*name, entry))
+    }
+
+    pub fn entry(&self, store: &Store, name: &str) -> Option<&Entry<'a>> {
+        self.entries.get(store)?.get(name)
+    }
+
+    /// The entries of a store that hold certificates or keys.
+    pub fn values_in(&self, store: &Store) -> impl Iterator<Item = (&'a str, &Value<'a>)> + use<'a, '_> {
+        self.entries(store).filter_map(|(name, entry)| Some((name, self.at(entry.node)?)))
+    }
+
+    pub fn value(&self, store: &Store, name: &str) -> Option<&Value<'a>> {
+        self.at(self.entry(store, name)?.node)
+    }
+
+    /// The certificates in an endpoint's `caBundle`; none for a placeholder.
+    pub fn bundle(&self, endpoint: &Endpoint<'a>) -> &[Certificate] {
+        self.at(endpoint.bundle()).map_or(&[], |value| &value.certificates)
+    }
+
+    /// The values that hold the private half of this key.
+    pub fn holders(&self, key: &PublicKey) -> impl Iterator<Item = &Value<'a>> + use<'a, '_> {
+        self.by_key.get(key).into_iter().flatten().map(|&index| &self.values[index])
+    }
+
+    pub fn private_key(&self, public: &PublicKey) -> Option<&PrivateKey> {
+        self.holders(public).flat_map(Value::keys).find(|key| key.public() == public)
+    }
+
+    /// One pair for each certificate that has its key in this Secret, under the entry that a server would load.
+    pub fn pairs(&self, secret: &Ref) -> Vec<Pair<'_, 'a>> {
+        let values: Vec<_> = self.values_in(&Store::secret(secret)).collect();
+        let keys: Vec<_> = values.iter().flat_map(|(_, value)| value.keys()).collect();
+        let mut candidates: Vec<_> = values
+            .into_iter()
+            .filter_map(|(entry, value)| {
+                let leaf = value.certificates.first()?;
+                let key = keys.iter().find(|key| key.public() == leaf.public_key())?;
+                Some(Pair { entry, value, leaf, key })
+            })
+            .collect();
+        candidates.sort_by_key(|pair| (pair.is_named_for_a_ca(), pair.value.keys().next().is_some()));
+        let mut pairs: Vec<Pair> = Vec::new();
+        for candidate in candidates {
+            if !pairs.iter().any(|pair| pair.leaf == candidate.leaf) {
+                pairs.push(candidate);
+            }
+        }
+        pairs
+    }
+}
+
+impl Pair<'_, '_> {
+    pub fn chain(&self) -> &[Certificate] {
+        &self.value.certificates
+    }
+
+    fn is_named_for_a_ca(&self) -> bool {
+        FileRole::of(self.entry) == Some(FileRole::Authority)
+    }
+}

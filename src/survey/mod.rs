@@ -1,0 +1,101 @@
+//! Which certificates and keys lie where, who serves and reads them, and who will fill them.
+//! Sources and checks share it; it knows nothing of the plan.
+
+mod files;
+mod injection;
+mod keepers;
+mod material;
+mod mounted;
+mod parts;
+mod served;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::OnceLock;
+
+pub use files::{FileRole, ServingPaths, is_only_for_tls, is_service_url, speaks_of_tls};
+pub use injection::{INJECT_FROM_CERTIFICATE, INJECT_FROM_SECRET, Injection, service_ca_secret};
+pub use keepers::Keeper;
+pub use material::{Material, Pair, Slot, Value};
+pub use mounted::{Mounted, Purpose, supplying_volume};
+pub use parts::{Item, Part, Pem, bytes_of, certificates_in, items_in, scan};
+pub use served::{Offer, Served};
+
+use crate::kube::{Endpoint, Kind, Object, Objects, Rbac, Ref, Route, Service, WorkloadId, Workloads};
+
+pub struct Survey<'a> {
+    pub objects: Objects<'a>,
+    pub workloads: Workloads<'a>,
+    pub rbac: Rbac<'a>,
+    pub routes: Vec<Route<'a>>,
+    pub material: Material<'a>,
+    services: OnceLock<HashMap<WorkloadId, Vec<Service<'a>>>>,
+    makers: OnceLock<keepers::Makers<'a>>,
+    updaters: OnceLock<keepers::Updaters<'a>>,
+}
+
+impl<'a> Survey<'a> {
+    /// Without `namespace`, the install's is worked out from the objects.
+    pub fn new(objects: Vec<Object<'a>>, namespace: Option<&'a str>) -> Self {
+        let objects = Objects::new(objects, namespace);
+        let workloads = Workloads::new(&objects);
+        Self {
+            rbac: Rbac::new(&objects),
+            routes: Route::all(&objects, &workloads),
+            material: Material::new(&objects),
+            services: OnceLock::new(),
+            makers: OnceLock::new(),
+            updaters: OnceLock::new(),
+            objects,
+            workloads,
+        }
+    }
+
+    /// The ports of a Service that endpoints dial.
+    pub fn routes_to(&self, service: &Ref) -> &[Route<'a>] {
+        let start = self.routes.partition_point(|route| route.name < *service);
+        let end = self.routes.partition_point(|route| route.name <= *service);
+        &self.routes[start..end]
+    }
+
+    /// The endpoint here that is the same as one in another stream.
+    pub fn twin_of(&self, endpoint: &Endpoint) -> Option<Endpoint<'a>> {
+        let object = self.objects.find(endpoint.object.kind, &endpoint.object.reference())?;
+        Endpoint::all_of(object).find(|twin| twin.entry_name() == endpoint.entry_name())
+    }
+
+    /// The accounts that operators are told to run pods under.
+    pub fn accounts_named_by_custom_resources(&self) -> HashSet<Ref> {
+        let names_an_account = |key: &str| key.to_lowercase().contains("serviceaccount");
+        let resources = self.objects.iter().filter(Object::is_custom_resource);
+        let accounts = resources.flat_map(|resource| {
+            let fields = resource
+                .spec()
+                .scalars()
+                .filter(|node| [node.key(), node.parent().key()].into_iter().flatten().any(names_an_account));
+            fields.filter_map(move |node| {
+                Some(self.objects.resolve(Kind::ServiceAccount, resource.namespace, node.str()?))
+            })
+        });
+        accounts.collect()
+    }
+
+    /// The Services that select a workload's pods.
+    pub fn services_of(&self, workload: WorkloadId) -> &[Service<'a>] {
+        let services = self.services.get_or_init(|| {
+            let mut services: HashMap<_, Vec<_>> = HashMap::new();
+            for service in self.objects.of(Kind::Service).map(Service) {
+                for backend in service.backends(None, &self.workloads) {
+                    services.entry(backend.workload).or_default().push(service);
+                }
+            }
+            services
+        });
+        services.get(&workload).map_or(&[], Vec::as_slice)
+    }
+
+    /// The port of a Service that endpoints dial, else the whole Service.
+    pub fn route_to(&self, service: &Ref) -> Route<'a> {
+        let whole = || Route::new(service.clone(), None, &self.objects, &self.workloads);
+        self.routes_to(service).first().cloned().unwrap_or_else(whole)
+    }
+}

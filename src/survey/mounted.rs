@@ -1,0 +1,153 @@
+//! How a container reads each Secret that it mounts.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::files::{FileRole, ServingPaths, is_for_webhook, is_only_for_tls, speaks_of_tls};
+use crate::kube::{Container, Mount, Ref, VolumeSource, Workload};
+use crate::yaml::Node;
+
+/// How likely it is that a mounted Secret holds the serving certificate, least first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Purpose {
+    /// Its names, or the container's flags, say that it is for something else.
+    Other,
+    Unknown,
+    NamedForWebhook,
+    /// It lies where the program looks.
+    Serving,
+}
+
+/// One Secret in one container.
+pub struct Mounted<'a> {
+    pub secret: Ref,
+    /// The field that names the Secret.
+    #[allow(dead_code)]
+    pub node: Node<'a>,
+    pub is_required: bool,
+    /// The entries that `items`, `subPath` and flags name.
+    pub reads: BTreeMap<String, Read<'a>>,
+    /// Whether the container sees entries beyond those.
+    pub sees_all: bool,
+    pub purpose: Purpose,
+    is_named_for_tls: bool,
+    is_named_for_a_ca: bool,
+}
+
+pub struct Read<'a> {
+    #[allow(dead_code)]
+    pub node: Node<'a>,
+    pub roles: BTreeSet<FileRole>,
+}
+
+impl<'a> Mounted<'a> {
+    pub fn all(workload: &Workload<'a>, container: &Container<'a>) -> Vec<Self> {
+        let mut all: Vec<Self> = Vec::new();
+        for mount in &container.mounts {
+            let sources = workload.volume(mount).map_or(&[][..], |volume| &volume.sources);
+            for source in sources.iter().filter(|source| source.store.is_secret()) {
+                let known = all.iter().position(|mounted| mounted.secret == source.store.name);
+                let index = known.unwrap_or_else(|| {
+                    all.push(Self::new(source));
+                    all.len() - 1
+                });
+                all[index].add(container, mount, source, sources.len() == 1);
+            }
+        }
+        all
+    }
+
+    fn new(source: &VolumeSource<'a>) -> Self {
+        Self {
+            secret: source.store.name.clone(),
+            node: source.name_node,
+            is_required: false,
+            reads: BTreeMap::new(),
+            sees_all: false,
+            purpose: Purpose::Other,
+            is_named_for_tls: false,
+            is_named_for_a_ca: false,
+        }
+    }
+
+    fn add(&mut self, container: &Container<'a>, mount: &Mount<'a>, source: &VolumeSource<'a>, is_alone: bool) {
+        let paths = ServingPaths::of(container);
+        let entry_at = |path: &str| {
+            let below = path.strip_prefix(mount.path).filter(|below| below.is_empty() || below.starts_with('/'))?;
+            let file = format!("{}{below}", mount.sub_path.unwrap_or_default());
+            let file = file.trim_matches('/');
+            match source.items.iter().find(|(_, item)| *item == file) {
+                Some((entry, _)) => Some((*entry).to_owned()),
+                None => (source.items.is_empty() && !file.is_empty() && !file.contains('/')).then(|| file.to_owned()),
+            }
+        };
+        let mut named = Vec::new();
+        // In a projection, a file that is not listed may come from any of the sources.
+        if is_alone || !source.items.is_empty() {
+            for setting in &container.settings {
+                let role = FileRole::of(&setting.name);
+                let is_file_name =
+                    [paths.certificate, paths.key].iter().flatten().any(|own| std::ptr::eq(*own, setting));
+                let path = role.filter(|_| is_file_name).map_or_else(|| setting.value.clone(), |role| paths.path(role));
+                if let Some(entry) = entry_at(&path) {
+                    self.read(&entry, setting.node, role.or(FileRole::of(&entry)));
+                    named.push(setting.name.as_str());
+                } else if setting.value.trim_end_matches('/') == mount.path {
+                    named.push(setting.name.as_str());
+                }
+            }
+        }
+        let listed = source.items.iter().copied();
+        for (entry, file) in
+            listed.chain(mount.sub_path.filter(|_| source.items.is_empty()).map(|entry| (entry, mount.path)))
+        {
+            if !self.reads.contains_key(entry) {
+                let file_name = file.rsplit('/').next().unwrap_or(file);
+                self.read(entry, source.name_node, FileRole::of(entry).or(FileRole::of(file_name)));
+            }
+        }
+
+        named.extend([mount.path, mount.volume, source.store.name.name.as_str()]);
+        let purpose = match named.iter().find_map(|name| is_for_webhook(name)) {
+            _ if entry_at(&paths.path(FileRole::Certificate)).is_some() => Purpose::Serving,
+            Some(true) => Purpose::NamedForWebhook,
+            None if paths.certificate.is_none() => Purpose::Unknown,
+            _ => Purpose::Other,
+        };
+        self.purpose = self.purpose.max(purpose);
+        self.is_required |= !source.is_optional;
+        self.sees_all |= source.items.is_empty() && mount.sub_path.is_none();
+        self.is_named_for_tls |= named.iter().any(|name| speaks_of_tls(name));
+        self.is_named_for_a_ca |= named.iter().any(|name| FileRole::of(name) == Some(FileRole::Authority));
+    }
+
+    fn read(&mut self, entry: &str, node: Node<'a>, role: Option<FileRole>) {
+        self.reads.entry(entry.into()).or_insert(Read { node, roles: BTreeSet::new() }).roles.extend(role);
+    }
+
+    /// The entry that is read in this role.
+    pub fn entry(&self, role: FileRole) -> Option<&str> {
+        self.reads.iter().find(|(_, read)| read.roles.contains(&role)).map(|(entry, _)| entry.as_str())
+    }
+
+    /// Whether the container expects a certificate and its key here.
+    pub fn looks_like_tls(&self) -> bool {
+        let reads_a_pair = self.entry(FileRole::Certificate).is_some() && self.entry(FileRole::Key).is_some();
+        let is_named_so = self.is_named_for_tls && !self.is_named_for_a_ca;
+        reads_a_pair || self.sees_all && (self.purpose == Purpose::Serving || is_named_so)
+    }
+}
+
+/// A volume that may bring a certificate: from a driver or the node, or written by another container.
+pub fn supplying_volume<'a>(workload: &Workload<'a>, container: &Container<'a>) -> Option<&'a str> {
+    let paths = ServingPaths::of(container);
+    let certificate = paths.path(FileRole::Certificate);
+    container.mounts.iter().find_map(|mount| {
+        let volume = workload.volume(mount).filter(|volume| !volume.is_own())?;
+        let holds_the_path =
+            certificate.strip_prefix(mount.path).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+        let is_likely = is_only_for_tls(mount.path) && FileRole::of(mount.path) != Some(FileRole::Authority);
+        let is_where_it_looks = if paths.is_empty() { is_likely && volume.sources.is_empty() } else { holds_the_path };
+        let is_shared = workload.mounts_of(volume.name).nth(1).is_some();
+        (is_where_it_looks && (is_shared || !volume.is_scratch_space())).then_some(volume.name)
+    })
+}

@@ -1,0 +1,70 @@
+//! Finds the workloads that must restart when their certificates change.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::kube::{Kind, Store, Way, WorkloadId, words};
+use crate::plan::{Context, Plan, Restart};
+
+/// Kubernetes puts this ConfigMap into every namespace.
+const CLUSTER_CA: &str = "kube-root-ca.crt";
+
+pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) {
+    let workloads = &cx.survey.workloads;
+    let stores = plan.stores.keys().cloned().chain(plan.rewires.keys().map(Store::secret));
+    let users: BTreeSet<_> =
+        stores.flat_map(|store| workloads.user_ids(&store)).chain(plan.mounts.keys()).copied().collect();
+    for id in users {
+        let workload = &workloads[id];
+        if !workload.is_long_running() || workload.object.kind == Kind::Pod || cx.skips(&workload.object) {
+            continue;
+        }
+        let (uses, depends_on_the_outside) = uses(cx, plan, id);
+        let annotations = workload.template.at(&["metadata", "annotations"]).entries();
+        // A checksum may stand for a store outside the stream, whose changes certwire cannot see.
+        let checksums = annotations.filter(|(key, _)| !depends_on_the_outside && hashes_the_certificate(key));
+        plan.restarts.push(Restart { workload: id, uses, checksums: checksums.map(|(_, node)| node).collect() });
+    }
+}
+
+/// What the pods will use once the plan is carried out, and whether they require a store that is not in the output.
+fn uses(cx: &Context, plan: &Plan, id: WorkloadId) -> (BTreeMap<Store, Option<Vec<String>>>, bool) {
+    let workload = &cx.survey.workloads[id];
+    let kept = workload
+        .uses
+        .iter()
+        .filter(|used| !matches!(used.way, Way::Mount(path) if plan.covers(id, used.container, path)));
+    let old = kept.map(|used| {
+        let is_rewired = used.is_mount() && used.store.is_secret();
+        let store = if is_rewired { Store::secret(plan.rewired(&used.store.name)) } else { used.store.clone() };
+        (store, used.entries.clone(), used.is_required)
+    });
+    let new = plan
+        .mounts_in(id)
+        .iter()
+        .map(|mount| (Store::secret(&mount.secret), mount.entry.as_deref().into_iter().collect(), true));
+
+    let mut uses: BTreeMap<Store, Option<Vec<String>>> = BTreeMap::new();
+    let mut depends_on_the_outside = false;
+    for (store, entries, is_required) in old.chain(new) {
+        if !plan.stores.contains_key(&store) && cx.survey.objects.find(store.kind.kind(), &store.name).is_none() {
+            depends_on_the_outside |= is_required && store.name.name != CLUSTER_CA;
+            continue;
+        }
+        let known = uses.entry(store).or_insert(Some(Vec::new()));
+        match known {
+            Some(known) if !entries.is_empty() => known.extend(entries.into_iter().map(Into::into)),
+            _ => *known = None,
+        }
+    }
+    (uses, depends_on_the_outside)
+}
+
+fn hashes_the_certificate(annotation: &str) -> bool {
+    let is_about_tls = |what: &str| {
+        let lower = what.to_lowercase();
+        ["tls", "cert", "secret", "webhook"].iter().any(|word| lower.contains(word))
+            || words(what).iter().any(|word| word == "ca")
+    };
+    annotation.starts_with("rollme")
+        || annotation.strip_prefix("checksum/").is_some_and(|what| what == "config" || is_about_tls(what))
+}
