@@ -33,7 +33,7 @@ pub struct Arguments {
 #[derive(Subcommand)]
 pub enum Command {
     /// Write a Secret, a client's key or an API server webhook's configuration to files
-    Export(export::Arguments),
+    Export(Box<export::Arguments>),
     /// Make or rotate a seed file
     #[command(subcommand)]
     Seed(seed::Command),

@@ -180,10 +180,10 @@ impl<'a> Object<'a> {
         const LONGEST: usize = 160;
         const SIGNS_OF_SECRETS: [&str; 4] = ["-----BEGIN", "LS0tLS1CRUdJT", "stringData", "last-applied-configuration"];
         let has_data = line.replace("metadata", "").contains("data");
-        !matches!(self.kind, Kind::Secret | Kind::Kubeconfig)
-            && line.len() <= LONGEST
-            && !SIGNS_OF_SECRETS.iter().any(|sign| line.contains(sign))
-            && !(has_data && line.contains('{'))
+        let may_hold_a_secret = matches!(self.kind, Kind::Secret | Kind::Kubeconfig)
+            || SIGNS_OF_SECRETS.iter().any(|sign| line.contains(sign))
+            || has_data && line.contains('{');
+        line.len() <= LONGEST && !may_hold_a_secret
     }
 }
 

@@ -246,7 +246,7 @@ pub fn refuse_stranded_copies(cx: &Context, plan: &mut Plan) {
                 .entries
                 .iter()
                 .filter(|(_, entry)| entry.source != Source::Config && entry.content.holds(old_ca));
-            for (name, entry) in copies.filter(|_| !planned.is_exclusive && !(store.is_secret() && holds_a_sibling())) {
+            for (name, entry) in copies.filter(|_| !(planned.is_exclusive || store.is_secret() && holds_a_sibling())) {
                 let message = format!(
                     "`{name}` in {store} is a copy of the CA that Secret {server} leaves for another authority"
                 );
