@@ -138,6 +138,15 @@ pub struct Move {
     pub forces_conflicts: bool,
 }
 
+impl Move {
+    /// What `helm upgrade` needs for this deploy. Helm 3 overwrites other writers' fields unasked.
+    pub fn helm_flags(self, is_helm_4: bool) -> Vec<&'static str> {
+        let flags =
+            [("--take-ownership", self.takes_ownership), ("--force-conflicts", self.forces_conflicts && is_helm_4)];
+        flags.into_iter().filter_map(|(flag, is_needed)| is_needed.then_some(flag)).collect()
+    }
+}
+
 impl<'a> Plan<'a> {
     pub fn set_bundle(&mut self, endpoint: Endpoint<'a>, content: Content) {
         self.bundles.insert(endpoint.config, (endpoint, content));
