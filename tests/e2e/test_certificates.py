@@ -40,7 +40,6 @@ SPEC = {
     ],
 }
 ALGORITHMS = {
-    None: (ec.EllipticCurvePublicKey, 256),
     "ecdsa-p256": (ec.EllipticCurvePublicKey, 256),
     "ecdsa-p384": (ec.EllipticCurvePublicKey, 384),
     "ecdsa-p521": (ec.EllipticCurvePublicKey, 521),
@@ -112,12 +111,14 @@ def assert_conforms(leaf: Leaf, key_type, key_size, directory):
     assert pkilint_errors(lint_pkix_signer_signee_cert_chain, ca_file, leaf_file) == []
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("algorithm", [None, *ALGORITHMS])
 def test_every_source(certwire, tmp_path, subtests, algorithm):
     spec = SPEC | ({"keyAlgorithm": algorithm} if algorithm else {})
     for source, leaf in leaves(certwire.render(MANIFESTS, certwire.config(spec))).items():
+        # OpenShift's service CA makes RSA keys, and programs written for it may count on that.
+        default = "rsa-2048" if source == "openshift" else "ecdsa-p256"
         with subtests.test(source):
-            assert_conforms(leaf, *ALGORITHMS[algorithm], tmp_path)
+            assert_conforms(leaf, *ALGORITHMS[algorithm or default], tmp_path)
 
 
 @pytest.mark.parametrize("bits", [3072, 4096, 8192])

@@ -57,7 +57,7 @@ RENDERS = {
         "kubebuilder-v4--kustomize": [Server("project-v4-controller-manager")],
         "kueue--certmanager": [
             Server("demo-kueue-controller-manager"),
-            Server("demo-kueue-controller-manager", "/visibility", "apiserver.crt", "apiserver.key"),
+            Server("demo-kueue-controller-manager", "/visibility"),
         ],
         "trust-manager--default": [Server("trust-manager", "/tls")],
     },

@@ -28,8 +28,8 @@ def assert_works(cluster, namespace):
     with Pod(cluster, namespace, "Deployment/server") as pod:
         for probe in probes.ALL:
             probes.assert_succeeds(probe, cluster, namespace)
-    assert {call.server_name for call in pod.calls} == {f"server.{namespace}.svc"}
-    assert {call.body.get("kind") for call in pod.calls} >= {"AdmissionReview", "ConversionReview"}
+    by_name = {call.body.get("kind") for call in pod.calls if call.server_name == f"server.{namespace}.svc"}
+    assert by_name == {"AdmissionReview", "ConversionReview", None}  # The APIService's GET has no body.
     assert cluster.allows(f"system:serviceaccount:{namespace}:server", verb="list", resource="nodes")
 
 

@@ -106,6 +106,10 @@ spec:
     spec:
       containers: [{name: main, image: example.com/server:1}]
 ---
+apiVersion: v1
+kind: Secret
+metadata: {name: partners}
+---
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata: {name: console}
