@@ -35,6 +35,7 @@ mod apply;
 
 mod checks;
 
+mod explain;
 mod export;
 mod run;
 
@@ -44,6 +45,7 @@ mod hosts;
 
 pub use apply::Seeding;
 pub use config::{Config, Feature};
+pub use explain::Explanation;
 pub use finding::{Code, Finding, Severity};
 pub use kube::parse;
 pub use pki::Seeds;
@@ -88,7 +90,8 @@ fn with_plan<'a, T>(
     options: &'a Options,
     finish: impl FnOnce(&Context<'_, 'a>, &Plan<'a>, &mut Findings) -> Result<T>,
 ) -> Outcome<T> {
-    Findings::of(options, |findings| {
+    let mut explanation = None;
+    let outcome = Findings::of(options, |findings| {
         let survey = Survey::new(run::read(inputs)?, options.config.namespace());
         let live = options.live.as_ref().map(|live| kube::read(live.roots())).transpose()?;
         let live = live.map(|objects| Survey::new(objects, Some(survey.objects.default_namespace())));
@@ -99,8 +102,10 @@ fn with_plan<'a, T>(
         wire::complete(&cx, &mut plan);
         rbac::add(&cx, &mut plan)?;
         findings.extend(plan.findings.drain(..));
+        explanation = options.explains.then(|| Explanation::of(&cx, &plan));
         finish(&cx, &plan, findings)
-    })
+    });
+    Outcome { explanation, ..outcome }
 }
 
 /// Reads the output again, and checks what was wired as the API server will.

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use crate::apply::Seeding;
 use crate::config::Config;
+use crate::explain::Explanation;
 use crate::finding::{Code, Finding, Result, Severity};
 use crate::kube::{self, Object};
 use crate::pki::{Install, Seed};
@@ -25,6 +26,8 @@ pub struct Options<'t> {
     pub host: Host,
     /// The time, which matters only for renewal and for telling fresh Helm certificates from old ones.
     pub now: Timestamp,
+    /// Whether the outcome is to have an explanation.
+    pub explains: bool,
 }
 
 /// The result of a run.
@@ -33,12 +36,21 @@ pub struct Outcome<T> {
     pub output: Option<T>,
     /// Errors first, then warnings and notes.
     pub findings: Vec<Finding>,
+    /// If the options ask for one, and the run got as far as a plan.
+    pub explanation: Option<Explanation>,
 }
 
 impl Options<'_> {
     /// The default configuration, and no seed.
     pub fn at(now: Timestamp) -> Self {
-        Self { config: Config::default(), seeding: Seeding::None, live: None, host: Host::default(), now }
+        Self {
+            config: Config::default(),
+            seeding: Seeding::None,
+            live: None,
+            host: Host::default(),
+            now,
+            explains: false,
+        }
     }
 
     pub(crate) fn context<'s, 'a>(
@@ -90,7 +102,7 @@ impl<'o> Findings<'o> {
         let mut seen = HashSet::new();
         findings.retain(|finding| seen.insert(finding.clone()));
         findings.sort_by_key(|finding| finding.severity);
-        Outcome { output: output.filter(|_| !findings.iter().any(Finding::is_error)), findings }
+        Outcome { output: output.filter(|_| !findings.iter().any(Finding::is_error)), findings, explanation: None }
     }
 
     /// An error whose code is allowed becomes a warning.
@@ -113,6 +125,6 @@ impl<'o> Findings<'o> {
 
 impl<T> From<Box<Finding>> for Outcome<T> {
     fn from(fatal: Box<Finding>) -> Self {
-        Self { output: None, findings: vec![*fatal] }
+        Self { output: None, findings: vec![*fatal], explanation: None }
     }
 }

@@ -6,9 +6,7 @@ use rayon::prelude::*;
 
 use super::{Issuances, Issued};
 use crate::finding::{Code, Result};
-use crate::pki::{
-    self, Certificate, Distrust, Identity, KeyRequest, PrivateKey, Request, Seeds, Signer, Usage, Validity,
-};
+use crate::pki::{self, Certificate, Distrust, Identity, KeyRequest, PrivateKey, Request, Seeds, Signer, Usage};
 use crate::plan::{Context, Issuance, Issuer, Plan};
 
 /// Fewer certificates than this are not worth a thread.
@@ -64,14 +62,10 @@ fn sign(cx: &Context, plan: &Plan, version: &Version, signed: &Signed) -> Result
     };
     let issuance = plan.certificates.get(&identity).ok_or_else(unsigned)?;
     let is_ca = issuance.profile.is_ca;
-    let mut validity =
-        if is_ca { Validity::authority() } else { Validity::window(&cx.install, cx.lifetime(issuance), cx.now) };
+    let validity = plan.validity(cx, identity);
     let signer = match &issuance.issuer {
         Issuer::Itself => None,
-        Issuer::Supplied(ca) => {
-            validity = ca.chain().fold(validity, |validity, above| validity.within(above.validity()));
-            Some(Signer { certificate: &ca.certificate, key: &ca.key })
-        }
+        Issuer::Supplied(ca) => Some(Signer { certificate: &ca.certificate, key: &ca.key }),
         Issuer::Ours(parent) => {
             // Each version of an intermediate hangs under the same version of its root.
             let versions = signed.get(parent).ok_or_else(unsigned)?;
@@ -79,7 +73,6 @@ fn sign(cx: &Context, plan: &Plan, version: &Version, signed: &Signed) -> Result
                 is_ca && std::ptr::eq(other.request.seed, seed) && other.request.generation == generation
             };
             let (parent, certificate) = versions.iter().find(is_twin).or(versions.first()).ok_or_else(unsigned)?;
-            validity = validity.within(certificate.validity());
             Some(Signer { certificate, key: &parent.key })
         }
     };

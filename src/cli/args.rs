@@ -2,7 +2,7 @@
 
 use clap::{Parser, Subcommand};
 
-use super::{export, seed, transform};
+use super::{explain, export, seed, transform};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -32,6 +32,8 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Show what would be done and why; needs no seed
+    Explain(Box<explain::Arguments>),
     /// Write a Secret, a client's key or an API server webhook's configuration to files
     Export(Box<export::Arguments>),
     /// Make or rotate a seed file

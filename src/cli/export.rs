@@ -41,7 +41,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let (inputs, live) = (Input::all(&arguments.files)?, arguments.settings.read_live()?);
-    let streams = inputs.iter().map(Input::parse).collect::<Result<Vec<_>, _>>()?;
+    let streams = Input::manifests(&inputs)?;
     let options = arguments.settings.seeded_options(None, live.as_ref())?;
     let wanted = match arguments {
         Arguments { secret: Some(secret), .. } => Wanted::Secret(secret),

@@ -16,6 +16,8 @@ pub struct Input {
     /// `None` for standard input.
     name: Option<String>,
     text: String,
+    /// It lay in a folder, so it may be no manifest at all.
+    is_stray: bool,
 }
 
 impl Input {
@@ -52,7 +54,7 @@ impl Input {
                 if !entry.path().is_dir()
                     && (entry.depth() == 0 || ["yaml", "yml", "json"].iter().any(|known| extension == *known))
                 {
-                    inputs.push(Self::file(entry.path())?);
+                    inputs.push(Self { is_stray: entry.depth() > 0, ..Self::file(entry.path())? });
                 }
             }
         }
@@ -73,7 +75,7 @@ impl Input {
             Cow::Owned(text) => text,
             Cow::Borrowed(_) => String::from_utf8(bytes).unwrap_or_default(),
         };
-        Ok(Self { name, text })
+        Ok(Self { name, text, is_stray: false })
     }
 
     fn read(reader: impl Read, name: Option<String>, size: u64) -> Result<Self> {
@@ -97,6 +99,18 @@ impl Input {
 
     pub fn parse(&self) -> Result<Stream<'_>> {
         kube::parse(&self.text, self.name.as_deref())
+    }
+
+    /// Parses them all, but for the files of a folder that hold no object, such as `values.yaml`.
+    pub fn manifests(inputs: &[Self]) -> Result<Vec<Stream<'_>>> {
+        let mut streams = Vec::new();
+        for input in inputs.iter().filter(|input| !input.is_stray || input.text.contains("apiVersion")) {
+            let stream = input.parse()?;
+            if !input.is_stray || stream.roots().any(|root| kube::Object::new(root).is_some()) {
+                streams.push(stream);
+            }
+        }
+        Ok(streams)
     }
 
     /// Hands the text and its name to a parser.

@@ -1,6 +1,7 @@
 //! The command line. All input, output, environment and the clock are here.
 
 mod args;
+mod explain;
 mod export;
 mod input;
 mod output;
@@ -33,6 +34,7 @@ pub fn main() -> ExitCode {
 fn run(arguments: Arguments) -> Result<(), Failure> {
     match arguments.command {
         None => transform::run(&arguments.transform),
+        Some(Command::Explain(explain)) => explain::run(&explain),
         Some(Command::Export(export)) => export::run(&export),
         Some(Command::Seed(command)) => seed::run(&command),
         Some(Command::Schema) => output::print([format!("{:#}\n", crate::config::schema())]),

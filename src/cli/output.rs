@@ -63,6 +63,14 @@ pub fn print(chunks: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<(), F
     }
 }
 
+/// The same for text with ANSI styles, which only a terminal gets.
+pub fn print_styled(text: &str) -> Result<(), Failure> {
+    match anstream::AutoStream::choice(&io::stdout()) {
+        anstream::ColorChoice::Never => print(anstream::adapter::strip_str(text)),
+        _ => print([text]),
+    }
+}
+
 /// Writes to stderr, in colour only on a terminal. There is nowhere to report a failure to.
 pub fn tell(text: &str) {
     let _ = anstream::stderr().write_all(text.as_bytes());

@@ -1,6 +1,7 @@
 //! The main job: stdin to stdout.
 
 use std::io::IsTerminal;
+use std::path::PathBuf;
 
 use clap::{Args, CommandFactory};
 
@@ -8,13 +9,16 @@ use super::input::Input;
 use super::output::{self, Failure};
 use super::settings::Settings;
 use crate::hosts::krm::ResourceList;
-use crate::{Outcome, Stream};
+use crate::{Code, Finding, Outcome, Stream};
 
 #[derive(Args)]
 #[group(skip)]
 pub struct Arguments {
     #[command(flatten)]
     settings: Settings,
+    /// Write the `explain` JSON of this run to a file, on failure too
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
     /// Set by the Helm 4 plugin: report failures in the one way that Helm shows.
     #[arg(long = "helm-4", hide = true)]
     is_helm_plugin: bool,
@@ -24,10 +28,12 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     if std::io::stdin().is_terminal() {
         return Err(Failure::of_the_call(super::Arguments::command().render_help().ansi().to_string()));
     }
-    let input = Input::stdin()?;
-    let stream = input.parse()?;
+    let input = Input::stdin().map_err(|fatal| arguments.give_up(fatal))?;
+    let stream = input.parse().map_err(|fatal| arguments.give_up(fatal))?;
     let list = ResourceList::of(&stream);
     let outcome = transform(arguments, &stream, list).unwrap_or_else(Outcome::from);
+    let reported = arguments.write_report(&outcome);
+    let outcome = reported.map_or_else(Outcome::from, |()| outcome);
     let Some(manifests) = outcome.output else {
         if let Some(list) = list {
             output::print(list.refusal(&outcome.findings)?.chunks())?;
@@ -36,7 +42,25 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     };
     output::print(manifests.chunks())?;
     output::tell_warnings(&outcome.findings);
+    if let Some(explanation) = outcome.explanation.filter(|_| std::io::stderr().is_terminal()) {
+        output::tell(&explanation.summary(&outcome.findings));
+    }
     Ok(())
+}
+
+impl Arguments {
+    fn write_report<T>(&self, outcome: &Outcome<T>) -> crate::finding::Result<()> {
+        let Some(path) = &self.report else { return Ok(()) };
+        std::fs::write(path, outcome.report()).map_err(|error| {
+            let finding = Code::BadCall.says(format!("cannot write the report {}: {error}", path.display()));
+            Box::new(finding.fix("check the path and its permissions"))
+        })
+    }
+
+    fn give_up(&self, fatal: Box<Finding>) -> Failure {
+        let outcome = Outcome::<()>::from(fatal);
+        self.write_report(&outcome).map_or_else(Failure::from, |()| Failure::of(&outcome.findings))
+    }
 }
 
 fn transform<'t>(
@@ -47,6 +71,7 @@ fn transform<'t>(
     let live = arguments.settings.read_live()?;
     let given = list.map(|list| list.config()).transpose()?.flatten();
     let mut options = arguments.settings.seeded_options(given, live.as_ref())?;
+    options.explains = arguments.report.is_some() || std::io::stderr().is_terminal();
     options.host.sees_hooks = arguments.is_helm_plugin;
     Ok(list.map_or_else(|| crate::transform(stream, &options), |list| list.transform(&options)))
 }

@@ -34,7 +34,11 @@ impl<'a, 't> ResourceList<'a, 't> {
 
     pub fn transform(&self, options: &Options) -> Outcome<Stream<'t>> {
         if self.root.get("items").items().next().is_none() {
-            return Outcome { output: self.stream.edited(&Edits::default()).ok(), findings: Vec::new() };
+            return Outcome {
+                output: self.stream.edited(&Edits::default()).ok(),
+                findings: Vec::new(),
+                explanation: None,
+            };
         }
         let root = self.root;
         crate::transform_in(self.envelope(), self.stream, options, |findings, edits| set_results(root, findings, edits))

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{Context, Material, Plan, Source};
 use crate::config::Generations;
 use crate::finding::{Code, Place, Result};
-use crate::pki::{Algorithm, AltName, Certificate, Identity, Lifetime, Name, PrivateKey, Profile, Role};
+use crate::pki::{Algorithm, AltName, Certificate, Identity, Lifetime, Name, PrivateKey, Profile, Role, Validity};
 
 /// No chain is longer, which also ends any loop.
 const LONGEST_CHAIN: usize = 16;
@@ -154,6 +154,21 @@ impl Plan<'_> {
         };
         path.truncate(path.len() - usize::from(ends_in_a_root));
         path
+    }
+
+    /// A leaf has the current window, and nothing outlasts a CA above it.
+    pub fn validity(&self, cx: &Context, identity: Identity) -> Validity {
+        let own = |(_, issuance): (_, &Issuance)| {
+            let validity = match issuance.profile.is_ca {
+                true => Validity::authority(),
+                false => Validity::window(&cx.install, cx.lifetime(issuance), cx.now),
+            };
+            match &issuance.issuer {
+                Issuer::Supplied(ca) => ca.chain().map(Certificate::validity).fold(validity, Validity::within),
+                _ => validity,
+            }
+        };
+        self.lineage(identity).map(own).reduce(Validity::within).unwrap_or_else(Validity::authority)
     }
 
     pub fn generations<'p>(&'p self, cx: &'p Context, identity: Identity) -> &'p Generations {

@@ -159,9 +159,17 @@ impl<'s, 'a> ServingPaths<'s, 'a> {
     }
 }
 
+/// Without the user, password and port.
+pub fn url_host(url: &str) -> &str {
+    let authority =
+        url.split_once("://").map_or(url, |(_, rest)| rest).split(['/', '?', '#']).next().unwrap_or_default();
+    let address = authority.rsplit('@').next().unwrap_or_default();
+    address.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')).map_or(address, |(host, _)| host)
+}
+
 /// Whether a URL's host is a Service's name, which the API server cannot resolve.
 pub fn is_service_url(url: &str) -> bool {
-    let host = url.split_once("://").map_or(url, |(_, rest)| rest).split(['/', ':']).next().unwrap_or_default();
+    let host = url_host(url);
     host.trim_end_matches('.').ends_with(".svc") || host.contains(".svc.cluster.")
 }
 

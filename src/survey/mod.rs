@@ -12,7 +12,7 @@ mod served;
 use std::collections::{HashMap, HashSet};
 use std::sync::OnceLock;
 
-pub use files::{FileRole, ServingPaths, is_only_for_tls, is_service_url, speaks_of_tls};
+pub use files::{FileRole, ServingPaths, is_only_for_tls, is_service_url, speaks_of_tls, url_host};
 pub use injection::{INJECT_FROM_CERTIFICATE, INJECT_FROM_SECRET, Injection, service_ca_secret};
 pub use keepers::Keeper;
 pub use material::{Material, Pair, Slot, Value};

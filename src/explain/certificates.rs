@@ -1,0 +1,178 @@
+//! The certificates that a run issues, and the supplied ones that it meets on the way.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use serde::{Serialize, Serializer};
+use sha2::{Digest, Sha256};
+
+use crate::pki::{self, Identity, Profile};
+use crate::plan::{Context, Issuance, Issuer, Material, Plan, Source};
+
+/// Links the parts of one explanation.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Id(String);
+
+#[derive(Default)]
+pub struct Certificates(BTreeMap<Id, Certificate>);
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Certificate {
+    pub id: Id,
+    pub subject: String,
+    pub is_ca: bool,
+    pub names: Vec<String>,
+    pub usages: Vec<String>,
+    pub algorithm: Option<String>,
+    pub not_after: Timestamp,
+    /// The subject of its CA.
+    pub issuer: String,
+    /// `None` if it signs itself, or its CA is not known.
+    pub issuer_id: Option<Id>,
+    /// `None` if a person supplied it.
+    pub source: Option<Source>,
+    pub asked_for_by: Option<String>,
+    /// The Secrets that hold its key.
+    pub key_in: BTreeSet<String>,
+    /// The Secrets and ConfigMaps that hold it without its key.
+    pub copies_in: BTreeSet<String>,
+    /// The workloads that use the Secrets with its key.
+    pub used_by: BTreeSet<String>,
+}
+
+impl From<Identity> for Id {
+    fn from(identity: Identity) -> Self {
+        Self(identity.to_string())
+    }
+}
+
+impl From<&pki::Certificate> for Id {
+    fn from(supplied: &pki::Certificate) -> Self {
+        Self(hex::encode(&Sha256::digest(supplied.der())[..16]))
+    }
+}
+
+impl Certificate {
+    fn new(id: Id, profile: &Profile, not_after: Timestamp) -> Self {
+        Self {
+            id,
+            subject: profile.subject.to_string(),
+            is_ca: profile.is_ca,
+            names: profile.names.iter().map(ToString::to_string).collect(),
+            usages: profile.usages.iter().map(ToString::to_string).collect(),
+            algorithm: None,
+            not_after,
+            issuer: profile.subject.to_string(),
+            issuer_id: None,
+            source: None,
+            asked_for_by: None,
+            key_in: BTreeSet::new(),
+            copies_in: BTreeSet::new(),
+            used_by: BTreeSet::new(),
+        }
+    }
+
+    /// What a person knows it by: the Secret of a leaf, else its subject.
+    pub fn title(&self) -> &str {
+        let secret = self.key_in.first().filter(|_| !self.is_ca || self.subject.is_empty());
+        secret.unwrap_or(&self.subject)
+    }
+
+    pub fn reason(&self) -> &'static str {
+        match self.source {
+            None => "it was supplied, and stays as it is",
+            Some(Source::Certwire) => "certwire issued it in an earlier pass",
+            Some(Source::Helm) => "the chart made it at random, so it is reissued from the seed",
+            Some(Source::CertManager) => "a cert-manager Certificate asks for it",
+            Some(Source::Certgen) => "a kube-webhook-certgen Job would make it",
+            Some(Source::Openshift) => "a service-ca annotation asks for it",
+            Some(Source::Config) => "the configuration asks for it",
+            Some(Source::Missing) => "the pod needs a TLS Secret that nothing supplies",
+            Some(Source::Bare) => "the backend has no certificate, and nothing will give it one",
+        }
+    }
+}
+
+impl Certificates {
+    pub fn planned<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>) -> Self {
+        let mut all = Self::default();
+        plan.certificates.iter().for_each(|(identity, issuance)| all.add_planned(cx, plan, *identity, issuance));
+        for (store, planned) in &plan.stores {
+            let keys: BTreeSet<_> = planned.contents().flat_map(|(_, content)| content.keys()).collect();
+            for material in planned.contents().flat_map(|(_, content)| content.materials()) {
+                let id = match &material {
+                    Material::Certificate(identity) | Material::Key(identity, _) => Id::from(*identity),
+                    Material::Supplied(supplied) => all.add_supplied(supplied, &[]).id.clone(),
+                };
+                let has_key = material.identity().is_some_and(|identity| keys.contains(&identity));
+                all.0.entry(id).and_modify(|known| {
+                    if has_key { &mut known.key_in } else { &mut known.copies_in }.insert(store.to_string());
+                });
+            }
+        }
+        for restart in &plan.restarts {
+            let secrets = restart.uses.keys().filter(|store| store.is_secret());
+            for identity in secrets.flat_map(|secret| plan.pairs_in(&secret.name)) {
+                let user = cx.survey.workloads[restart.workload].object.to_string();
+                all.0.entry(identity.into()).and_modify(|known| _ = known.used_by.insert(user));
+            }
+        }
+        all
+    }
+
+    fn add_planned(&mut self, cx: &Context, plan: &Plan, identity: Identity, issuance: &Issuance) {
+        let mut certificate = Certificate {
+            algorithm: Some(cx.algorithm(identity, issuance).to_string()),
+            source: Some(issuance.source),
+            asked_for_by: issuance.place.object.as_ref().map(ToString::to_string),
+            ..Certificate::new(identity.into(), &issuance.profile, plan.validity(cx, identity).not_after)
+        };
+        if let Issuer::Supplied(ca) = &issuance.issuer {
+            let ca = self.add_supplied(&ca.certificate, &ca.above);
+            (certificate.issuer, certificate.issuer_id) = (ca.subject.clone(), Some(ca.id.clone()));
+        } else if let Some((parent, ca)) = plan.lineage(identity).nth(1) {
+            (certificate.issuer, certificate.issuer_id) = (ca.profile.subject.to_string(), Some(parent.into()));
+        }
+        self.0.insert(identity.into(), certificate);
+    }
+
+    /// Adds a certificate and its CAs among `others`. They are matched by name: `check` looks at signatures.
+    pub fn add_supplied(&mut self, supplied: &pki::Certificate, others: &[pki::Certificate]) -> &mut Certificate {
+        let parent_of = |child: &pki::Certificate| {
+            let namesakes = others.iter().filter(|other| other.profile().subject == *child.issuer());
+            namesakes.min_by_key(|ca| ca.subject_key_id() != child.authority_key_id()).filter(|ca| *ca != child)
+        };
+        let view = |certificate: &pki::Certificate| Certificate {
+            algorithm: certificate.public_key().algorithm().map(|algorithm| algorithm.to_string()),
+            issuer: certificate.issuer().to_string(),
+            issuer_id: parent_of(certificate).map(Id::from),
+            ..Certificate::new(certificate.into(), certificate.profile(), certificate.validity().not_after)
+        };
+        for ca in std::iter::successors(parent_of(supplied), |ca| parent_of(ca)).take(others.len()) {
+            self.0.entry(ca.into()).or_insert_with(|| view(ca));
+        }
+        self.0.entry(supplied.into()).or_insert_with(|| view(supplied))
+    }
+
+    pub fn get(&self, id: &Id) -> Option<&Certificate> {
+        self.0.get(id)
+    }
+
+    pub fn issuer_of(&self, certificate: &Certificate) -> Option<&Certificate> {
+        self.get(certificate.issuer_id.as_ref()?)
+    }
+
+    /// CAs first, then by title.
+    pub fn sorted(&self) -> Vec<&Certificate> {
+        let mut all: Vec<_> = self.0.values().collect();
+        all.sort_by_key(|certificate| (!certificate.is_ca, certificate.title()));
+        all
+    }
+}
+
+impl Serialize for Certificates {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.sorted().serialize(serializer)
+    }
+}

@@ -1,0 +1,184 @@
+//! For everything that the API server dials: the way from the endpoint to the key, and who looks after it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+use strum::Display;
+
+use super::certificates::{Certificates, Id};
+use crate::kube::{self, Store};
+use crate::plan::{Context, Holding, Plan, Wiring};
+use crate::survey::url_host;
+
+#[derive(Serialize)]
+pub struct Route {
+    /// The name that the certificate must have.
+    pub host: String,
+    /// `None` for a URL.
+    pub service: Option<String>,
+    pub port: Option<i64>,
+    pub status: Status,
+    pub why: String,
+    pub endpoints: Vec<Endpoint>,
+    pub backends: Vec<Backend>,
+    pub certificates: BTreeSet<Id>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "lowercase")]
+pub enum Status {
+    Wired,
+    Supplied,
+    #[strum(serialize = "left alone")]
+    LeftAlone,
+}
+
+#[derive(Serialize)]
+pub struct Endpoint {
+    pub object: String,
+    pub webhook: Option<String>,
+    pub bundle: Bundle,
+}
+
+/// What becomes of a `caBundle`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Display)]
+#[serde(rename_all = "kebab-case")]
+pub enum Bundle {
+    #[strum(serialize = "gets the CA")]
+    Written,
+    #[strum(serialize = "keeps its caBundle")]
+    Kept,
+    #[strum(serialize = "has no caBundle")]
+    Empty,
+    #[strum(serialize = "skips verification")]
+    Unverified,
+}
+
+#[derive(Serialize)]
+pub struct Backend {
+    pub workload: String,
+    pub containers: Vec<String>,
+    pub secret: Option<String>,
+    pub mounts: Vec<Mount>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Mount {
+    pub path: String,
+    pub is_new: bool,
+}
+
+pub fn all<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, certificates: &mut Certificates) -> Vec<Route> {
+    let mut wirings = vec![Vec::new(); cx.survey.routes.len()];
+    plan.wirings.iter().for_each(|wiring| wirings[wiring.route].push(wiring));
+    let services = cx.survey.routes.iter().zip(wirings);
+    let services = services.map(|(route, wirings)| to_service(cx, plan, route, &wirings, certificates));
+
+    let mut by_host: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for dialler in cx.survey.objects.iter().flat_map(kube::Endpoint::all_of) {
+        if let Some(url) = dialler.config.get("url").str() {
+            by_host.entry(url_host(url)).or_default().push(endpoint(cx, plan, &dialler));
+        }
+    }
+    let to_url = |(host, endpoints): (&str, Vec<Endpoint>)| Route {
+        host: host.into(),
+        service: None,
+        port: None,
+        status: if gets_a_bundle(&endpoints) { Status::Wired } else { Status::LeftAlone },
+        why: "it is a URL, so the manifests do not show who answers".into(),
+        endpoints,
+        backends: Vec::new(),
+        certificates: BTreeSet::new(),
+    };
+    services.chain(by_host.into_iter().map(to_url)).collect()
+}
+
+fn gets_a_bundle(endpoints: &[Endpoint]) -> bool {
+    endpoints.iter().any(|endpoint| endpoint.bundle == Bundle::Written)
+}
+
+fn to_service<'a>(
+    cx: &Context<'_, 'a>,
+    plan: &Plan<'a>,
+    route: &kube::Route<'a>,
+    wirings: &[&Wiring],
+    certificates: &mut Certificates,
+) -> Route {
+    let mut served: BTreeSet<_> = wirings.iter().map(|wiring| Id::from(wiring.certificate)).collect();
+    let (mut backends, mut awaited) = (Vec::new(), None);
+    for behind in &route.backends {
+        let found = plan.served(cx, route, behind);
+        let secret = found.as_ref().map(|found| &found.secret).or(wirings.first().map(|wiring| &wiring.secret));
+        match found.as_ref().map(|found| found.certificate) {
+            Some(Some(Holding::Supplied(pair))) => {
+                let bundle = route.endpoints.first().map_or(&[][..], |first| cx.survey.material.bundle(first));
+                let supplied = certificates.add_supplied(pair.leaf, &[pair.chain(), bundle].concat());
+                supplied.key_in.insert(pair.value.object.to_string());
+                supplied.used_by.insert(cx.survey.workloads[behind.workload].object.to_string());
+                served.insert(supplied.id.clone());
+            }
+            Some(None) => awaited = secret.cloned(),
+            _ => {}
+        }
+        backends.push(backend(cx, plan, behind, secret));
+    }
+    let endpoints: Vec<_> = route.endpoints.iter().map(|dialler| endpoint(cx, plan, dialler)).collect();
+    let ours = wirings.first().map(|wiring| Id::from(wiring.certificate));
+    let (status, why) = match ours.as_ref().or(served.first()).and_then(|id| certificates.get(id)) {
+        Some(known) => (if ours.is_some() { Status::Wired } else { Status::Supplied }, known.reason().into()),
+        None if gets_a_bundle(&endpoints) => {
+            (Status::Wired, "it asks for one of certwire's CAs, though nothing shows what it serves".into())
+        }
+        None => (Status::LeftAlone, why_left(cx, plan, route, awaited.as_ref())),
+    };
+    let (host, service) = (route.name.host(), Some(route.name.to_string()));
+    Route { host, service, port: route.port, status, why, endpoints, backends, certificates: served }
+}
+
+fn why_left<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, route: &kube::Route<'a>, secret: Option<&kube::Ref>) -> String {
+    let of_secret = || cx.survey.secret_keeper(secret?, &route.endpoints, |object| !plan.removes(object));
+    if let Some(skipped) = cx.skipped_on(route) {
+        format!("{skipped} is skipped")
+    } else if let Some(keeper) = plan.keeper(cx, route).or_else(of_secret).or_else(|| plan.updater(cx, route)) {
+        keeper.to_string()
+    } else if route.service.is_none() {
+        "the Service is not in the manifests".into()
+    } else if route.backends.is_empty() {
+        "no workload in the manifests is behind that port".into()
+    } else {
+        "no enabled source takes it on".into()
+    }
+}
+
+fn endpoint<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, endpoint: &kube::Endpoint<'a>) -> Endpoint {
+    let bundle = if plan.bundle(endpoint).is_some() {
+        Bundle::Written
+    } else if endpoint.skips_verification() {
+        Bundle::Unverified
+    } else if cx.survey.material.bundle(endpoint).is_empty() {
+        Bundle::Empty
+    } else {
+        Bundle::Kept
+    };
+    Endpoint { object: endpoint.object.to_string(), webhook: endpoint.entry_name().map(Into::into), bundle }
+}
+
+fn backend<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, backend: &kube::Backend, secret: Option<&kube::Ref>) -> Backend {
+    let workload = &cx.survey.workloads[backend.workload];
+    let is_meant = |container, name| backend.containers.contains(&container) && Some(name) == secret;
+    let old = workload.uses.iter().filter_map(|used| match used.way {
+        kube::Way::Mount(path) if used.store.is_secret() && !plan.covers(backend.workload, used.container, path) => {
+            is_meant(used.container, plan.rewired(&used.store.name)).then(|| Mount { path: path.into(), is_new: false })
+        }
+        _ => None,
+    });
+    let new = plan.mounts_in(backend.workload).iter().filter(|mount| is_meant(mount.container, &mount.secret));
+    Backend {
+        workload: workload.object.to_string(),
+        containers: backend.containers.iter().map(|&index| workload.containers[index].name.into()).collect(),
+        secret: secret.map(|secret| Store::secret(secret).to_string()),
+        mounts: old.chain(new.map(|mount| Mount { path: mount.path.clone(), is_new: true })).collect(),
+    }
+}

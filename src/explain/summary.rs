@@ -1,0 +1,49 @@
+//! The few lines that end a successful run on a terminal.
+
+use super::Explanation;
+use super::routes::Status;
+use super::text::{Page, list};
+use crate::finding::{Code, Finding};
+
+/// More names than this are only counted.
+const MOST_NAMES: usize = 3;
+
+impl Explanation {
+    /// What was issued, wired, renamed, removed and left.
+    pub fn summary(&self, findings: &[Finding]) -> String {
+        let all = self.certificates.sorted();
+        let issued = all.iter().filter(|c| c.source.is_some() && (!c.is_ca || !c.key_in.is_empty()));
+        let hosts = |is_wired| {
+            let routes = self.routes.iter().filter(move |route| (route.status == Status::Wired) == is_wired);
+            routes.map(|route| route.host.clone())
+        };
+        let notes = findings.iter().filter(|finding| matches!(finding.code, Code::LeftAlone | Code::NameKept)).count();
+        let left = [some_of(hosts(false)), count(notes, "note")];
+
+        let mut page = Page::default();
+        page.field("issued", &some_of(issued.map(|certificate| certificate.title().into())));
+        page.field("wired", &some_of(hosts(true)));
+        page.field("renamed", &count(self.renames.len(), "object"));
+        page.field("removed", &count(self.removals.len(), "object"));
+        page.field("left alone", &list(left.iter().filter(|part| !part.is_empty())));
+        let ending = if page.0.is_empty() { "found nothing to do." } else { "is done; `certwire explain` says more." };
+        format!("certwire {ending}\n{}", page.0)
+    }
+}
+
+fn count(number: usize, noun: &str) -> String {
+    match number {
+        0 => String::new(),
+        1 => format!("1 {noun}"),
+        _ => format!("{number} {noun}s"),
+    }
+}
+
+fn some_of(names: impl Iterator<Item = String>) -> String {
+    let mut names: Vec<_> = names.collect();
+    names.dedup();
+    match names.split_at_checked(MOST_NAMES) {
+        Some((first, rest)) if !rest.is_empty() => format!("{} and {} more", list(first), rest.len()),
+        _ => list(names),
+    }
+}
