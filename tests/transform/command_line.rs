@@ -1,0 +1,216 @@
+//! The binary: its inputs, exit statuses and files.
+
+use std::fs;
+use std::io::Write;
+use std::process::{Command, Output, Stdio};
+
+use tempfile::TempDir;
+
+use crate::support::{NOW, SEED, WEBHOOK, config, described};
+
+const SEEDED: [&str; 4] = ["--seed-file", "seed", "--now", NOW];
+
+/// A folder to run in, with a seed file.
+pub struct Shell {
+    folder: TempDir,
+    variables: Vec<(&'static str, &'static str)>,
+}
+
+impl Shell {
+    pub fn new() -> Self {
+        let shell = Self { folder: TempDir::new().unwrap(), variables: Vec::new() };
+        shell.write("seed", SEED);
+        shell
+    }
+
+    fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        fs::write(self.folder.path().join(name), bytes).unwrap();
+    }
+
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.folder.path().join(name)).unwrap()
+    }
+
+    fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_certwire"));
+        command.args(arguments).current_dir(&self.folder).env_remove("CERTWIRE_SEED").env_remove("CERTWIRE_SEED_FILE");
+        command
+            .envs(self.variables.iter().copied())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        command
+    }
+
+    fn run(&self, arguments: &[&str], stdin: impl AsRef<[u8]>) -> Output {
+        let mut child = self.command(arguments).spawn().unwrap();
+        // A call that is refused never reads its input.
+        let _ = child.stdin.take().unwrap().write_all(stdin.as_ref());
+        child.wait_with_output().unwrap()
+    }
+
+    pub fn succeeds(&self, arguments: &[&str], stdin: impl AsRef<[u8]>) -> String {
+        let output = self.run(arguments, stdin);
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    /// The status and the message of a call that must print nothing.
+    fn fails(&self, arguments: &[&str], stdin: impl AsRef<[u8]>) -> String {
+        let output = self.run(arguments, stdin);
+        assert!(!output.status.success() && output.stdout.is_empty(), "{arguments:?}");
+        format!("{}status {}\n\n", String::from_utf8(output.stderr).unwrap(), output.status.code().unwrap())
+    }
+}
+
+#[test]
+fn bad_input_is_refused_with_the_place_and_the_fix() {
+    let shell = Shell::new();
+    shell.write("weak", "correct horse battery staple, and then some more\n");
+    let aliases: String = (1..30).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}, *a{0}]\n", n - 1)).collect();
+    let report = [
+        shell.fails(&SEEDED, ""),
+        shell.fails(&SEEDED, "# only a comment\n---\n"),
+        shell.fails(&SEEDED, "Error: chart not found\n"),
+        shell.fails(&SEEDED, "apiVersion: v1\nkind: Secret\ndata: {a: [}\n"),
+        shell.fails(&SEEDED, b"apiVersion: v1\nkind: Secret\n# caf\xe9\n"),
+        shell.fails(&SEEDED, format!("apiVersion: v1\nkind: Secret\ndata: {}", "[".repeat(300))),
+        shell.fails(&SEEDED, format!("apiVersion: v1\nkind: Secret\na0: &a0 x\n{aliases}")),
+        shell.fails(&SEEDED, WEBHOOK.replace("namespace: shop", "x: y")),
+        shell.fails(&SEEDED, format!("{WEBHOOK}---\n{}", WEBHOOK.replace("shop", "mall"))),
+        shell.fails(&[], WEBHOOK),
+        shell.fails(&["--seed-file", "weak"], WEBHOOK),
+        shell.fails(&["--seed-file", SEED], WEBHOOK),
+        shell.fails(&["--enable", "rbac", "--disable", "rbac"], WEBHOOK),
+        shell.fails(&["seed", "new", "seed"], ""),
+    ];
+    expect_test::expect_file!["bad_input.txt"].assert_eq(&report.concat());
+}
+
+#[test]
+fn files_as_people_save_them_give_the_clean_result() {
+    let shell = Shell::new();
+    let utf16 = |text: &str| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+    let arguments = [&SEEDED[..], &["--config", "config"]].concat();
+    let settings = config("\n  cluster: zürich");
+    shell.write("config", &settings);
+    let clean = shell.succeeds(&arguments, WEBHOOK);
+
+    assert_eq!(shell.succeeds(&arguments, utf16(WEBHOOK)), clean);
+    assert_eq!(shell.succeeds(&arguments, WEBHOOK.replace('\n', "\r\n")), clean.replace('\n', "\r\n"));
+    for prefix in ["\u{feff}", "Pulled: example.com/guard:1\nDigest: sha256:0123\n---\n"] {
+        assert_eq!(shell.succeeds(&arguments, format!("{prefix}{WEBHOOK}")).replace(prefix, ""), clean);
+    }
+    for save in [|text: &str| format!("\u{feff}{}", text.replace('\n', "  \r\n")).into_bytes(), utf16] {
+        shell.write("config", save(&settings));
+        shell.write("seed", save(&format!("# staging\n{SEED}\n")));
+        assert_eq!(shell.succeeds(&arguments, WEBHOOK), clean);
+    }
+}
+
+#[test]
+fn the_seed_comes_from_a_flag_a_file_variable_or_a_variable() {
+    let expected = Shell::new().succeeds(&SEEDED, WEBHOOK);
+    for variable in [("CERTWIRE_SEED_FILE", "seed"), ("CERTWIRE_SEED", SEED)] {
+        assert_eq!(Shell { variables: vec![variable], ..Shell::new() }.succeeds(&["--now", NOW], WEBHOOK), expected);
+    }
+}
+
+#[test]
+fn flags_win_over_the_configuration() {
+    let shell = Shell::new();
+    shell.write("config", config("{cluster: one, disable: [bare]}"));
+    let overridden =
+        shell.succeeds(&[&SEEDED[..], &["-c", "config", "--cluster", "two", "--enable", "bare"]].concat(), WEBHOOK);
+    assert_eq!(overridden, shell.succeeds(&[&SEEDED[..], &["--cluster", "two"]].concat(), WEBHOOK));
+}
+
+#[test]
+fn one_off_draws_a_seed_only_for_what_needs_one() {
+    let shell = Shell::new();
+    let first = shell.succeeds(&["--one-off"], WEBHOOK);
+    assert_ne!(shell.succeeds(&["--one-off"], WEBHOOK), first);
+    let grown = shell.succeeds(&["--one-off"], format!("{first}---\n{}", WEBHOOK.replace("guard", "sentry")));
+    assert!(first.lines().all(|line| grown.contains(line)) && grown.contains("sentry-certwire"));
+}
+
+#[test]
+fn without_a_seed_a_secret_that_was_touched_or_is_due_is_refused() {
+    let shell = Shell::new();
+    let output = shell.succeeds(&SEEDED, WEBHOOK);
+    let touched = output.replace("\ndata:\n", "\ndata:\n  note: eA==\n");
+    assert!(shell.fails(&["--now", NOW], touched).contains("has changed since it was issued"));
+    assert!(shell.fails(&["--now", "2035-01-01T00:00:00Z"], &output).contains("is due for renewal"));
+    assert!(shell.fails(&["--now", NOW, "--cluster", "other"], &output).contains("another generation or cluster"));
+}
+
+#[test]
+fn a_secret_that_was_not_committed_is_made_again() {
+    let shell = Shell::new();
+    let output = shell.succeeds(&SEEDED, WEBHOOK);
+    let without: Vec<_> = output.split("---\n").filter(|document| !document.contains("kind: Secret")).collect();
+    assert_eq!(shell.succeeds(&SEEDED, without.join("---\n")), output);
+}
+
+#[test]
+fn helm_4_gets_failures_as_a_value_that_it_quotes() {
+    let shell = Shell::new();
+    for arguments in [&["--helm-4"][..], &["--helm-4", "--no-such-flag"]] {
+        let output = shell.succeeds(arguments, WEBHOOK);
+        assert!(output.starts_with("error: !!int \"certwire failed:") && output.lines().count() == 1, "{output}");
+    }
+}
+
+#[test]
+fn a_closed_pipe_is_no_failure() {
+    let shell = Shell::new();
+    let mut child = shell.command(&SEEDED).spawn().unwrap();
+    drop(child.stdout.take());
+    child.stdin.take().unwrap().write_all(WEBHOOK.as_bytes()).unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert!(output.status.success() && output.stderr.is_empty());
+}
+
+#[test]
+fn export_writes_the_same_keys_as_the_transform() {
+    let shell = Shell::new();
+    shell.write("config", config("{clients: [{name: tester, secret: tester-tls, server: guard}]}"));
+    let arguments = [&SEEDED[..], &["-c", "config"]].concat();
+    let output = described(&shell.succeeds(&arguments, WEBHOOK));
+    for wanted in [["--client", "tester"], ["--secret", "shop/guard-certwire"]] {
+        shell.succeeds(&[&["export", "--out", "keys"], &wanted[..], &arguments].concat(), WEBHOOK);
+        for file in ["tls.crt", "tls.key", "ca.crt"] {
+            assert!(
+                output.contains(&format!(
+                    "{file}: base64({})",
+                    described(&shell.read(&format!("keys/{file}"))).trim_end()
+                ))
+            );
+        }
+    }
+    assert!(
+        shell
+            .fails(&[&["export", "--out", "keys", "--client", "tetser"], &arguments[..]].concat(), WEBHOOK)
+            .contains("`tester`")
+    );
+}
+
+#[test]
+fn export_stays_inside_its_folder() {
+    let shell = Shell::new();
+    let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: s, namespace: n}\nstringData: {NAME: text}\n";
+    let export = ["export", "--secret", "s", "--out", "keys"];
+    for name in ["../seed", "/tmp/x", "..", "'a\\b'"] {
+        assert!(shell.fails(&export, secret.replace("NAME", name)).contains("not an entry name"));
+    }
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::PermissionsExt;
+        let file = shell.folder.path().join("keys/NAME");
+        fs::create_dir(file.parent().unwrap()).unwrap();
+        std::os::unix::fs::symlink("../seed", &file).unwrap();
+        shell.succeeds(&export, secret);
+        assert_eq!(fs::symlink_metadata(file).unwrap().permissions().mode() & 0o777, 0o600);
+    }
+    assert_eq!(shell.read("seed"), SEED);
+}

@@ -1,0 +1,100 @@
+//! Mistakes in the configuration, and its documentation.
+
+use certwire::{Config, Finding};
+use serde_json::Value;
+
+use crate::command_line::Shell;
+use crate::support::{WEBHOOK, config, options, transform};
+
+const PAGE: &str = include_str!("../../docs/configuration.md");
+
+fn complaint(finding: &Finding) -> String {
+    let (line, field) = (finding.place.line.unwrap_or_default(), finding.place.field.as_deref().unwrap_or_default());
+    format!("line {line}, {field}: {}\n  {}\n", finding.message, finding.fix.as_deref().unwrap_or_default())
+}
+
+#[test]
+fn mistakes_name_their_place_and_the_fix() {
+    let specs = [
+        "\n  namespace: shop\n  server: []",
+        "\n  servers:\n    - service: guard\n      nmes: [a]",
+        "{enable: [cert-manger]}",
+        "{namespace: Shop}",
+        "{lifetime: 10 years}",
+        "{lifetime: 1d}",
+        "{generations: [2, 2]}",
+        "{keyAlgorithm: rsa}",
+        "{seedFingerprint: 3f9c1e7a5b2d8046c7e1f39a04b86d52}",
+        "{skip: [guard]}",
+        "{skip: [Deployment/gaurd]}",
+        "{adopt: [nothing]}",
+        "{issuers: {corporate: defualt}}",
+        "{servers: [{service: gaurd}]}",
+        "{servers: [{}]}",
+        "\n  servers:\n    - service: guard\n      names:\n        - good.example.com\n        - bad name",
+        "{servers: [{service: guard, names: [203.0.113.700]}]}",
+        "{servers: [{service: guard, keys: {cert: ../x}}]}",
+        "{servers: [{service: guard, mount: {container: sever}}]}",
+        "{servers: [{service: guard, secret: other/tls}]}",
+        "{clients: [{name: a}, {name: a}]}",
+        "{clients: [{name: a, secret: one}, {name: b, secret: one}]}",
+        "{clients: [{name: a, trustedBy: Secret/nobody-reads-this}]}",
+        "{clients: [{name: a, mount: {workload: Deployment/guard, path: /tls}}]}",
+        "{clients: [{name: a, secret: one}], bundles: [{authority: default, to: Secret/one}]}",
+        "{bundles: [{to: Secret/one}]}",
+        "{bundles: [{authority: default, to: one}]}",
+        "{bundles: [{from: {secret: absent}, to: Secret/one}]}",
+        "{authorities: [{name: a, storeKey: true}]}",
+        "{apiServerWebhooks: [{type: audit, service: guard, url: 'http://10.0.0.1'}]}",
+        "{apiServerWebhooks: [{type: audit, service: guard, url: 'https://guard.shop.svc/audit'}]}",
+    ];
+    let report = specs.map(|spec| match Config::parse(&config(spec), "certwire.yaml") {
+        Err(finding) => complaint(&finding),
+        Ok(_) => {
+            let (output, findings) = transform(WEBHOOK, &options(spec));
+            assert!(output.is_none(), "{spec} passes");
+            complaint(&findings[0])
+        }
+    });
+    expect_test::expect_file!["mistakes.txt"].assert_eq(&report.concat());
+}
+
+#[test]
+fn a_config_map_gives_the_scalar_fields() {
+    let text = "apiVersion: v1\nkind: ConfigMap\ndata: {cluster: '007', generations: '2, 1', disable: 'rbac,helm', oneOff: 'false'}\n";
+    let from_map = certwire::Options { config: Config::parse(text, "map.yaml").unwrap(), ..options("{}") };
+    let typed = options("{cluster: '007', generations: [2, 1], disable: [rbac, helm]}");
+    assert_eq!(transform(WEBHOOK, &from_map), transform(WEBHOOK, &typed));
+    assert_ne!(transform(WEBHOOK, &from_map), transform(WEBHOOK, &options("{}")));
+}
+
+#[test]
+fn every_example_on_the_page_parses() {
+    let examples: Vec<_> = PAGE.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next()).collect();
+    assert!(examples.len() > 5);
+    for example in examples {
+        let text = if example.contains("apiVersion:") {
+            example.into()
+        } else {
+            config(&format!("\n  {}", example.replace('\n', "\n  ")))
+        };
+        Config::parse(&text, "the page").map(drop).unwrap_or_else(|finding| panic!("{example}{finding:?}"));
+    }
+}
+
+#[test]
+fn the_page_has_every_field_of_the_schema() {
+    let schema: Value = serde_json::from_str(&Shell::new().succeeds(&["schema"], "")).unwrap();
+    let types = schema["$defs"].as_object().unwrap().values();
+    let fields: Vec<_> =
+        types.filter_map(|definition| definition["properties"].as_object()).flat_map(|fields| fields.keys()).collect();
+    assert!(fields.len() > 60);
+    for field in fields {
+        assert!(
+            [format!("`{field}`"), format!("`{field}."), format!(".{field}`")]
+                .iter()
+                .any(|spelling| PAGE.contains(spelling)),
+            "{field} is not on the page"
+        );
+    }
+}

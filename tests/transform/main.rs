@@ -1,0 +1,8 @@
+//! The transform, through the library and through the binary.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod command_line;
+mod configuration;
+mod fixtures;
+mod properties;
+mod support;
