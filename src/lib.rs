@@ -93,7 +93,7 @@ fn with_plan<'a, T>(
     let mut explanation = None;
     let outcome = Findings::of(options, |findings| {
         let survey = Survey::new(run::read(inputs)?, options.config.namespace());
-        let live = options.live.as_ref().map(|live| kube::read(live.roots())).transpose()?;
+        let live = options.live.as_ref().map(run::read_live).transpose()?;
         let live = live.map(|objects| Survey::new(objects, Some(survey.objects.default_namespace())));
         let cx = options.context(envelope, &survey, live.as_ref())?;
 

@@ -86,6 +86,14 @@ pub fn read<'a>(inputs: &'a [Stream]) -> Result<Vec<Object<'a>>> {
     Ok(objects)
 }
 
+/// A dump may be an empty list. No text at all means that the command which made it failed.
+pub fn read_live<'a>(dump: &'a Stream) -> Result<Vec<Object<'a>>> {
+    if dump.roots().next().is_none() {
+        return Code::BadCall.says("the `--live` dump is empty").fix("check that `kubectl get` succeeded").fail();
+    }
+    kube::read(dump.roots())
+}
+
 /// The findings of a run so far.
 pub struct Findings<'o> {
     list: Vec<Finding>,

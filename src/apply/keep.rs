@@ -28,22 +28,17 @@ pub fn what_is_in_order(
         }
     }
     let exported: HashSet<_> = exports.iter().flat_map(|content| content.keys()).collect();
+    let held: HashSet<_> = plan.contents().chain(exports.iter().copied()).flat_map(Content::identities).collect();
     let mut kept = Issuances::new();
     let mut faults = BTreeMap::new();
     for &identity in needed {
         let certificates = found.remove(&identity).unwrap_or_default();
         let key = certificates.first().and_then(|first| cx.survey.material.private_key(first.public_key())).cloned();
         let lacks_key = key.is_none() && (identity.role() == Role::Written || exported.contains(&identity));
-        let is_unseen_ca = certificates.is_empty() && identity.role() == Role::Hidden;
-        match fault(cx, plan, identity, &certificates).or(lacks_key.then_some("has no key yet")) {
-            // A hidden CA that is written nowhere is only needed when one of its leaves is.
-            _ if is_unseen_ca
-                && !plan
-                    .contents()
-                    .chain(exports.iter().copied())
-                    .any(|c| c.identities().any(|held| held == identity)) => {}
-            Some(fault) => drop(faults.insert(identity, fault)),
-            None => {}
+        // A hidden CA that is written nowhere matters only through its leaves.
+        if identity.role() != Role::Hidden || held.contains(&identity) {
+            let fault = fault(cx, plan, identity, &certificates).or(lacks_key.then_some("has no key yet"));
+            faults.extend(fault.map(|fault| (identity, fault)));
         }
         kept.insert(identity, Issued { certificates, key });
     }
@@ -56,14 +51,9 @@ pub fn what_is_in_order(
                 .find(Kind::Secret, &store.name)
                 .and_then(|secret| secret.annotation(hashes::HASH).str());
             if stamp != Some(&hashes::of_secret(cx, plan, &rendered, store)) {
-                faults.extend(
-                    planned
-                        .identities()
-                        .into_iter()
-                        .map(|identity| (identity, "has changed since it was issued"))
-                        .filter(|(id, _)| !faults.contains_key(id))
-                        .collect::<Vec<_>>(),
-                );
+                for identity in planned.identities() {
+                    faults.entry(identity).or_insert("has changed since it was issued");
+                }
             }
         }
     }

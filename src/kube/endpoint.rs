@@ -64,6 +64,11 @@ impl<'a> Endpoint<'a> {
         self.skip_verify().bool() == Some(true)
     }
 
+    /// The Service that it will dial once the host has repaired the reference.
+    pub fn service(&self, objects: &Objects) -> Option<Ref> {
+        self.written_service(objects).map(|written| objects.resolve(Kind::Service, &written.namespace, &written.name))
+    }
+
     /// The Service as the reference spells it.
     pub fn written_service(&self, objects: &Objects) -> Option<Ref> {
         let service = self.config.get("service");
@@ -77,9 +82,9 @@ impl<'a> Route<'a> {
     pub fn all(objects: &Objects<'a>, workloads: &Workloads<'a>) -> Vec<Self> {
         let mut ports: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for endpoint in objects.iter().flat_map(Endpoint::all_of) {
-            if let Some(written) = endpoint.written_service(objects) {
+            if let Some(name) = endpoint.service(objects) {
                 let port = endpoint.config.at(&["service", "port"]).int().unwrap_or(DEFAULT_PORT);
-                let name = objects.resolve(Kind::Service, &written.namespace, &written.name);
+
                 ports.entry((name, port)).or_default().push(endpoint);
             }
         }

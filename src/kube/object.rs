@@ -25,6 +25,12 @@ impl Ref {
         Self::new(namespace, name)
     }
 
+    /// The Service that `NAME.NAMESPACE.svc` names.
+    pub fn of_host(host: &str) -> Option<Self> {
+        let (name, namespace) = host.strip_suffix(".svc")?.split_once('.')?;
+        Some(Self::new(namespace, name))
+    }
+
     /// The name under which the API server dials this Service.
     pub fn host(&self) -> String {
         format!("{}.{}.svc", self.name, self.namespace)

@@ -10,6 +10,8 @@ use crate::kube::{Kind, Object, Ref, Service, Store};
 use crate::pki::{AltName, Fingerprint, Install};
 use crate::survey::Survey;
 
+const CHECK_THE_NAME: &str = "name an object that certwire is given";
+
 /// What the host knows and the manifests do not say.
 #[derive(Clone, Debug, Default)]
 pub struct Host {
@@ -98,7 +100,7 @@ impl<'a> Context<'_, 'a> {
                 && object.is_or_was_called(&reference.name)
         };
         objects.iter().find(is_meant).ok_or_else(|| {
-            let fault = self.config.fault(path, format!("{reference} is not in the manifests"));
+            let fault = self.config.fault(path, format!("{reference} is not in the manifests")).fix(CHECK_THE_NAME);
             let full = KindReference { namespace: Some(namespace.into()), ..reference.clone() };
             Box::new(fault.suggest(&full.to_string(), objects.iter().map(|object| object.to_string())))
         })
@@ -108,9 +110,22 @@ impl<'a> Context<'_, 'a> {
     pub fn object_of(&self, kind: Kind, reference: &Reference, path: &str) -> Result<Object<'a>> {
         let (objects, name) = (&self.survey.objects, reference.resolve(self.namespace()));
         objects.find(kind, &name).ok_or_else(|| {
-            let fault = self.config.fault(path, format!("{kind} {name} is not in the manifests"));
+            let fault = self.config.fault(path, format!("{kind} {name} is not in the manifests")).fix(CHECK_THE_NAME);
             Box::new(fault.suggest(&name.to_string(), objects.of(kind).map(|object| object.reference().to_string())))
         })
+    }
+
+    /// Whether the host says, or Helm 4's annotations show, that no hook is hidden.
+    pub fn sees_hooks(&self) -> bool {
+        self.host.sees_hooks
+            || self.survey.objects.iter().any(|object| object.annotation(Object::HELM_4_SOURCE).exists())
+    }
+
+    /// Whether the stream is what Helm 3 gives a post-renderer: Helm's comments, and no hook.
+    pub fn looks_like_helm_3(&self) -> bool {
+        let mut objects = self.survey.objects.iter();
+        objects.clone().any(|object| object.source_comment().is_some())
+            && objects.all(|object| object.hooks().next().is_none())
     }
 
     /// Why no source may write this Secret, if there is a reason.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Content, Material, Plan, Source};
 use crate::finding::{Code, Place, Result};
-use crate::kube::{Object, Ref, Store};
+use crate::kube::{Object, Ref, Store, words};
 use crate::pki::{Identity, KeyEncoding};
 use crate::survey::{FileRole, Mounted};
 
@@ -25,6 +25,8 @@ pub struct EntryPlan {
     pub content: Content,
     pub source: Source,
     pub place: Place,
+    /// A client CA that the pod reads, filled with the server's own CA until someone asks for another.
+    is_stand_in: bool,
 }
 
 impl StorePlan<'_> {
@@ -70,7 +72,7 @@ impl Layout {
                 layout = layout.with(role, role.default_entry());
             }
         }
-        layout.completed()
+        if layout.0.contains_key("ca.crt") { layout } else { layout.with(FileRole::Authority, "ca.crt") }.completed()
     }
 
     /// With the usual entry for each role that has none.
@@ -102,9 +104,9 @@ impl<'a> Plan<'a> {
     }
 
     pub fn write(&mut self, store: &Store, name: &str, content: Content, source: Source, place: &Place) -> Result<()> {
-        let entry = EntryPlan { content, source, place: place.clone() };
+        let entry = EntryPlan { content, source, place: place.clone(), is_stand_in: false };
         match self.store(store).entries.insert(name.into(), entry) {
-            Some(first) if !first.source.adopts() => {
+            Some(first) if !first.source.adopts() && !first.is_stand_in => {
                 let finding =
                     Code::Conflict.says(format!("the entry `{name}` of {store} is asked for twice")).at(place.clone());
                 finding
@@ -137,7 +139,11 @@ impl<'a> Plan<'a> {
         let Some(issuance) = self.certificates.get(&identity) else { return Ok(()) };
         let (source, place) = (issuance.source, issuance.place.clone());
         for (name, roles) in layout.0.iter().filter(|(_, roles)| !roles.is_empty()) {
-            self.write(&Store::secret(secret), name, self.content_for(identity, roles, encoding), source, &place)?;
+            let store = Store::secret(secret);
+            self.write(&store, name, self.content_for(identity, roles, encoding), source, &place)?;
+            let is_stand_in =
+                roles.iter().eq(&[FileRole::Authority]) && words(name).iter().any(|word| word == "client");
+            self.store(&store).entries.entry(name.clone()).and_modify(|entry| entry.is_stand_in = is_stand_in);
         }
         Ok(())
     }

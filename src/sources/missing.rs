@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::own_secret;
 use crate::config::Feature;
 use crate::finding::{Code, Result};
-use crate::kube::{Kind, Object, Ref, Route, Store, Way, Workload};
+use crate::kube::{Kind, Ref, Route, Store, Way, Workload};
 use crate::pki::{KeyEncoding, Profile, Usage};
 use crate::plan::{Context, Issuance, Issuer, Layout, Plan, Source};
 use crate::survey::{FileRole, Mounted, Purpose};
@@ -144,8 +144,8 @@ fn make<'a>(
         plan.rewires.insert(secret.clone(), target.clone());
         if target != *secret && may_hide_hooks(cx, layout) {
             let message = format!("a hook Job that Helm 3 hides from post-renderers may make Secret {secret}");
-            let fix = "use Helm 4, or pipe `helm template` into certwire: both show hooks.\n\
-                       Or choose: `--enable missing` if no hook makes it, `--disable missing` if one does";
+            let fix = "if a hook makes it, or you supply it, pass `--disable missing`; to have certwire make it, `--enable missing`.\n\
+                       Helm 4, and a pipe from `helm template`, show hooks, so that certwire can replace certgen Jobs";
             plan.findings.push(Code::HooksHidden.says(message).at(route.place()).fix(fix));
         }
     }
@@ -166,14 +166,6 @@ fn make<'a>(
 }
 
 fn may_hide_hooks(cx: &Context, layout: &Layout) -> bool {
-    let objects = || cx.survey.objects.iter();
-    if cx.config.names(Feature::Missing)
-        || cx.host.sees_hooks
-        || objects().any(|object| object.annotation(Object::HELM_4_SOURCE).exists())
-    {
-        return false;
-    }
     let reads_certgens = ["cert", "key"].iter().all(|entry| layout.0.contains_key(*entry));
-    let is_helms = objects().any(|object| object.source_comment().is_some());
-    reads_certgens || is_helms && objects().all(|object| object.hooks().next().is_none())
+    !cx.config.names(Feature::Missing) && !cx.sees_hooks() && (reads_certgens || cx.looks_like_helm_3())
 }

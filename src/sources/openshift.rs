@@ -68,12 +68,8 @@ fn inject<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, object: Object<'a>, ser
         plan.write(&store, "service-ca.crt", content, Source::Openshift, &object.place())?;
         return Ok(true);
     }
-    let objects = &cx.survey.objects;
-    let is_served = |endpoint: &Endpoint| {
-        let service =
-            endpoint.written_service(objects).map(|name| objects.resolve(Kind::Service, &name.namespace, &name.name));
-        service.is_some_and(|service| served.contains(&service))
-    };
+    let is_served =
+        |endpoint: &Endpoint| endpoint.service(&cx.survey.objects).is_some_and(|name| served.contains(&name));
     let (ours, others): (Vec<_>, Vec<_>) = Endpoint::all_of(object).partition(is_served);
     for endpoint in &ours {
         let content = bundle(plan);

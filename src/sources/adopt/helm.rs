@@ -10,6 +10,7 @@ use crate::finding::Result;
 use crate::kube::{Kind, Ref, Store};
 use crate::pki::{Certificate, Identity, Name};
 use crate::plan::{Issuance, Issuer, Source};
+use crate::survey::Slot;
 
 /// Anything older came from a person or from `lookup`, and others may rely on it.
 const FRESH: SignedDuration = SignedDuration::from_hours(1);
@@ -27,6 +28,12 @@ struct Orphans<'s> {
     subject: &'s Name,
     ca: Option<&'s Certificate>,
     leaves: Vec<(&'s Certificate, Home<'s>)>,
+}
+
+impl<'s> Orphans<'s> {
+    fn first(&self) -> Option<&Home<'s>> {
+        self.leaves.iter().map(|(_, home)| home).min_by_key(|home| (home.secret, home.identity))
+    }
 }
 
 impl<'s> Adoption<'_, 's, '_> {
@@ -71,7 +78,9 @@ impl<'s> Adoption<'_, 's, '_> {
         leaves.retain(|leaf| is_due(leaf));
         let members: Vec<_> = leaves.iter().copied().chain(new_ca).collect();
         let Some(&first) = members.first() else { return Ok(None) };
-        if let Some((why, fix)) = self.obstacle(&members) {
+        if let Some((why, fix)) =
+            self.obstacle(&members).or_else(|| self.unseen_bundle(first, ca).filter(|_| !takes_old))
+        {
             self.leave(first, &why, fix);
             return Ok(None);
         }
@@ -132,6 +141,15 @@ impl<'s> Adoption<'_, 's, '_> {
                 "stop skipping it",
             ));
         }
+        if let Some(secret) = members.iter().find_map(|member| self.unseen_sibling(member)) {
+            let why = format!(
+                "this certificate stays, since its CA may have signed Secret {secret}, which is not in the manifests"
+            );
+            return Some((
+                why,
+                "if that is a hook, which Helm 3 hides, use Helm 4 or pipe `helm template` into certwire",
+            ));
+        }
         let mut keys = HashSet::new();
         let shares_a_key = members.iter().any(|member| {
             !keys.insert(member.public_key()) || self.replacements.keys.contains_key(member.public_key())
@@ -139,6 +157,41 @@ impl<'s> Adoption<'_, 's, '_> {
         shares_a_key.then(|| {
             ("several certificates share one key, which certwire cannot derive".into(), "give each a key of its own")
         })
+    }
+
+    /// A Service's certificate that nothing here trusts may be trusted by a webhook in a hook that Helm 3 hides.
+    fn unseen_bundle(&self, leaf: &'s Certificate, ca: Option<&Certificate>) -> Option<(String, &'static str)> {
+        let (cx, survey) = (self.cx, self.cx.survey);
+        let hosts = leaf.profile().names.iter().map(ToString::to_string);
+        let mut services = hosts
+            .filter_map(|host| Ref::of_host(&host))
+            .filter(|name| survey.objects.find(Kind::Service, name).is_some());
+        let is_undialled = services.next().is_some_and(|service| survey.routes_to(&service).is_empty());
+        let is_trusted_nowhere = ca.is_none() && self.lineage.places(leaf).len() == 1;
+        let why = "this certificate stays: nothing here trusts it, so a hook that Helm 3 hides may hold its caBundle";
+        (is_undialled
+            && is_trusted_nowhere
+            && !cx.config.names(Feature::Helm)
+            && !cx.sees_hooks()
+            && cx.looks_like_helm_3())
+        .then(|| (why.into(), "if none does, `--enable helm`; Helm 4 shows hooks"))
+    }
+
+    /// A Secret that is absent from the stream, and is served to an endpoint that trusts this CA.
+    fn unseen_sibling(&self, ca: &'s Certificate) -> Option<Ref> {
+        let survey = self.cx.survey;
+        let endpoints = self
+            .lineage
+            .places(ca)
+            .iter()
+            .filter_map(|value| if let Slot::Bundle(endpoint) = &value.slot { Some(endpoint) } else { None });
+        let mut services: Vec<_> = endpoints.filter_map(|endpoint| endpoint.service(&survey.objects)).collect();
+        services.dedup();
+        let routes = services.iter().flat_map(|service| survey.routes_to(service));
+        let served = routes.flat_map(|route| route.backends.iter().filter_map(|backend| survey.served(route, backend)));
+        served
+            .map(|served| served.secret)
+            .find(|secret| survey.objects.find(Kind::Secret, secret).is_none() && survey.maker(secret).is_none())
     }
 
     /// A hidden CA is told from others of its subject by its release, and if need be by its first leaf's Secret.
@@ -149,22 +202,22 @@ impl<'s> Adoption<'_, 's, '_> {
             secrets.filter_map(|secret| RELEASE_LABELS.iter().find_map(|label| secret.labels().get(label).str())).min()
         };
         let mut namesakes: HashMap<_, usize> = HashMap::new();
-        families.iter().for_each(|family| *namesakes.entry((family.subject, release(family))).or_default() += 1);
+        let mut neighbours: HashMap<_, usize> = HashMap::new();
         for family in &families {
-            let Some((_, first)) = family.leaves.iter().min_by_key(|(_, home)| (home.secret, home.identity)) else {
-                continue;
-            };
-            let release = release(family);
-            let is_unique = release.is_some() && namesakes.get(&(family.subject, release)) == Some(&1);
+            *namesakes.entry((family.subject, release(family))).or_default() += 1;
+            *neighbours.entry((family.subject, family.first().map(|home| home.secret))).or_default() += 1;
+        }
+        for family in &families {
+            let (Some(first), release) = (family.first(), release(family)) else { continue };
             let Ref { namespace, name } = first.secret;
-            let mut identity = Identity::adopted(family.subject, release, (!is_unique).then_some((namespace, name)));
-            // Two CAs whose first leaves share a Secret still stay two CAs.
-            let shares_secret = |other: &&Orphans| {
-                other.subject == family.subject && other.leaves.iter().any(|(_, h)| h.secret == first.secret)
+            let identity = if release.is_some() && namesakes.get(&(family.subject, release)) == Some(&1) {
+                Identity::adopted(family.subject, release, None)
+            } else if neighbours.get(&(family.subject, Some(first.secret))) == Some(&1) {
+                Identity::adopted(family.subject, release, Some((namespace, name)))
+            } else {
+                // Two CAs whose first leaves share a Secret still stay two CAs.
+                Identity::issuer_of(first.identity)
             };
-            if !is_unique && families.iter().filter(shares_secret).nth(1).is_some() {
-                identity = Identity::issuer_of(first.identity);
-            }
             let root = Issuance::root(family.subject.clone(), Source::Helm, first.place.clone());
             self.plan.certificates.entry(identity).or_insert(root);
             self.replacements.certificates.extend(family.ca.map(|ca| (ca, identity)));

@@ -65,7 +65,31 @@ pub fn unservable<'a>(cx: &Context<'_, 'a>, certificates: &[Object<'a>]) -> Hash
             );
         }
     }
+    for (secret, certificate) in by_secret {
+        if let Some(operator) = injected_at_run_time(cx, certificate, &secret) {
+            reasons.insert(certificate, format!("{operator} makes its own webhooks, which may ask for its CA"));
+        }
+    }
     reasons
+}
+
+/// An operator that is told of a certificate for a Service that is not in the stream, and may create webhooks for it.
+fn injected_at_run_time<'a>(cx: &Context<'_, 'a>, certificate: Object<'a>, secret: &Ref) -> Option<Object<'a>> {
+    let survey = cx.survey;
+    let mut services =
+        certificate.spec().get("dnsNames").items().filter_map(|name| Ref::of_host(name.str()?)).peekable();
+    let is_for_outside =
+        services.peek().is_some() && services.all(|service| survey.objects.find(Kind::Service, &service).is_none());
+    let store = Store::secret(secret);
+    if !is_for_outside || survey.workloads.users(&store).any(|user| user.requires(&store)) {
+        return None;
+    }
+    let kinds = [Kind::ValidatingWebhookConfiguration, Kind::MutatingWebhookConfiguration];
+    let mut told = survey.workloads.naming(&secret.name).chain(survey.workloads.naming(certificate.name));
+    let operator = told.find(|workload| {
+        kinds.iter().any(|kind| !survey.rbac.reach(&workload.account, &["create"], *kind, "").is_empty())
+    });
+    operator.map(|workload| workload.object)
 }
 
 /// What inject annotations name inside an object: in templates for other objects, or in manifests held as text.

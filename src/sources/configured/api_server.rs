@@ -22,7 +22,7 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
         let place = cx.config.place(&path);
         validate(cx, plan, webhook, &all[..index], &path)?;
         let service = cx.object_of(Kind::Service, &webhook.service, &format!("{path}.service"))?.reference();
-        let client_ca = serve(cx, plan, webhook, &service, &path)?;
+        let issuer = serve(cx, plan, webhook, &service, &path)?;
 
         let secret = webhook.secret.as_ref().map(|secret| secret.resolve(cx.namespace()));
         let client = match &secret {
@@ -30,8 +30,9 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
             None => Identity::exported(&format!("{}/{service}", webhook.kind)),
         };
         let profile = Profile::client(Name::common("kube-apiserver"));
-        plan.issue(client, Issuance::new(profile, Issuer::Ours(client_ca), Source::Config, place.clone()))?;
-        let kubeconfig = kubeconfig(webhook, &service, trust::anchor(cx, plan, &webhook.service, &path)?, client);
+        plan.issue(client, Issuance::new(profile, issuer, Source::Config, place.clone()))?;
+        let kubeconfig = kubeconfig(plan, webhook, &service, trust::anchor(cx, plan, &webhook.service, &path)?, client);
+        let client_ca = Content::of([plan.anchor(client)]);
         let authorization = (webhook.kind == WebhookKind::Authorization)
             .then(|| (AUTHORIZATION_FILE, file(&authorizers(webhook, &service))));
 
@@ -47,7 +48,7 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
             .collect();
         let files = plan.exports.entry(Export::Webhook(service)).or_default();
         files.insert(kubeconfig_file(webhook), kubeconfig);
-        files.insert(CLIENT_CA_FILE.into(), Content::of([Material::Certificate(client_ca)]));
+        files.insert(CLIENT_CA_FILE.into(), client_ca);
         files.insert("kubeadm-patch.yaml".into(), file(&kubeadm_patch(&siblings)));
         files.extend(authorization.map(|(name, content)| (name.into(), content)));
     }
@@ -81,40 +82,46 @@ fn validate(
     Ok(())
 }
 
-/// Makes sure that the Service has a certificate, and puts beside it the CA of the API server's, which it returns.
+/// Makes sure that the Service has a certificate, and returns the CA for the API server's.
+///
+/// That is the Service's own CA, so that `ca.crt` verifies the API server, unless its pods read a file for the purpose.
 fn serve<'a>(
     cx: &Context<'_, 'a>,
     plan: &mut Plan<'a>,
     webhook: &ApiServerWebhook,
     service: &Ref,
     path: &str,
-) -> Result<Identity> {
-    let client_ca = Identity::shared(&format!("api-server-clients/{service}"));
-    if plan.exports.contains_key(&Export::Webhook(service.clone())) {
-        return Ok(client_ca);
-    }
-    let place = cx.config.place(path);
-    plan.issue(client_ca, Issuance::root_for(&format!("clients of {}", service.name), Source::Config, place.clone()))?;
-    let secret = match trust::served(cx, plan, service) {
-        Some((_, Holding::Supplied(pair))) if pair.leaf.covers(&service.host()) => return Ok(client_ca),
-        Some((secret, Holding::Ours(identity))) => {
-            plan.add_names(identity, cx.names_of(service));
-            secret
-        }
+) -> Result<Issuer> {
+    let served = match trust::served(cx, plan, service) {
+        Some((_, Holding::Supplied(pair))) if pair.leaf.covers(&service.host()) => None,
+        Some((secret, Holding::Ours(_))) => Some(secret),
         _ => {
             let listed = cx.config.servers.iter().find(|server| server.service.as_ref() == Some(&webhook.service));
             let entry = Server { secret: listed.and_then(|server| server.secret.clone()), ..Server::default() };
-            servers::for_service(cx, plan, &entry, &webhook.service, path)?
+            Some(servers::for_service(cx, plan, &entry, &webhook.service, path)?)
         }
     };
-    plan.write(
-        &Store::secret(&secret),
-        CLIENT_CA_FILE,
-        Content::of([Material::Certificate(client_ca)]),
-        Source::Config,
-        &place,
-    )?;
-    Ok(client_ca)
+    let leaf = served.iter().flat_map(|secret| plan.pairs_in(secret)).find(|identity| !plan.is_ca(*identity));
+    leaf.into_iter().for_each(|leaf| plan.add_names(leaf, cx.names_of(service)));
+    let mut readers = cx.survey.route_to(service).backends.into_iter().flat_map(|backend| cx.survey.mounted(&backend));
+    let reads_client_ca = readers.any(|mounted| mounted.reads.contains_key(CLIENT_CA_FILE));
+    if let Some(issuance) = leaf.and_then(|leaf| plan.certificates.get(&leaf)).filter(|_| !reads_client_ca) {
+        return Ok(issuance.issuer.clone());
+    }
+
+    let client_ca = Identity::shared(&format!("api-server-clients/{service}"));
+    if !plan.exports.contains_key(&Export::Webhook(service.clone())) {
+        let place = cx.config.place(path);
+        plan.issue(
+            client_ca,
+            Issuance::root_for(&format!("clients of {}", service.name), Source::Config, place.clone()),
+        )?;
+        if let Some(secret) = served {
+            let content = Content::of([Material::Certificate(client_ca)]);
+            plan.write(&Store::secret(&secret), CLIENT_CA_FILE, content, Source::Config, &place)?;
+        }
+    }
+    Ok(Issuer::Ours(client_ca))
 }
 
 fn file(document: &Value) -> Content {
@@ -122,7 +129,13 @@ fn file(document: &Value) -> Content {
 }
 
 /// `tls-server-name` lets the API server dial an address and still check the Service's name.
-fn kubeconfig(webhook: &ApiServerWebhook, service: &Ref, server_ca: Material, client: Identity) -> Content {
+fn kubeconfig(
+    plan: &Plan,
+    webhook: &ApiServerWebhook,
+    service: &Ref,
+    server_ca: Material,
+    client: Identity,
+) -> Content {
     let embedded = |material| Piece::Base64(Content::of([material]));
     let (url, host) = (json!(&*webhook.url), json!(service.host()));
     Content(vec![
@@ -134,7 +147,7 @@ fn kubeconfig(webhook: &ApiServerWebhook, service: &Ref, server_ca: Material, cl
         Piece::text("    certificate-authority-data: "),
         embedded(server_ca),
         Piece::text("\nusers:\n- name: kube-apiserver\n  user:\n    client-certificate-data: "),
-        embedded(Material::Certificate(client)),
+        Piece::Base64(Content::of(plan.chain(client))),
         Piece::text("\n    client-key-data: "),
         embedded(Material::Key(client, KeyEncoding::Pkcs8)),
         Piece::text("\n"),
