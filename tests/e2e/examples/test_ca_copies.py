@@ -62,8 +62,8 @@ def test_a_source_without_the_entry_changes_nothing_and_leaves_a_note(certwire, 
     manifests = with_source({"tls.crt": pki.leaf("CN=console", pki.authority("acme")).cert_pem})
     report = tmp_path / "report.json"
     assert certwire.render(manifests, CONFIG, f"--report={report}") == manifests
-    notes = [json.dumps(f) for f in json.loads(report.read_text())["findings"] if f["severity"] == "info"]
-    assert any("private-ca" in note and "ca.crt" in note for note in notes), notes
+    notes = {(note["field"], note["severity"]) for note in json.loads(report.read_text())["findings"]}
+    assert notes >= {("spec.bundles[0]", "info"), ("spec.bundles[1]", "info")}
 
 
 def test_the_consumer_restarts_when_the_ca_changes_and_only_then(cluster, certwire):
