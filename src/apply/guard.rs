@@ -1,52 +1,61 @@
-//! Refuses a seed, cluster or generation that would silently replace the CAs of a running install.
+//! Refuses a seed, flag or generation that would silently replace the CAs of a running install.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::finding::{Code, Result};
-use crate::pki::{Certificate, Identity, Mark, Seeds};
+use crate::pki::{Certificate, Identity, Mark, Role, Seeds};
 use crate::plan::{Context, Plan};
+use crate::survey::Survey;
 
-const FIX: &str = "use the seed file and the flags that the install was made with.\nIf its seed is lost, `--allow seed-changed` replaces its CAs";
+const FIX: &str = "use the seed file and the flags that the install was made with.\n\
+                   If its seed is lost, `--allow seed-changed` replaces its CAs";
+const FIX_ROTATION: &str = "deploy each step of a rotation before the next: use the seed file of the step before.\n\
+                            Without that file, `certwire helm --allow seed-changed upgrade` makes up for the step";
 
 pub fn against_another_seed(cx: &Context, plan: &Plan, seeds: &Seeds, needed: &BTreeSet<Identity>) -> Result<()> {
+    let signer = seeds.signer().fingerprint();
     let has_seed = |fingerprint| seeds.all().any(|seed| seed.fingerprint() == fingerprint);
     if let Some(expected) = cx.config.seed_fingerprint.filter(|expected| !has_seed(expected.0)) {
-        let message = format!(
-            "the seed's fingerprint is {}, and the configuration asks for {}",
-            seeds.signer().fingerprint(),
-            expected.0
-        );
+        let message = format!("the seed's fingerprint is {signer}, and the configuration asks for {}", expected.0);
         return Code::SeedChanged.says(message).at(cx.config.place("seedFingerprint")).fix(FIX).fail();
     }
     let fault = |mark: &Mark| {
         let is_newer = plan.generations(cx, mark.identity).iter().all(|listed| *listed < mark.generation);
-        if !has_seed(mark.seed) {
-            Some(format!("was made with the seed {}, not {}", mark.seed, seeds.signer().fingerprint()))
+        if !mark.is_from(&cx.install) {
+            Some("was made with another `--namespace`, `--instance` or `--argocd-app`".into())
+        } else if !has_seed(mark.seed) {
+            Some(format!("was made with the seed {}, not {signer}", mark.seed))
         } else if !mark.is_for_cluster(&cx.install) {
             Some("was made with another `--cluster`".into())
         } else {
             is_newer.then(|| format!("is of generation {}, above all that are listed", mark.generation.0))
         }
     };
-    for survey in [Some(cx.survey), cx.live].into_iter().flatten() {
+    for (survey, is_live) in [(Some(cx.survey), false), (cx.live, true)] {
+        let Some(survey) = survey else { continue };
+        // Installs share the identities of hidden CAs, but a running Secret is only one install's.
+        let is_meant = |mark: &Mark| {
+            let is_its_secret = is_live && mark.identity.role() == Role::Written;
+            needed.contains(&mark.identity) && (mark.is_from(&cx.install) || is_its_secret)
+        };
         // A CA may stand beside an older one of its own name, so one good version is enough.
         let mut faults = BTreeMap::new();
         for value in &survey.material.values {
-            let own = value.certificates.iter().filter(|certificate| cx.is_own(certificate));
-            for mark in own.filter_map(Certificate::mark).filter(|mark| needed.contains(&mark.identity)) {
-                let verdict = faults
-                    .entry((plan.is_ca(mark.identity), mark.identity))
-                    .or_insert(fault(&mark).map(|fault| (fault, value)));
-                verdict.take_if(|_| fault(&mark).is_none());
+            for mark in value.certificates.iter().filter_map(Certificate::mark).filter(is_meant) {
+                let found = fault(&mark).map(|fault| (fault, mark, value));
+                let is_good = found.is_none();
+                faults.entry((plan.is_ca(mark.identity), mark.identity)).or_insert(found).take_if(|_| is_good);
             }
         }
-        if let Some((fault, value)) = faults.into_values().flatten().next() {
-            return Code::SeedChanged
-                .says(format!("the certificate in {} {fault}", value.object))
-                .at(value.place())
-                .fix(FIX)
-                .fail();
+        if let Some((fault, mark, value)) = faults.into_values().flatten().next() {
+            let skips_a_step = !has_seed(mark.seed) && marks(survey).any(|ca| is_meant(&ca) && ca.seed == signer);
+            let finding = Code::SeedChanged.says(format!("the certificate in {} {fault}", value.object));
+            return finding.at(value.place()).fix(if skips_a_step { FIX_ROTATION } else { FIX }).fail();
         }
     }
     Ok(())
+}
+
+fn marks(survey: &Survey) -> impl Iterator<Item = Mark> {
+    survey.material.values.iter().flat_map(|value| &value.certificates).filter_map(Certificate::mark)
 }

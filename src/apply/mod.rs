@@ -20,6 +20,7 @@ use crate::plan::{Content, Context, Plan};
 use crate::yaml::Edits;
 
 /// Where keys come from.
+#[derive(Clone)]
 pub enum Seeding {
     /// Derive every key from these.
     Seeds(Seeds),

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 
 use super::Issuances;
 use crate::kube::Store;
-use crate::pki::{self, Identity, PrivateKey};
+use crate::pki::{Identity, PrivateKey};
 use crate::plan::{Content, Context, Material, Piece, Plan};
-use crate::survey::{self, Item, Part, Pem, bytes_of};
+use crate::survey::{self, Item, Part, bytes_of};
 
 /// The plan with its certificates and keys.
 pub struct Rendered<'r> {
@@ -73,7 +73,7 @@ impl<'r> Rendered<'r> {
                 Piece::Pem(material, separator) => {
                     for (index, item) in self.items(material).into_iter().enumerate() {
                         parts.extend((index > 0).then(|| Part::Text(separator.clone().into_bytes())));
-                        parts.push(pem(item, separator));
+                        parts.push(Part::pem(item, separator));
                     }
                 }
             }
@@ -95,12 +95,4 @@ impl<'r> Rendered<'r> {
                 .collect(),
         }
     }
-}
-
-fn pem(item: Item, separator: &str) -> Part {
-    let text = match &item {
-        Item::Certificate(certificate) => pki::pem("CERTIFICATE", certificate.der(), separator),
-        Item::Key(key, encoding) => pki::pem(key.pem_label(*encoding), &key.to_der(*encoding), separator),
-    };
-    Part::Pem(Pem { item, text: text.into_bytes(), separator: separator.into() })
 }

@@ -39,6 +39,7 @@ fn new(path: &Path, seed: &Seed) -> Result<String, Failure> {
         return Err(Failure::of(&[finding.fix("choose another name, or change its seed with `certwire seed rotate`")]));
     }
     written.with_context(|| format!("cannot write {name}"))?;
+    sync_folder_of(path);
     let fingerprint = seed.fingerprint();
     Ok(format!(
         "Wrote {name}, with the fingerprint {fingerprint}.\nKeep it secret and back it up: every key follows from it.\n"
@@ -57,7 +58,9 @@ fn rotate(path: &Path, fresh: Seed) -> Result<String, Failure> {
     let again = "Deploy every install that uses this file, wait until all its pods have restarted, then rotate again.";
     Ok(match step {
         RotationStep::NextTrusted => {
-            format!("Step 1 of 3: {signer} still signs, and the next seed, {other}, is trusted.\n{again}\n")
+            format!(
+                "Step 1 of 3: {signer} still signs, and the next seed, {other}, is trusted. Back the file up again.\n{again}\n"
+            )
         }
         RotationStep::NextSigns => {
             format!(
@@ -85,6 +88,11 @@ fn replace(path: &Path, text: &str) -> std::io::Result<()> {
     }
     file.as_file().set_permissions(old.permissions())?;
     file.persist(&path)?;
-    // The step must not be undone by a crash after it was deployed. Windows cannot open a folder.
-    path.parent().and_then(|folder| fs::File::open(folder).ok()).map_or(Ok(()), |folder| folder.sync_all())
+    sync_folder_of(&path);
+    Ok(())
+}
+
+/// A crash must not undo a seed that was deployed. Some systems cannot sync a folder, and the file is in place anyway.
+fn sync_folder_of(path: &Path) {
+    let _ = path.canonicalize().and_then(|path| fs::File::open(path.parent().unwrap_or(&path))?.sync_all());
 }

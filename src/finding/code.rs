@@ -62,6 +62,7 @@ pub enum Code {
     KeysOnDisk,
     BindingOrphaned,
     SecretOwned,
+    DumpIncomplete,
     // The call.
     BadCall,
     BadConfig,

@@ -48,10 +48,6 @@ impl Content {
         content
     }
 
-    pub fn verbatim(parts: &[Part]) -> Self {
-        Self(parts.iter().cloned().map(Piece::Verbatim).collect())
-    }
-
     /// Appends a block on a line of its own, unless it is there already.
     pub fn add(&mut self, material: Material) {
         if self.holds(&material) {

@@ -9,15 +9,12 @@ pub fn refuse_to_orphan_bindings<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, 
     let Some(live) = cx.live else { return };
     let objects = &cx.survey.objects;
     for binding in &live.rbac.bindings {
-        let renamed = objects.find(binding.role_kind, &binding.role).filter(|role| !role.has_built_in_name());
-        let Some((role, new)) =
-            renamed.and_then(|role| Some((live.objects.find(role.kind, &binding.role)?, names.get(&role)?)))
-        else {
-            continue;
-        };
-        let release = |object: &Object<'a>| object.helm_release();
+        let rendered = objects.find(binding.role_kind, &binding.role).filter(|role| !role.has_built_in_name());
+        let Some(new) = rendered.and_then(|role| names.get(&role)) else { continue };
+        let running = live.objects.find(binding.role_kind, &binding.role);
+        let Some(role) = running.filter(|role| !outlives_the_deploy(cx, role)) else { continue };
         let is_the_installs = objects.find(binding.object.kind, &binding.object.reference()).is_some()
-            || release(&role).is_some() && release(&role) == release(&binding.object);
+            || role.helm_release().is_some_and(|release| binding.object.helm_release() == Some(release));
         if !is_the_installs {
             let message = format!(
                 "{} is not part of this install, and would lose {role} when that becomes `{new}`",
@@ -29,4 +26,10 @@ pub fn refuse_to_orphan_bindings<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, 
             plan.findings.push(Code::BindingOrphaned.says(message).at(binding.object.place()).fix(fix));
         }
     }
+}
+
+/// Helm leaves a role that it is told to keep, and one that is another install's.
+fn outlives_the_deploy(cx: &Context, role: &Object) -> bool {
+    let is_kept = role.annotation("helm.sh/resource-policy").str() == Some("keep");
+    role.helm_release().is_some_and(|(namespace, _)| is_kept || namespace != cx.namespace())
 }

@@ -173,9 +173,10 @@ impl<'a> Material<'a> {
     }
 }
 
-impl Pair<'_, '_> {
-    pub fn chain(&self) -> &[Certificate] {
-        &self.value.certificates
+impl<'s> Pair<'s, '_> {
+    pub fn chain(&self) -> &'s [Certificate] {
+        let certificates = &self.value.certificates;
+        &certificates[certificates.iter().position(|known| known == self.leaf).unwrap_or(0)..]
     }
 
     fn is_named_for_a_ca(&self) -> bool {

@@ -7,7 +7,7 @@ use aho_corasick::AhoCorasick;
 use memchr::memmem;
 
 use crate::kube::{decode_base64, encode_base64};
-use crate::pki::{Certificate, KeyEncoding, PrivateKey};
+use crate::pki::{self, Certificate, KeyEncoding, PrivateKey};
 
 const BEGIN: &[u8] = b"-----BEGIN ";
 const DASHES: &[u8] = b"-----";
@@ -36,6 +36,16 @@ pub struct Pem {
 pub enum Item {
     Certificate(Certificate),
     Key(PrivateKey, KeyEncoding),
+}
+
+impl Part {
+    pub fn pem(item: Item, separator: &str) -> Self {
+        let text = match &item {
+            Item::Certificate(certificate) => pki::pem("CERTIFICATE", certificate.der(), separator),
+            Item::Key(key, encoding) => pki::pem(key.pem_label(*encoding), &key.to_der(*encoding), separator),
+        };
+        Self::Pem(Pem { item, text: text.into_bytes(), separator: separator.into() })
+    }
 }
 
 impl Item {

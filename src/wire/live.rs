@@ -1,199 +1,139 @@
 //! Moves a running install to its new CAs in three deploys, so that old and new pods always verify each other.
 //!
 //! First every bundle gains the new CA. Then Secrets get their new certificates. Last the old CAs go.
+//! Each CA moves by itself, and the dump alone tells how far it has come.
 
-use std::collections::{BTreeSet, HashMap};
+mod notes;
+mod overlap;
+mod running;
 
-use crate::kube::{Endpoint, Ref, Store};
-use crate::pki::{self, Certificate, Identity};
-use crate::plan::{Content, Context, Material, MoveStep, Plan};
-use crate::survey::{Pair, Survey};
-use crate::yaml::Node;
+use std::collections::{HashMap, HashSet};
 
-/// A place in the plan that holds certificates.
-#[derive(Clone)]
-enum Slot<'a> {
-    Entry(Store, String),
-    Bundle(Endpoint<'a>),
-}
+use self::overlap::{OldCas, Overlap};
+use self::running::{Family, Outdated, Running, Slot, Stay};
+use crate::kube::{Ref, Store};
+use crate::pki::{self, Certificate};
+use crate::plan::{Context, Material, MoveStep, Plan};
+use crate::survey::Survey;
 
-struct Running<'p, 's, 'a> {
-    cx: &'p Context<'s, 'a>,
-    live: &'s Survey<'a>,
+/// What this deploy does about one planned CA.
+struct Handover<'s> {
+    step: MoveStep,
+    /// The running CAs that each trusting slot keeps.
+    old_cas: Vec<Vec<&'s Certificate>>,
 }
 
 pub fn keep_what_is_running<'s, 'a>(cx: &Context<'s, 'a>, plan: &mut Plan<'a>, live: &'s Survey<'a>) -> MoveStep {
-    let running = Running { cx, live };
+    let running = Running::new(cx, plan, live);
     let slots = running.slots(plan);
-    let mut by_anchor: HashMap<Material, Vec<usize>> = HashMap::new();
-    for (index, (_, content, _)) in slots.iter().enumerate() {
-        content.materials().into_iter().for_each(|material| by_anchor.entry(material).or_default().push(index));
+    let mut trusting: HashMap<&Material, Vec<usize>> = HashMap::new();
+    for (index, slot) in slots.iter().enumerate() {
+        slot.planned.iter().for_each(|material| trusting.entry(material).or_default().push(index));
     }
 
     let mut step = MoveStep::Finish;
-    let mut held: HashMap<Store, Vec<Identity>> = HashMap::new();
-    let mut old_cas: Vec<Vec<Certificate>> = vec![Vec::new(); slots.len()];
-    for (anchor, servers) in running.outdated(plan) {
-        let trusting = by_anchor.get(&anchor).map_or(&[][..], Vec::as_slice);
-        let needed = |index: &usize| {
-            let needs = |ca: &&Certificate| {
-                servers.iter().any(|server| pki::chains_to(server.pair.chain(), std::slice::from_ref(ca)))
-            };
-            slots[*index].2.iter().filter(needs).cloned().collect::<Vec<_>>()
-        };
-        let needed: Vec<_> = trusting.iter().map(needed).collect();
-        let mut in_use = trusting.iter().zip(&needed).filter(|(_, needed)| !needed.is_empty()).peekable();
-        if in_use.peek().is_none() {
-            continue;
+    let mut findings = Vec::from_iter(notes::lack_of_secrets(live, &slots));
+    let mut overlap = Overlap::default();
+    let mut old_cas: Vec<OldCas> = slots.iter().map(|_| OldCas::new()).collect();
+    let mut retiring: HashMap<&Ref, Vec<&Certificate>> = HashMap::new();
+    let mut kept_names = HashSet::new();
+    let families = running.families(plan);
+    for family in &families {
+        let indexes = trusting.get(&family.anchor).map_or(&[][..], Vec::as_slice);
+        let own_slots: Vec<_> = indexes.iter().map(|&index| &slots[index]).collect();
+        let handover = hand_over(&running, plan, family, &own_slots);
+        step = step.min(handover.step);
+        findings.extend(family.outdated.iter().flat_map(|old| notes::about(cx, live, old)));
+
+        for old in family.outdated.iter().filter(|_| handover.step == MoveStep::Trust) {
+            match &old.stay {
+                Stay::InPlace => overlap.hold(plan, live, old),
+                Stay::UnderItsName(name) => drop(kept_names.insert(name)),
+                Stay::No => {}
+            }
         }
-        let is_ready =
-            in_use.all(|(&index, _)| slots[index].2.iter().any(|known| running.is_signer(plan, known, &anchor)));
-        for server in servers.iter().filter(|server| !is_ready && server.can_stay) {
-            held.entry(Store::secret(&server.secret)).or_default().push(server.identity);
-        }
-        step = step.min(if is_ready { MoveStep::Switch } else { MoveStep::Trust });
-        for (&index, own) in trusting.iter().zip(&needed) {
-            // A bundle that is new in this deploy has to trust what is running too.
-            let all = needed.iter().flatten().filter(|_| slots[index].2.is_empty());
-            old_cas[index].extend(own.iter().chain(all).filter(|ca| !running.is_trusted(plan, ca, &anchor)).cloned());
+        let all = distinct(handover.old_cas.iter().flatten().copied());
+        family.secrets.iter().for_each(|secret| retiring.entry(secret).or_default().extend(&all));
+        for (&index, cas) in indexes.iter().zip(handover.old_cas) {
+            old_cas[index].insert(family.anchor.clone(), cas);
         }
     }
 
-    for ((slot, planned, _), old_cas) in slots.into_iter().zip(old_cas) {
-        let mut content = running.held_content(plan, &slot, &planned, &held).unwrap_or_else(|| planned.clone());
-        let presents_a_leaf = planned.identities().next().is_some_and(|first| !plan.is_ca(first));
-        let anchors = old_cas.into_iter().filter(|ca| !presents_a_leaf || ca.is_signed_by(ca));
-        anchors.for_each(|ca| content.add(Material::Supplied(ca)));
-        match slot {
-            Slot::Entry(store, name) => {
-                drop(plan.store(&store).entries.entry(name).and_modify(|entry| entry.content = content))
-            }
-            Slot::Bundle(endpoint) => plan.set_bundle(endpoint, content),
+    for (slot, old_cas) in slots.iter().zip(&old_cas) {
+        if let Some(content) = slot.spot.content_in(plan) {
+            *content = overlap.apply(content, old_cas, &|ca| running.is_retiring(ca));
         }
     }
+    plan.rewires.retain(|name, _| !kept_names.contains(name));
+    for (secret, cas) in retiring {
+        running::record_retiring(cx, plan, &Store::secret(secret), &cas);
+    }
+    step = step.min(keep_skipping_verification(&running, plan, &families));
+    findings.extend(notes::unfinished(step, running.rollout));
+    plan.findings.extend(findings);
     step
 }
 
-/// A running certificate that the plan replaces with one from another CA.
-struct Outdated<'s, 'a> {
-    secret: Ref,
-    identity: Identity,
-    pair: Pair<'s, 'a>,
-    /// Whether it lies in the planned Secret and still works.
-    can_stay: bool,
+fn hand_over<'s>(
+    running: &Running<'_, 's, '_>,
+    plan: &Plan,
+    family: &Family<'s, '_>,
+    slots: &[&Slot<'s, '_>],
+) -> Handover<'s> {
+    let anchor = &family.anchor;
+    let verifies = |old: &Outdated, ca: &Certificate| pki::chains_to(old.pair.chain(), std::slice::from_ref(ca));
+    // The dump shows what pods will load when they start, and not what the pods from before a rollout still hold.
+    let may_linger =
+        |ca: &Certificate| running.rollout.is_some() && (running.is_retiring(ca) || running.is_version_of(ca, anchor));
+    let needed = distinct(slots.iter().flat_map(|slot| slot.running));
+    let needed: Vec<_> =
+        needed.into_iter().filter(|ca| may_linger(ca) || family.outdated.iter().any(|old| verifies(old, ca))).collect();
+    let is_needed: HashSet<_> = needed.iter().collect();
+    let own = |slot: &Slot<'s, '_>| -> Vec<_> {
+        // With no Secret to go by, whatever an endpoint trusts may be in use.
+        let is_blind = !family.is_in_the_dump && slot.is_bundle();
+        slot.running.iter().filter(|ca| is_blind || is_needed.contains(ca)).collect()
+    };
+    let own: Vec<_> = slots.iter().map(|slot| own(slot)).collect();
+
+    let has_signer = |slot: &Slot| slot.running.iter().any(|ca| running.is_signer(plan, ca, anchor));
+    let is_waiting =
+        slots.iter().zip(&own).any(|(slot, own)| !own.is_empty() && (!has_signer(slot) || running.rollout.is_some()));
+    let old_cas = slots.iter().zip(own).map(|(slot, own)| {
+        // What starts to verify in this deploy has to trust what is running too.
+        let is_new = own.is_empty() && (slot.running.is_empty() || slot.is_bundle());
+        let cas = if is_new { needed.clone() } else { own };
+        let is_planned = |ca: &Certificate| slot.holds(ca) && !running.is_retiring(ca);
+        cas.into_iter().filter(|ca| !running.is_trusted(plan, ca, anchor) && !is_planned(ca)).collect()
+    });
+    let old_cas: Vec<Vec<_>> = old_cas.collect();
+
+    let step = if is_waiting && family.outdated.iter().any(|old| old.stay != Stay::No) {
+        MoveStep::Trust
+    } else if old_cas.iter().any(|cas| !cas.is_empty()) {
+        MoveStep::Switch
+    } else {
+        MoveStep::Finish
+    };
+    Handover { step, old_cas }
 }
 
-impl<'s, 'a> Running<'_, 's, 'a> {
-    /// Each planned place, with what it will hold and the certificates that it holds now.
-    fn slots(&self, plan: &Plan<'a>) -> Vec<(Slot<'a>, Content, &'s [Certificate])> {
-        let now = |node: Option<Node<'a>>| {
-            node.and_then(|node| self.live.material.at(node)).map_or(&[][..], |value| &value.certificates)
-        };
-        let entries = plan.stores.iter().flat_map(|(store, planned)| {
-            planned.contents().map(move |(name, content)| {
-                (
-                    Slot::Entry(store.clone(), name.into()),
-                    content.clone(),
-                    now(self.live.material.entry(store, name).map(|entry| entry.node)),
-                )
-            })
-        });
-        let bundles = plan.bundles.values().map(|(endpoint, content)| {
-            (Slot::Bundle(*endpoint), content.clone(), now(self.live.twin_of(endpoint).map(|twin| twin.bundle())))
-        });
-        entries.chain(bundles).collect()
-    }
+/// An APIService that verifies nothing today can start only once every pod has a certificate of ours.
+fn keep_skipping_verification(running: &Running, plan: &mut Plan, families: &[Family]) -> MoveStep {
+    let unsettled = families
+        .iter()
+        .filter(|family| !family.is_in_the_dump || !family.outdated.is_empty() || running.rollout.is_some());
+    let unsettled: HashSet<_> = unsettled.map(|family| &family.anchor).collect();
+    let before = plan.bundles.len();
+    plan.bundles.retain(|_, (endpoint, content)| {
+        let skips = endpoint.skips_verification()
+            && running.live.twin_of(endpoint).is_some_and(|twin| twin.skips_verification());
+        !skips || !content.materials().iter().any(|material| unsettled.contains(material))
+    });
+    if plan.bundles.len() < before { MoveStep::Switch } else { MoveStep::Finish }
+}
 
-    /// The running certificates that the new signer did not sign, by the anchor that takes over from theirs.
-    fn outdated(&self, plan: &Plan<'a>) -> HashMap<Material, Vec<Outdated<'s, 'a>>> {
-        let mut outdated: HashMap<_, Vec<_>> = HashMap::new();
-        let mut dialled: HashMap<Identity, Vec<_>> = HashMap::new();
-        plan.wirings.iter().for_each(|wiring| {
-            dialled.entry(wiring.certificate).or_default().push(&self.cx.survey.routes[wiring.route])
-        });
-        for secret in plan.stores.keys().filter(|store| store.is_secret()).map(|store| &store.name) {
-            for identity in plan.pairs_in(secret) {
-                let routes = dialled.get(&identity).map_or(&[][..], Vec::as_slice);
-                let layout = plan.layout_of(&Store::secret(secret), identity);
-                let is_in_place = |pair: &Pair| {
-                    layout.0.get(pair.entry).is_some_and(|roles| roles.contains(&crate::survey::FileRole::Certificate))
-                };
-                let in_place =
-                    self.live.material.pairs(secret).into_iter().filter(is_in_place).map(|pair| (pair, true));
-                // Running pods may serve a Secret of another name.
-                let live_routes = routes.iter().flat_map(|route| self.live.routes_to(&route.name));
-                let served = live_routes
-                    .flat_map(|route| route.backends.iter().filter_map(|backend| self.live.served(route, backend)));
-                let elsewhere = served
-                    .filter(|served| served.secret != *secret)
-                    .filter_map(|served| Some((served.certificate?, false)));
-                for (pair, is_in_place) in
-                    in_place.chain(elsewhere).filter(|(pair, _)| !self.is_current(plan, pair.leaf, identity))
-                {
-                    let works = pair.leaf.validity().contains(self.cx.now)
-                        && routes.iter().all(|route| pair.leaf.covers(&route.name.host()));
-                    let server = Outdated { secret: secret.clone(), identity, pair, can_stay: is_in_place && works };
-                    outdated.entry(plan.anchor(identity)).or_default().push(server);
-                }
-            }
-        }
-        outdated
-    }
-
-    /// Whether a running certificate already comes from the signer that the plan has for it.
-    fn is_current(&self, plan: &Plan, running: &Certificate, identity: Identity) -> bool {
-        let issuer = plan.lineage(identity).nth(1).map_or(identity, |(parent, _)| parent);
-        match plan.certificates.get(&identity).map(|issuance| &issuance.issuer) {
-            Some(crate::plan::Issuer::Supplied(ca)) => running.is_signed_by(&ca.certificate),
-            _ => {
-                running.mark().is_some_and(|mark| mark.issuer == Some(issuer))
-                    && self.is_signer(plan, running, &Material::Certificate(identity))
-            }
-        }
-    }
-
-    /// Whether a running certificate is the version of `planned` that signs.
-    fn is_signer(&self, plan: &Plan, running: &Certificate, planned: &Material) -> bool {
-        self.is_among(plan, running, planned, 1)
-    }
-
-    /// Whether it is one of the versions that the plan writes anyway.
-    fn is_trusted(&self, plan: &Plan, running: &Certificate, planned: &Material) -> bool {
-        self.is_among(plan, running, planned, usize::MAX)
-    }
-
-    fn is_among(&self, plan: &Plan, running: &Certificate, planned: &Material, first: usize) -> bool {
-        let Material::Certificate(identity) = planned else { return *planned == Material::Supplied(running.clone()) };
-        let (seeds, install) = (&self.cx.seeds, &self.cx.install);
-        running.mark().is_some_and(|mark| {
-            (mark.identity == *identity && mark.is_from(install) && mark.is_for_cluster(install))
-                && (seeds.is_empty() || seeds.iter().take(first).any(|seed| *seed == mark.seed))
-                && plan
-                    .generations(self.cx, *identity)
-                    .iter()
-                    .take(first)
-                    .any(|generation| *generation == mark.generation)
-        })
-    }
-
-    /// An entry with a held certificate or key keeps what is running, and gains the CA if it serves as an anchor.
-    fn held_content(
-        &self,
-        plan: &Plan,
-        slot: &Slot,
-        planned: &Content,
-        held: &HashMap<Store, Vec<Identity>>,
-    ) -> Option<Content> {
-        let Slot::Entry(store, name) = slot else { return None };
-        let identities: BTreeSet<_> = planned.identities().collect();
-        let identity = *held.get(store)?.iter().find(|identity| identities.contains(identity))?;
-        let mut content = Content::verbatim(&self.live.material.value(store, name)?.parts);
-        let anchor = plan.anchor(identity);
-        let is_there =
-            |known: &Material| matches!(known, Material::Supplied(known) if self.is_signer(plan, known, &anchor));
-        if planned.holds(&anchor) && !content.materials().iter().any(is_there) {
-            content.add(anchor);
-        }
-        Some(content)
-    }
+fn distinct<'s>(certificates: impl Iterator<Item = &'s Certificate>) -> Vec<&'s Certificate> {
+    let mut seen = HashSet::new();
+    certificates.filter(|certificate| seen.insert(*certificate)).collect()
 }

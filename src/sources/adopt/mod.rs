@@ -24,6 +24,7 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
     adoption.take_own()?;
     adoption.take_helms(&listed)?;
     adoption.take_listed(&listed)?;
+    adoption.take_announced();
     rewrite::all(cx, &adoption.replacements, adoption.plan)
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Adoption, Home};
 use crate::finding::Result;
 use crate::kube::Store;
-use crate::pki::{Certificate, Identity, Role};
+use crate::pki::{Certificate, Identity, PrivateKey, Role};
 use crate::plan::{Issuance, Issuer, Source};
 
 const LONGEST_CHAIN: usize = 8;
@@ -33,6 +33,15 @@ impl<'s> Adoption<'_, 's, '_> {
             }
         }
         Ok(())
+    }
+
+    /// In the first step of a move a CA is trusted before its key is written. Adopting its forerunner plans it again.
+    pub(super) fn take_announced(&mut self) {
+        for &certificate in self.lineage.certificates.iter().filter(|certificate| self.cx.is_own(certificate)) {
+            if let Some(mark) = certificate.mark().filter(|mark| self.plan.is_ca(mark.identity)) {
+                self.replacements.certificates.entry(certificate).or_insert(mark.identity);
+            }
+        }
     }
 
     fn take_versions(
@@ -102,7 +111,9 @@ impl<'s> Adoption<'_, 's, '_> {
                 values.find(|(entry, _)| Identity::written(&secret.namespace, &secret.name, entry) == identity)?.1,
             ))
         })?;
-        let stray = value.keys().next().filter(|key| material.holders(key.public()).count() == 1)?;
+        // During a move the entry still holds the key of the certificate that is on its way out.
+        let is_paired = |key: &PrivateKey| material.pairs(secret).iter().any(|pair| pair.key.public() == key.public());
+        let stray = value.keys().next().filter(|key| material.holders(key.public()).count() == 1 && !is_paired(key))?;
         self.replacements.keys.insert(stray.public(), identity);
         Some(Home { secret, identity, place: value.place() })
     }

@@ -1,0 +1,52 @@
+//! What the user must know about a move.
+
+use super::running::{Outdated, Slot, Spot};
+use crate::finding::{Code, Finding, Severity};
+use crate::kube::{Kind, Object};
+use crate::plan::{Context, MoveStep};
+use crate::survey::Survey;
+
+const DUMP_AGAIN: &str = "take the dump with every kind named, as in docs/procedures.md; `kubectl get all` is too little.\n\
+                          If the cluster has none, pass `--allow dump-incomplete`";
+
+pub fn unfinished(step: MoveStep, rollout: Option<Object>) -> Option<Finding> {
+    let message = match step {
+        MoveStep::Trust => "this is step 1 of 3: bundles gain the new CA, and pods keep their certificates",
+        MoveStep::Switch => "this is step 2 of 3: pods get their new certificates, and bundles keep the old CA",
+        MoveStep::Finish => return None,
+    };
+    let waits = rollout.map(|workload| format!("; {workload} still has pods from before the last deploy"));
+    let finding = Code::MoveUnfinished.says(message.to_owned() + &waits.unwrap_or_default());
+    Some(finding.fix("when every pod has restarted, deploy again with a fresh dump"))
+}
+
+/// Without Secrets, a dump cannot show which certificates have to stay.
+pub fn lack_of_secrets(live: &Survey, slots: &[Slot]) -> Option<Finding> {
+    let mut in_use = slots.iter().filter(|slot| !slot.running.is_empty());
+    let endpoint =
+        in_use.find_map(|slot| if let Spot::Bundle(endpoint) = slot.spot { Some(endpoint) } else { None })?;
+    let message = format!("the dump shows that {} is running, and holds no Secret", endpoint.object);
+    let has_none = live.objects.of(Kind::Secret).next().is_none();
+    has_none.then(|| Code::DumpIncomplete.says(message).at(endpoint.object.place()).fix(DUMP_AGAIN))
+}
+
+pub fn about<'a>(cx: &Context<'_, 'a>, live: &Survey<'a>, old: &Outdated<'_, 'a>) -> impl Iterator<Item = Finding> {
+    [lack_of_endpoints(live, old), unapplied_hook(cx, old)].into_iter().flatten()
+}
+
+/// Without the endpoints, it cannot show which CAs have to stay.
+fn lack_of_endpoints(live: &Survey, old: &Outdated) -> Option<Finding> {
+    let is_unseen = old.routes.iter().all(|route| live.routes_to(&route.name).is_empty());
+    let mut endpoints = old.routes.iter().flat_map(|route| &route.endpoints).filter(|_| is_unseen);
+    let object = endpoints.find(|endpoint| !endpoint.skips_verification())?.object;
+    let message = format!("the dump shows a running certificate in {}, and lacks {object}", old.pair.value.object);
+    Some(Code::DumpIncomplete.says(message).at(object.place()).fix(DUMP_AGAIN))
+}
+
+fn unapplied_hook(cx: &Context, old: &Outdated) -> Option<Finding> {
+    let secret = cx.survey.objects.find(Kind::Secret, &old.secret).filter(|_| cx.host.application.is_none())?;
+    let hooks = secret.annotation("helm.sh/hook").str().filter(|hooks| !hooks.contains("upgrade"))?;
+    let message = format!("{secret} is only a `{hooks}` hook, so no Helm upgrade gives it its new certificate");
+    let fix = format!("make it a `pre-upgrade` hook too, or leave it as it is with `skip: [{secret}]`");
+    Some(Code::MoveUnfinished.says(message).severity(Severity::Warning).at(secret.place()).fix(fix))
+}

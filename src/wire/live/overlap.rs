@@ -1,0 +1,153 @@
+//! Puts running certificates into planned contents, block by block, so that the text around them stays as planned.
+
+use std::collections::HashMap;
+
+use super::running::Outdated;
+use crate::pki::{Certificate, Identity, KeyEncoding, PrivateKey};
+use crate::plan::{Content, Material, Piece, Plan};
+use crate::survey::{Item, Part, Pem, Survey, items_in};
+
+/// The running CAs that stand beside each anchor.
+pub type OldCas<'s> = HashMap<Material, Vec<&'s Certificate>>;
+
+#[derive(Default)]
+pub struct Overlap<'s> {
+    held: HashMap<Identity, Held<'s>>,
+}
+
+/// A running pair that stays in place of a planned one.
+struct Held<'s> {
+    chain: Vec<&'s Certificate>,
+    key: &'s PrivateKey,
+    encoding: KeyEncoding,
+    /// The planned chain, which the running one replaces as a whole.
+    planned: Vec<Material>,
+}
+
+impl<'s> Overlap<'s> {
+    pub fn hold(&mut self, plan: &Plan, live: &'s Survey, old: &Outdated<'s, '_>) {
+        let (leaf, key) = (old.pair.leaf, old.pair.key);
+        let items = live.material.holders(key.public()).flat_map(|value| items_in(&value.parts));
+        let mut encodings = items.filter_map(|item| match item {
+            Item::Key(held, encoding) if held.public() == key.public() => Some(*encoding),
+            _ => None,
+        });
+        let intermediates = old.pair.chain().iter().skip(1).filter(|ca| *ca.issuer() != ca.profile().subject);
+        let held = Held {
+            chain: [leaf].into_iter().chain(intermediates).collect(),
+            key,
+            encoding: encodings.next().unwrap_or(KeyEncoding::Pkcs8),
+            planned: plan.chain(old.identity),
+        };
+        self.held.insert(old.identity, held);
+    }
+
+    /// `is_retiring` names the CAs that stay beside an anchor only if `old_cas` has them.
+    pub fn apply(&self, content: &Content, old_cas: &OldCas, is_retiring: &dyn Fn(&Certificate) -> bool) -> Content {
+        let mut list = List::default();
+        let mut replaced: &[Material] = &[];
+        for piece in &content.0 {
+            match piece {
+                Piece::Base64(inner) => list.other(Piece::Base64(self.apply(inner, old_cas, is_retiring))),
+                Piece::Verbatim(Part::Text(text)) => list.text(text),
+                Piece::DerKey(identity, encoding) => {
+                    list.other(self.held.get(identity).map_or(piece.clone(), |held| {
+                        Piece::Verbatim(Part::Der(Item::Key(held.key.clone(), *encoding), held.key.to_der(*encoding)))
+                    }))
+                }
+                Piece::Pem(Material::Key(identity, _), separator) => {
+                    list.other(self.held.get(identity).map_or(piece.clone(), |held| {
+                        Piece::Verbatim(Part::pem(Item::Key(held.key.clone(), held.encoding), separator))
+                    }));
+                }
+                Piece::Pem(material, separator) => {
+                    let held = material.identity().and_then(|identity| self.held.get(&identity));
+                    let running = held.iter().flat_map(|held| &held.chain);
+                    let is_anchor = old_cas.contains_key(material);
+                    if !is_anchor && list.is_open() && (replaced.contains(material) || held.is_some()) {
+                        // An intermediate goes with the leaf before it, held or not.
+                        list.blocks(
+                            Vec::from_iter((!replaced.contains(material)).then(|| material.clone())),
+                            separator,
+                        );
+                        continue;
+                    }
+                    replaced = held.map_or(&[], |held| &held.planned);
+                    let own = (held.is_none() || is_anchor).then(|| material.clone());
+                    let old = old_cas.get(material).into_iter().flatten();
+                    list.blocks(running.map(supplied).chain(own).chain(old.map(supplied)).collect(), separator);
+                }
+                Piece::Verbatim(Part::Pem(Pem { item: Item::Certificate(certificate), separator, .. })) => {
+                    let material = supplied(&certificate);
+                    let old = old_cas.get(&material);
+                    if old.is_none() && !old_cas.is_empty() && is_retiring(certificate) {
+                        list.blocks(Vec::new(), separator);
+                    } else {
+                        list.verbatim(material, piece.clone(), separator);
+                        old.into_iter().flatten().for_each(|ca| list.block(supplied(ca), separator));
+                    }
+                }
+                Piece::Verbatim(_) => list.other(piece.clone()),
+            }
+        }
+        Content(list.pieces)
+    }
+}
+
+fn supplied(certificate: &&Certificate) -> Material {
+    Material::Supplied((*certificate).clone())
+}
+
+/// The pieces so far. A run of certificates with only line ends between them holds each certificate once.
+#[derive(Default)]
+struct List {
+    pieces: Vec<Piece>,
+    run: Vec<Material>,
+    separator: String,
+    /// The first block of a run was dropped, so the line end after it goes too.
+    skips_gap: bool,
+}
+
+impl List {
+    fn is_open(&self) -> bool {
+        !self.run.is_empty()
+    }
+
+    fn other(&mut self, piece: Piece) {
+        self.run.clear();
+        self.pieces.push(piece);
+    }
+
+    fn text(&mut self, text: &[u8]) {
+        let is_gap = text == self.separator.as_bytes() || text.trim_ascii().is_empty();
+        self.run.retain(|_| is_gap);
+        if !(std::mem::take(&mut self.skips_gap) && is_gap) {
+            self.pieces.push(Piece::Verbatim(Part::Text(text.into())));
+        }
+    }
+
+    /// Writes these in the place of one block.
+    fn blocks(&mut self, mut materials: Vec<Material>, separator: &str) {
+        materials.retain(|material| !self.run.contains(material));
+        self.separator = separator.into();
+        if materials.is_empty() && self.is_open() {
+            self.pieces.pop_if(|last| matches!(last, Piece::Verbatim(Part::Text(_))));
+        }
+        self.skips_gap = materials.is_empty() && !self.is_open();
+        materials.into_iter().for_each(|material| self.block(material, separator));
+    }
+
+    fn block(&mut self, material: Material, separator: &str) {
+        if !self.run.contains(&material) {
+            let follows_a_block = self.is_open() && !matches!(self.pieces.last(), Some(Piece::Verbatim(Part::Text(_))));
+            self.pieces.extend(follows_a_block.then(|| Piece::text(separator)));
+            self.verbatim(material.clone(), Piece::Pem(material, separator.into()), separator);
+        }
+    }
+
+    fn verbatim(&mut self, material: Material, piece: Piece, separator: &str) {
+        self.separator = separator.into();
+        self.run.push(material);
+        self.pieces.push(piece);
+    }
+}

@@ -1,0 +1,9 @@
+//! Renewal, rotation and moves: whichever two neighbouring states meet, they verify each other.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod foreign;
+mod moves;
+mod refusals;
+mod seed_file;
+mod state;
+mod steps;

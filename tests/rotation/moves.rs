@@ -1,0 +1,195 @@
+//! `--live` takes each kind of running install to certwire in three deploys.
+
+use certwire::pki::{Seeds, rotate};
+
+use crate::foreign::{HOST, Pair, certificate, chart, issuer, secret, self_signed, tls_secret, trusting};
+use crate::state::{Deploy, OTHER_SEED, SEED, State, WEBHOOK, assert_no_gap, assert_revoked};
+
+const BUNDLE: &str = "ValidatingWebhookConfiguration/guard/webhooks/0/clientConfig/caBundle";
+
+/// Takes the three steps, and returns the four states. `render` gives each deploy's input from what is running.
+fn assert_moves_with(deploy: &Deploy, live: &str, render: impl Fn(&State) -> String) -> Vec<State> {
+    let mut states = vec![State::of(live)];
+    for step in 1..=3 {
+        let live = &states[states.len() - 1];
+        let deploy = deploy.reading(&render(live));
+        let next = deploy.onto(&live.text);
+        assert_eq!(next.step(), step);
+        assert_eq!(deploy.reading(&next.text).onto(&live.text).text, next.text, "a second pass changes step {step}");
+        states.push(next);
+    }
+    let links = assert_no_gap(&states, deploy.now);
+    assert!(!links.is_empty());
+    assert_revoked(&states[0], &states[3], &links, deploy.now);
+    assert!(!states[3].text.contains("retiring"));
+    states
+}
+
+fn assert_moves(deploy: &Deploy, live: &str) -> Vec<State> {
+    let states = assert_moves_with(deploy, live, |_| deploy.manifests.clone());
+    assert_eq!(states[3].text, deploy.fresh().text);
+    assert_eq!(deploy.onto(&states[3].text).text, states[3].text);
+    states
+}
+
+fn helm_fixtures() -> [&'static str; 3] {
+    // Its leaf lacks the name that its webhooks dial, so no install with them could be running.
+    let with_copies_in_text = include_str!("../fixtures/helm/gen-ca/input.yaml");
+    [
+        with_copies_in_text.split("---\napiVersion: admissionregistration").next().unwrap(),
+        include_str!("../fixtures/helm/self-signed/input.yaml"),
+        include_str!("../fixtures/helm/two-cas/input.yaml"),
+    ]
+}
+
+#[test]
+fn from_helms_own_certificates() {
+    helm_fixtures().into_iter().for_each(|render| drop(assert_moves(&Deploy::of(render), render)));
+}
+
+#[test]
+fn from_a_chart_that_looks_up_everything_that_is_running() {
+    for render in helm_fixtures() {
+        let mut deploy = Deploy::of(render).with("enable: [old-helm]");
+        deploy.now += jiff::SignedDuration::from_hours(48);
+        assert_moves_with(&deploy, render, |live| live.text.clone());
+    }
+}
+
+#[test]
+fn from_a_self_signed_certificate_of_cert_managers() {
+    let (manifests, live) = self_signed();
+    assert_moves(&Deploy::of(&manifests), &live);
+}
+
+#[test]
+fn from_a_chain_of_cert_managers_with_every_output_format() {
+    let formats = "additionalOutputFormats: [{type: DER}, {type: CombinedPEM}]";
+    let manifests = [
+        chart() + &issuer("self") + &issuer("root") + &issuer("middle"),
+        certificate("root", "self", "isCA: true, commonName: root"),
+        certificate("middle", "root", "isCA: true, commonName: middle"),
+        certificate("guard-tls", "middle", &format!("dnsNames: [{HOST}], {formats}")),
+        certificate("caller", "root", "commonName: caller, usages: [client auth]"),
+    ];
+    let root = Pair::new("root", None);
+    let middle = Pair::new("middle", Some(&root));
+    let leaf = Pair::new(HOST, Some(&middle));
+    let chain = leaf.cert.clone() + &middle.cert;
+    let combined = leaf.key.clone() + &chain;
+    let entries =
+        [("tls.crt", &chain), ("tls.key", &leaf.key), ("ca.crt", &root.cert), ("tls-combined.pem", &combined)];
+    let entries = entries.map(|(name, text)| (name, text.as_bytes()));
+    let live = [
+        trusting(&chart(), &root) + &root.secret("root", &root) + &middle.secret("middle", &root),
+        tls_secret("guard-tls", &[&entries[..], &[("key.der", leaf.key_der())]].concat()),
+        Pair::new("caller.example", Some(&root)).secret("caller", &root),
+    ];
+    let states = assert_moves(&Deploy::of(&manifests.concat()), &live.concat());
+    let served = |state: &State| state.certificates["Secret/guard-tls/data/tls.crt"].clone();
+    assert!(served(&states[0]) == served(&states[1]));
+    assert_eq!(states[1].keys["Secret/guard-tls/data/key.der"].public(), served(&states[0])[0].public_key());
+}
+
+#[test]
+fn from_certgen() {
+    let manifests = include_str!("../fixtures/certgen/replaced/input.yaml");
+    let ca = Pair::new("certgen", None);
+    let leaf = Pair::new(HOST, Some(&ca));
+    let entries = [("ca", ca.cert.as_bytes()), ("cert", leaf.cert.as_bytes()), ("key", leaf.key.as_bytes())];
+    assert_moves(&Deploy::of(manifests), &(trusting(manifests, &ca) + &secret("guard-tls", &entries)));
+}
+
+#[test]
+fn from_a_secret_that_a_person_made_under_another_name() {
+    let ca = Pair::new("hand-made", None);
+    let theirs = Pair::new(HOST, Some(&ca)).secret("guard-tls", &ca);
+    let deploy = Deploy::of(&chart());
+    let mut states = vec![State::of(&(trusting(&chart(), &ca) + &theirs))];
+    for step in 1..=3 {
+        let next = deploy.onto(&states[step - 1].text);
+        assert_eq!(usize::from(next.step()), step);
+        assert!(next.keys.values().all(|key| states[0].keys.values().all(|old| old.public() != key.public())));
+        states.push(State::of(&(next.text + &theirs)));
+    }
+    let accepts = |bundle: usize, pods: usize| {
+        let name =
+            if states[pods].text.contains("secretName: guard-tls}") { "guard-tls" } else { "guard-tls-certwire" };
+        let link = (format!("Secret/{name}/data/tls.crt"), BUNDLE.into(), false);
+        states[bundle].accepts(&states[pods], &link, deploy.now)
+    };
+    assert!((0..3).all(|step| accepts(step, step + 1) && accepts(step + 1, step)));
+    assert!(!accepts(3, 0));
+}
+
+#[test]
+fn from_a_seed_that_is_lost_with_a_kubeconfig_and_clients() {
+    let spec = "allow: [seed-changed], clients: [{name: caller, secret: caller, server: guard, authority: callers}], \
+                authorities: [{name: callers, secret: callers}], \
+                apiServerWebhooks: [{type: audit, service: guard, url: 'https://10.96.0.50/', secret: audit}]";
+    let deploy = Deploy::of(WEBHOOK).with(spec);
+    assert_moves(&deploy, &deploy.seeded(OTHER_SEED).fresh().text);
+}
+
+#[test]
+fn a_rotation_that_skips_its_first_step_gets_it_back() {
+    let next = OTHER_SEED.parse::<Seeds>().unwrap().signer().clone();
+    let second = rotate(&rotate(SEED, next.clone()).unwrap().0, next).unwrap().0;
+    let (old, new) = (Deploy::of(WEBHOOK), Deploy::of(WEBHOOK).seeded(&second));
+    let made_up = new.onto(&old.fresh().text);
+    assert_eq!((made_up.step(), new.onto(&made_up.text).text), (1, new.fresh().text));
+    assert_no_gap(&[old.fresh(), made_up, new.fresh()], new.now);
+}
+
+#[test]
+fn a_step_is_repeated_while_pods_from_before_it_are_running() {
+    let (manifests, live) = self_signed();
+    let deploy = Deploy::of(&manifests);
+    let with_status = |state: &State, updated: u8| {
+        state.text.replace(
+            "kind: Deployment\n",
+            &format!("kind: Deployment\nstatus: {{replicas: 2, updatedReplicas: {updated}}}\n"),
+        )
+    };
+    for pair in assert_moves(&deploy, &live)[1..].windows(2) {
+        let repeated = deploy.onto(&with_status(&pair[0], 1));
+        assert_eq!(repeated.text, pair[0].text);
+        assert!(repeated.findings.iter().any(|note| note.message.contains("Deployment/shop/guard still has pods")));
+        assert_eq!(deploy.onto(&with_status(&pair[0], 2)).text, pair[1].text);
+    }
+}
+
+#[test]
+fn a_certificate_that_does_not_work_is_replaced_at_once() {
+    let (manifests, _) = self_signed();
+    let leaf = Pair::new("elsewhere.example", None);
+    let next = Deploy::of(&manifests).onto(&(trusting(&chart(), &leaf) + &leaf.secret("guard-tls", &leaf)));
+    assert_eq!(next.step(), 2);
+}
+
+#[test]
+fn a_bundle_keeps_only_the_cas_that_are_in_use() {
+    let (manifests, _) = self_signed();
+    let (leaf, mut both) = (Pair::new(HOST, None), Pair::new("unused", None));
+    both.cert += &leaf.cert;
+    let next = Deploy::of(&manifests).onto(&(trusting(&chart(), &both) + &leaf.secret("guard-tls", &leaf)));
+    let subjects: Vec<_> = next.certificates[BUNDLE].iter().map(|ca| ca.profile().subject.to_string()).collect();
+    assert!(subjects.len() == 2 && !subjects.concat().contains("unused"), "{subjects:?}");
+}
+
+#[test]
+fn an_api_service_verifies_only_once_its_pods_have_a_certificate() {
+    let service = "---\napiVersion: apiregistration.k8s.io/v1\nkind: APIService\nmetadata: {name: v1.example.com}\n\
+                   spec:\n  insecureSkipTLSVerify: true\n  service: {name: guard, namespace: shop}\n";
+    let manifests = WEBHOOK[..WEBHOOK.rfind("---").unwrap()].to_owned() + service;
+    let deploy = Deploy::of(&manifests).with("servers: [{service: guard}]");
+    let first = deploy.onto(&manifests);
+    assert!(first.step() == 2 && first.text.contains("insecureSkipTLSVerify") && !first.keys.is_empty());
+    assert_eq!(deploy.onto(&first.text).text, deploy.fresh().text);
+}
+
+#[test]
+fn an_empty_cluster_needs_no_steps() {
+    let deploy = Deploy::of(WEBHOOK);
+    assert_eq!(deploy.onto("apiVersion: v1\nkind: List\nitems: []\n").text, deploy.fresh().text);
+}
