@@ -39,6 +39,9 @@ pub enum Command {
     /// Make or rotate a seed file
     #[command(subcommand)]
     Seed(seed::Command),
+    /// Run `helm install` or `helm upgrade` against what is running, with no failed call
+    #[cfg(unix)]
+    Helm(Box<super::helm::Arguments>),
     /// Print the JSON Schema of the configuration
     Schema,
     /// Print a completion script for a shell

@@ -3,6 +3,8 @@
 mod args;
 mod explain;
 mod export;
+#[cfg(unix)]
+mod helm;
 mod input;
 mod output;
 mod seed;
@@ -15,10 +17,16 @@ use clap::{CommandFactory, Parser};
 
 use self::args::{Arguments, Command};
 use self::output::Failure;
-use crate::hosts::helm;
+use crate::hosts::helm::PLUGIN_FLAG;
 
 pub fn main() -> ExitCode {
-    let is_helm_plugin = std::env::args_os().nth(1).is_some_and(|first| first == helm::PLUGIN_FLAG);
+    #[cfg(unix)]
+    if let [_, flag, socket] = &std::env::args_os().collect::<Vec<_>>()[..]
+        && flag == helm::relay::RELAY_FLAG
+    {
+        return helm::relay::run(socket.as_ref()).map_or_else(Failure::report, |()| ExitCode::SUCCESS);
+    }
+    let is_helm_plugin = std::env::args_os().nth(1).is_some_and(|first| first == PLUGIN_FLAG);
     let result = match Arguments::try_parse() {
         Ok(arguments) => run(arguments),
         Err(error) if is_helm_plugin => Err(Failure::of_the_call(error.to_string())),
@@ -37,6 +45,8 @@ fn run(arguments: Arguments) -> Result<(), Failure> {
         Some(Command::Explain(explain)) => explain::run(&explain),
         Some(Command::Export(export)) => export::run(&export),
         Some(Command::Seed(command)) => seed::run(&command),
+        #[cfg(unix)]
+        Some(Command::Helm(helm)) => helm::run(&helm),
         Some(Command::Schema) => output::print([format!("{:#}\n", crate::config::schema())]),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();

@@ -19,6 +19,11 @@ impl Failure {
         Self { text, status: 2 }
     }
 
+    /// Passes on the status of a program that has spoken for itself.
+    pub fn of_a_program(status: u8) -> Self {
+        Self { text: String::new(), status }
+    }
+
     /// Shows the errors among the findings; notes would only bury them.
     pub fn of(findings: &[Finding]) -> Self {
         let errors = || findings.iter().filter(|finding| finding.is_error());

@@ -1,4 +1,12 @@
-//! Helm's post-renderer interface.
+//! Helm's post-renderer interface, and what `certwire helm` must know of Helm.
+
+mod call;
+mod interest;
+pub mod takeover;
+
+pub use call::Call;
+pub use interest::{Interest, Release};
+pub use takeover::{Flag, Obstacle};
 
 /// The first argument under the Helm 4 plugin.
 pub const PLUGIN_FLAG: &str = "--helm-4";

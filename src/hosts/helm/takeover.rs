@@ -1,0 +1,128 @@
+//! What Helm will refuse to overwrite. Its flags for that apply to the whole release, so each object is judged.
+
+use std::collections::HashMap;
+
+use serde_json::{Map, Value};
+use strum::IntoStaticStr;
+
+use super::interest::{Interest, Maker, Release};
+use crate::finding::{Code, Finding, ObjectName, Result};
+use crate::kube::{self, Object, Objects, Store};
+use crate::survey::Survey;
+use crate::yaml::{Node, Stream};
+
+/// The field by which Helm's own entry in `managedFields` is known, whatever its binary is called.
+const HELMS_FIELD: [&str; 4] = ["fieldsV1", "f:metadata", "f:annotations", "f:meta.helm.sh/release-name"];
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Flag {
+    TakeOwnership,
+    ForceConflicts,
+}
+
+pub struct Obstacle {
+    pub flag: Flag,
+    /// Whether it stands in the way of something that certwire writes.
+    pub is_certwires: bool,
+    /// Whether the flag would take over only what is the install's.
+    pub is_harmless: bool,
+    what: String,
+}
+
+impl Flag {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+}
+
+impl Obstacle {
+    /// `why` says what keeps certwire from passing the flags itself.
+    pub fn refusal(&self, flags: &[Flag], why: &str) -> Finding {
+        let flags: Vec<_> = flags.iter().map(|flag| format!("--{}", flag.name())).collect();
+        let fix = format!(
+            "this deploy needs `{}`, which certwire does not pass, since {why}.\nPass that yourself if Helm may take it over",
+            flags.join(" ")
+        );
+        Code::SecretOwned.says(&self.what).fix(fix)
+    }
+}
+
+/// Everything that Helm will apply, and the objects that vouch for Secrets outside the release.
+pub fn names(output: &Stream, interest: &Interest, release: &Release) -> Result<Vec<ObjectName>> {
+    let makers = interest.stores.values().filter_map(|maker| match maker {
+        Some(Maker::For(object)) => Some(object.clone()),
+        _ => None,
+    });
+    Ok(applied(output, release)?.iter().map(Object::full_name).chain(makers).collect())
+}
+
+pub fn obstacles(output: &Stream, dump: &Stream, interest: &Interest, release: &Release) -> Result<Vec<Obstacle>> {
+    let live = Survey::new(kube::read(dump.roots())?, Some(&release.namespace));
+    let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
+    live.objects.iter().for_each(|object| by_name.entry((object.kind_name, object.name)).or_default().push(object));
+    let find = |name: &ObjectName| {
+        let mut namesakes = by_name.get(&(name.kind.as_str(), name.name.as_str()))?.iter().copied();
+        namesakes.find(|object| object.own_namespace().is_none_or(|namespace| namespace == name.namespace))
+    };
+
+    let mut obstacles = Vec::new();
+    for object in applied(output, release)? {
+        let Some(running) = find(&object.full_name()) else { continue };
+        let written = Store::of(&object).and_then(|store| interest.stores.get_key_value(&store));
+        if !release.owns(&running) {
+            let is_made_for_it = written.is_some_and(|(store, maker)| match maker {
+                Some(Maker::Certgen) => live.workloads.users(store).any(|user| release.owns(&user.object)),
+                Some(Maker::For(origin)) => find(origin).is_some_and(|origin| release.owns(&origin)),
+                None => false,
+            });
+            let what = running.helm_release().map_or_else(
+                || format!("{object} exists, and is not part of this release"),
+                |(namespace, name)| format!("{object} belongs to the release {namespace}/{name}"),
+            );
+            let is_harmless = is_made_for_it && running.helm_release().is_none();
+            obstacles.push(Obstacle { flag: Flag::TakeOwnership, is_certwires: written.is_some(), is_harmless, what });
+        }
+        let entries = running.node.at(&["metadata", "managedFields"]).items();
+        for entry in
+            entries.filter(|entry| !entry.at(&HELMS_FIELD).exists() && entry.get("subresource").str() != Some("status"))
+        {
+            for field in conflicts(entry.get("fieldsV1"), object.node, running.node) {
+                let is_certwires =
+                    field.key() == Some("caBundle") || written.is_some() && field.parent().key() == Some("data");
+                let (path, manager) = (field.path_from(object.node), entry.get("manager").str().unwrap_or_default());
+                let what = format!("`{manager}` has set {path} of {object} to another value");
+                obstacles.push(Obstacle { flag: Flag::ForceConflicts, is_certwires, is_harmless: is_certwires, what });
+            }
+        }
+    }
+    Ok(obstacles)
+}
+
+/// Hooks are no part of the release.
+fn applied<'a>(output: &'a Stream, release: &'a Release) -> Result<Vec<Object<'a>>> {
+    let objects = Objects::new(kube::read(output.roots())?, Some(&release.namespace));
+    Ok(objects.iter().filter(|object| !object.annotation("helm.sh/hook").exists()).collect())
+}
+
+/// The fields among those that a manager owns to which `wanted` gives another value.
+fn conflicts<'a>(owned: Node, wanted: Node<'a>, running: Node) -> Vec<Node<'a>> {
+    if wanted.is_null() {
+        return Vec::new();
+    } else if owned.entries().next().is_none() {
+        return Vec::from_iter((wanted.to_json() != running.to_json()).then_some(wanted));
+    }
+    let below = |(key, owned)| Some(conflicts(owned, member(wanted, key)?, member(running, key)?));
+    owned.entries().filter_map(below).flatten().collect()
+}
+
+/// Follows one key of `fieldsV1`: `f:NAME` for a field, `k:{…}` for the list item with those fields.
+fn member<'a>(node: Node<'a>, key: &str) -> Option<Node<'a>> {
+    if let Some(name) = key.strip_prefix("f:") {
+        return Some(node.get(name));
+    }
+    let fields: Map<String, Value> = serde_json::from_str(key.strip_prefix("k:")?).ok()?;
+    // The API server fills in some keys, such as a port's protocol.
+    node.items()
+        .find(|item| fields.iter().all(|(name, value)| item.get(name).is_null() || item.get(name).to_json() == *value))
+}
