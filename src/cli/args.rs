@@ -2,7 +2,7 @@
 
 use clap::{Parser, Subcommand};
 
-use super::{explain, export, seed, transform};
+use super::{argocd, explain, export, seed, setup, transform};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -42,6 +42,11 @@ pub enum Command {
     /// Run `helm install` or `helm upgrade` against what is running, with no failed call
     #[cfg(unix)]
     Helm(Box<super::helm::Arguments>),
+    /// Render and transform an Argo CD application's source; the sidecar runs this
+    Argocd(argocd::Arguments),
+    /// Connect certwire to Helm 4 or Argo CD
+    #[command(subcommand)]
+    Setup(setup::Command),
     /// Print the JSON Schema of the configuration
     Schema,
     /// Print a completion script for a shell

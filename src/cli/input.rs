@@ -26,10 +26,14 @@ impl Input {
     }
 
     pub fn file(path: &Path) -> Result<Self> {
-        let name = path.display().to_string();
-        let file = File::open(path).map_err(|error| unreadable(&name, &error))?;
+        Self::named(path, &path.display().to_string())
+    }
+
+    /// A file that the user knows by another name than its path.
+    pub fn named(path: &Path, name: &str) -> Result<Self> {
+        let file = File::open(path).map_err(|error| unreadable(name, &error))?;
         let size = file.metadata().map_or(0, |metadata| metadata.len());
-        Self::read(file, Some(name), size)
+        Self::read(file, Some(name.into()), size)
     }
 
     /// Files, the YAML and JSON files below folders, and standard input for `-` or for no path at all.

@@ -1,14 +1,16 @@
 //! The command line. All input, output, environment and the clock are here.
 
+mod argocd;
 mod args;
 mod explain;
 mod export;
 #[cfg(unix)]
 mod helm;
-mod input;
+pub(crate) mod input;
 mod output;
 mod seed;
 mod settings;
+mod setup;
 mod transform;
 
 use std::process::ExitCode;
@@ -47,6 +49,8 @@ fn run(arguments: Arguments) -> Result<(), Failure> {
         Some(Command::Seed(command)) => seed::run(&command),
         #[cfg(unix)]
         Some(Command::Helm(helm)) => helm::run(&helm),
+        Some(Command::Argocd(argocd)) => argocd::run(&argocd),
+        Some(Command::Setup(command)) => setup::run(&command),
         Some(Command::Schema) => output::print([format!("{:#}\n", crate::config::schema())]),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();

@@ -101,7 +101,11 @@ impl Settings {
         Ok(Options {
             config,
             live: live.map(Input::parse).transpose()?,
-            host: Host { application: self.argocd_app.clone(), ..Host::default() },
+            host: Host {
+                application: self.argocd_app.clone(),
+                sees_hooks: self.argocd_app.is_some(),
+                ..Host::default()
+            },
             ..Options::at(self.now.unwrap_or_else(Timestamp::now))
         })
     }

@@ -1,0 +1,128 @@
+//! `certwire setup`: connects certwire to Helm 4 and to Argo CD.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs, process};
+
+use anyhow::{Context, ensure};
+use clap::Subcommand;
+use serde_json::Value;
+
+use super::output::{self, Failure};
+
+const HELM_PLUGIN: &str = include_str!("../../functions/helm/plugin.yaml");
+const SIDECAR_PATCH: &str = include_str!("../../functions/argocd/sidecar-patch.yaml");
+const SIDECAR_IMAGE: &str = concat!("certwire-argocd:", env!("CARGO_PKG_VERSION"));
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Install the Helm 4 plugin, where it does not break Helm 3
+    #[command(after_help = "Example:\n  certwire setup helm\n  helm install demo CHART --post-renderer certwire")]
+    Helm {
+        /// The plugin folder to install into [default: Helm's own, unless Helm 3 may be using it]
+        #[arg(long, value_name = "DIR")]
+        plugins: Option<PathBuf>,
+    },
+    /// Print the patch that adds the sidecar to Argo CD's repo-server
+    #[command(after_help = "Example:\n  certwire setup argocd --image IMAGE > patch.yaml\n  \
+        kubectl -n argocd patch deployment argocd-repo-server --patch-file patch.yaml")]
+    Argocd {
+        /// The image that you built from functions/argocd/Dockerfile
+        #[arg(long, default_value = SIDECAR_IMAGE)]
+        image: String,
+    },
+}
+
+pub fn run(command: &Command) -> Result<(), Failure> {
+    output::print([match command {
+        Command::Helm { plugins: Some(plugins) } => install(plugins)?,
+        Command::Helm { plugins: None } => helm()?,
+        Command::Argocd { image } => SIDECAR_PATCH.replace(SIDECAR_IMAGE, &Value::from(image.as_str()).to_string()),
+    }])
+}
+
+/// Helm 3 and 4 share a plugin folder, and Helm 3 loads none of its plugins once a Helm 4 plugin lies there.
+fn helm() -> anyhow::Result<String> {
+    let helm = Path::new("helm");
+    let folders = ask(helm, &["env", "HELM_PLUGINS"]).context("put Helm on PATH, or name a folder with `--plugins`")?;
+    if is_helm_3(helm) {
+        return Ok("`helm` is Helm 3, which needs no plugin: pass `--post-renderer certwire`.\n".into());
+    }
+    let mut folders: Vec<_> = env::split_paths(&folders).collect();
+    if let Some(installed) = folders.iter().find(|folder| folder.join("certwire").exists()) {
+        return install(installed);
+    }
+    let shared = folders.first().context("Helm names no plugin folder: name one with `--plugins`")?.clone();
+    let Some(sign) = sign_of_helm_3(&shared) else { return install(&shared) };
+
+    let own = shared.with_file_name("plugins-v4");
+    let installed = install(&own)?;
+    folders.push(own);
+    Ok(format!(
+        "{installed}It is outside Helm's own plugin folder, where it would stop Helm 3 from loading plugins, since {sign}.\n\
+         Run Helm 4, and only Helm 4, with:\n  HELM_PLUGINS={}\n\
+         If you do not use Helm 3, run this instead:\n  certwire setup helm --plugins {}\n",
+        quoted(Path::new(&env::join_paths(folders)?)),
+        quoted(&shared)
+    ))
+}
+
+fn sign_of_helm_3(plugins: &Path) -> Option<String> {
+    let is_legacy = |plugin: &PathBuf| {
+        let text = fs::read_to_string(plugin.join("plugin.yaml"));
+        text.is_ok_and(|text| !text.lines().any(|line| line.starts_with("apiVersion:")))
+    };
+    let plugin = fs::read_dir(plugins).into_iter().flatten().flatten().map(|entry| entry.path()).find(is_legacy);
+    let program = || ["helm", "helm3"].into_iter().flat_map(on_path).find(|program| is_helm_3(program));
+    let by_plugin = plugin.map(|plugin| format!("{} is a Helm 3 plugin", plugin.display()));
+    by_plugin.or_else(|| program().map(|program| format!("{} is Helm 3", program.display())))
+}
+
+fn install(plugins: &Path) -> anyhow::Result<String> {
+    let folder = plugins.join("certwire");
+    // `helm plugin install` links to a checkout, which is not ours to change.
+    if folder.is_symlink() {
+        return Ok(format!("The plugin is already installed, as the link {}.\n", folder.display()));
+    }
+    let own = env::current_exe().and_then(|own| own.canonicalize()).context("cannot find certwire's own file")?;
+    let is_on_path = on_path("certwire").next().is_some_and(|first| first.canonicalize().is_ok_and(|it| it == own));
+    let command = if is_on_path { "certwire".into() } else { own.display().to_string() };
+    ensure!(!command.contains([' ', '$']), "Helm cannot run a path with a space or `$`: put {command} first on PATH");
+    let plugin = HELM_PLUGIN.replace("command: certwire", &format!("command: {}", Value::from(command)));
+    let written = fs::create_dir_all(&folder).and_then(|()| fs::write(folder.join("plugin.yaml"), plugin));
+    written.with_context(|| format!("cannot write to {}", folder.display()))?;
+    Ok(format!("Installed the Helm 4 plugin in {}. Pass `--post-renderer certwire` to Helm.\n", folder.display()))
+}
+
+fn is_helm_3(program: &Path) -> bool {
+    ask(program, &["version", "--short"]).is_ok_and(|version| version.starts_with("v3."))
+}
+
+fn ask(program: &Path, arguments: &[&str]) -> anyhow::Result<String> {
+    let name = program.display();
+    let answer =
+        process::Command::new(program).args(arguments).output().with_context(|| format!("cannot run {name}"))?;
+    ensure!(answer.status.success(), "{name} failed: {}", String::from_utf8_lossy(&answer.stderr).trim());
+    Ok(String::from_utf8_lossy(&answer.stdout).trim().into())
+}
+
+fn on_path(name: &str) -> impl Iterator<Item = PathBuf> {
+    let folders: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
+    let file = format!("{name}{}", env::consts::EXE_SUFFIX);
+    folders.into_iter().map(move |folder| folder.join(&file)).filter(|program| program.is_file())
+}
+
+/// For a POSIX shell.
+fn quoted(path: &Path) -> String {
+    format!("'{}'", path.display().to_string().replace('\'', r"'\''"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_hosts_files_name_this_version() {
+        assert!(HELM_PLUGIN.contains(concat!("\nversion: ", env!("CARGO_PKG_VERSION"), "\n")));
+        assert!(SIDECAR_PATCH.contains(SIDECAR_IMAGE));
+    }
+}

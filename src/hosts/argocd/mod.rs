@@ -1,0 +1,60 @@
+//! Argo CD's config management plugin, which has to render the application's source itself.
+//!
+//! One sidecar and one seed serve every application, so the repository and the parameters are a tenant's, and trusted
+//! with nothing outside that repository.
+
+mod application;
+mod helm;
+mod kustomize;
+mod plain;
+mod renderer;
+mod repository;
+
+use std::path::Path;
+
+pub use application::Application;
+pub use repository::Repository;
+
+use self::application::Parameter;
+use crate::cli::input::Input;
+use crate::config::Config;
+use crate::finding::{Code, Result};
+
+const CONFIG_FILE: &str = "certwire.yaml";
+
+/// The configuration from the source's file or from the parameter, with what Argo CD knows laid over it.
+pub fn config(application: &Application, repository: &Repository) -> Result<Config> {
+    let file = repository.has(CONFIG_FILE).then(|| repository.read(Path::new(CONFIG_FILE))).transpose()?;
+    let mut config = match (file, application.text(Parameter::Config)) {
+        (Some(_), Some(_)) => {
+            let finding = Code::BadConfig.says(format!("both {CONFIG_FILE} and the parameter hold a configuration"));
+            return finding.fix("keep one").fail();
+        }
+        (Some(file), None) => file.parse_with(Config::parse)?,
+        (None, Some(text)) => Config::parse(text, "the parameter `config`")?,
+        (None, None) => Config::default(),
+    };
+    if config.one_off {
+        let fault = config.fault("oneOff", "under Argo CD, one-off keys would change at every refresh");
+        return fault.fix("remove `oneOff`: keys come from the sidecar's seed").fail();
+    }
+    config.load_files(|path| Ok(repository.read(path)?.text().into()))?;
+    let (namespace, cluster) = (application.namespace.clone(), application.text(Parameter::Cluster).map(Into::into));
+    config.overlay(Config { namespace, cluster, ..Config::default() })?;
+    Ok(config)
+}
+
+/// The source's manifests. As in Argo CD, a kustomization wins over a chart beside it.
+pub fn render(application: &Application, repository: &Repository, namespace: Option<&str>) -> Result<Input> {
+    let manifests = if kustomize::FILES.iter().any(|file| repository.has(file)) {
+        application.accept_only(&[], "a kustomization")?;
+        kustomize::render(repository)?
+    } else if repository.has(helm::CHART_FILE) {
+        application.accept_only(&[Parameter::ReleaseName, Parameter::ValueFiles, Parameter::Values], "a chart")?;
+        helm::render(application, repository, namespace)?
+    } else {
+        application.accept_only(&[Parameter::Recurse], "a folder of manifests")?;
+        plain::render(repository, application.switch(Parameter::Recurse)?)?
+    };
+    Input::of(manifests, Some("<rendered>".into()))
+}

@@ -1,0 +1,106 @@
+//! The copy of a repository that Argo CD unpacked, and the rule that no path leads out of it.
+
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+
+use walkdir::WalkDir;
+
+use crate::cli::input::Input;
+use crate::finding::{Code, Finding, Result};
+use crate::kube::decode_base64;
+use crate::yaml::Node;
+
+/// The cmp-server unpacks each request into a folder of its own below one with this name.
+const WORK_FOLDER: &str = "_cmp_server";
+
+pub struct Repository {
+    root: PathBuf,
+    source: PathBuf,
+}
+
+impl Repository {
+    /// `source` is the application's folder, and `source_path` its path within the repository.
+    pub fn around(source: &Path, source_path: &Path) -> Result<Self> {
+        let source = source.canonicalize().map_err(|error| unreadable(source, &error))?;
+        // Under `manifest-generate-paths` only a part of the repository is unpacked, so the path would lead too far up.
+        let unpacked = source.ancestors().filter(|folder| folder.parent().is_some_and(|up| up.ends_with(WORK_FOLDER)));
+        let source_path = cleaned(source_path);
+        let by_path = source.ancestors().find(|folder| folder.join(&source_path) == source);
+        let repository = Self { root: unpacked.last().or(by_path).unwrap_or(&source).into(), source };
+        repository.refuse_links_out()?;
+        Ok(repository)
+    }
+
+    /// The application's folder.
+    pub fn source(&self) -> &Path {
+        &self.source
+    }
+
+    pub fn has(&self, file: &str) -> bool {
+        self.source.join(file).exists()
+    }
+
+    /// Reads a file that is named from the application's folder or, as Argo CD has it, with `/` from the root.
+    pub fn read(&self, named: &Path) -> Result<Input> {
+        let path = named.strip_prefix("/").map_or_else(|_| self.source.join(named), |below| self.root.join(below));
+        let path = self.confine(&path, &named.display().to_string())?;
+        Input::named(&path, &named.display().to_string())
+    }
+
+    /// Every text in a YAML file, as a renderer could come to read it. Looking at all of them leaves no field to be
+    /// missed because Go matches keys in any case and decodes `!!binary`.
+    pub fn texts_in(&self, file: &Path) -> Result<Vec<String>> {
+        let input = Input::named(file, &self.name_of(file))?;
+        let stream = input.parse()?;
+        let written = stream.roots().flat_map(Node::scalars).filter_map(Node::str);
+        let decoded = |text: &str| String::from_utf8(decode_base64(text.as_bytes())?).ok();
+        Ok(written.flat_map(|text| [Some(text.into()), decoded(text)]).flatten().collect())
+    }
+
+    /// Where a path leads, if that is inside. `what` names it in the error.
+    pub fn confine(&self, path: &Path, what: &str) -> Result<PathBuf> {
+        let path = cleaned(path);
+        let path = path.canonicalize().unwrap_or(path);
+        if path.starts_with(&self.root) {
+            return Ok(path);
+        }
+        let fix = "keep it in the repository, and within the application's `manifest-generate-paths` if it has any";
+        Code::BadInput.says(format!("{what} leads outside the repository")).fix(fix).fail()
+    }
+
+    /// A path as the repository's owner knows it.
+    pub fn name_of(&self, path: &Path) -> String {
+        path.strip_prefix(&self.root).unwrap_or(path).display().to_string()
+    }
+
+    /// Helm follows every link in a chart.
+    fn refuse_links_out(&self) -> Result<()> {
+        for entry in WalkDir::new(&self.root) {
+            let entry = entry.map_err(|error| unreadable(&self.root, &error.into()))?;
+            let link = entry.path();
+            if entry.path_is_symlink() {
+                let dangling = |_| fs::read_link(link).map(|target| link.with_file_name("").join(target));
+                let target = link.canonicalize().or_else(dangling).map_err(|error| unreadable(link, &error))?;
+                self.confine(&target, &format!("the link {}", self.name_of(link)))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Takes out `.` and `..` without looking at the disk, as Helm and kustomize do before they open a path.
+pub fn cleaned(path: &Path) -> PathBuf {
+    let mut clean = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => drop(clean.pop()),
+            other => clean.push(other),
+        }
+    }
+    clean
+}
+
+pub fn unreadable(path: &Path, error: &std::io::Error) -> Finding {
+    Code::BadCall.says(format!("cannot read {}: {error}", path.display()))
+}
