@@ -66,7 +66,8 @@ impl<'a> Endpoint<'a> {
 
     /// The Service that it will dial once the host has repaired the reference.
     pub fn service(&self, objects: &Objects) -> Option<Ref> {
-        self.written_service(objects).map(|written| objects.resolve(Kind::Service, &written.namespace, &written.name))
+        self.written_service(objects)
+            .map(|written| objects.resolve_in(&self.object, Kind::Service, &written.namespace, &written.name))
     }
 
     /// The Service as the reference spells it.

@@ -1,6 +1,6 @@
 //! The objects of a stream, found by kind and name.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::{Kind, Object, Ref, namespace};
 use crate::finding::{Code, Finding, Place, Result};
@@ -60,7 +60,7 @@ pub struct Objects<'a> {
     /// The last object of the stream, applied or not.
     pub last: Option<Node<'a>>,
     by_name: HashMap<(Kind, Ref), Vec<usize>>,
-    by_former_name: HashMap<(Kind, Ref), usize>,
+    by_former_name: HashMap<(Kind, Ref), Vec<usize>>,
 }
 
 impl<'a> Objects<'a> {
@@ -71,14 +71,16 @@ impl<'a> Objects<'a> {
         let namespace = namespace.map_or_else(|| namespace::infer(&all), Ok);
         let default = namespace.clone().unwrap_or_default();
         let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
-        let mut by_former_name = HashMap::new();
+        let mut by_former_name: HashMap<_, Vec<_>> = HashMap::new();
         for (index, object) in all.iter_mut().enumerate() {
             if object.namespace.is_empty() && !object.kind.is_cluster_wide() {
                 object.namespace = default;
             }
             if object.kind != Kind::Other {
                 by_name.entry((object.kind, object.reference())).or_default().push(index);
-                by_former_name.extend(former_names(object).into_iter().map(|name| ((object.kind, name), index)));
+                for name in former_names(object) {
+                    by_former_name.entry((object.kind, name)).or_default().push(index);
+                }
             }
         }
         Self { all, namespace, last, by_name, by_former_name }
@@ -100,8 +102,8 @@ impl<'a> Objects<'a> {
     /// Every definition of one name, in the order in which they are applied.
     pub fn definitions(&self, kind: Kind, name: &Ref) -> impl Iterator<Item = Object<'a>> + use<'a, '_> {
         let key = (kind, name.clone());
-        let former = || self.by_former_name.get(&key).map(std::slice::from_ref);
-        let indexes = self.by_name.get(&key).map(Vec::as_slice).or_else(former).unwrap_or_default();
+        let former = || self.by_former_name.get(&key).filter(|indexes| indexes.len() == 1);
+        let indexes = self.by_name.get(&key).or_else(former).map(Vec::as_slice).unwrap_or_default();
         indexes.iter().map(|&index| self.all[index])
     }
 
@@ -117,11 +119,29 @@ impl<'a> Objects<'a> {
         }
         self.find(kind, &written).map_or(written, |object| object.reference())
     }
+
+    /// The same for a reference inside an object. Copies of one base had the same names, and each means its own.
+    pub fn resolve_in(&self, referrer: &Object, kind: Kind, namespace: &str, name: &str) -> Ref {
+        let key = (kind, Ref::new(if kind.is_cluster_wide() { "" } else { namespace }, name));
+        let Some(former) = self.by_former_name.get(&key) else { return key.1 };
+        let nearness = |object: &Object| {
+            let shares = |list| object.annotation(list).str() == referrer.annotation(list).str();
+            (AFFIXES.into_iter().filter(|list| shares(list)).count(), object.namespace == referrer.namespace)
+        };
+        let candidates = self.by_name.get(&key).into_iter().flatten().chain(former).map(|&index| &self.all[index]);
+        let best = candidates.clone().map(nearness).max();
+        let mut nearest: BTreeSet<_> =
+            candidates.filter(|it| Some(nearness(it)) == best).map(Object::reference).collect();
+        nearest.pop_first().filter(|_| nearest.is_empty()).unwrap_or(key.1)
+    }
 }
 
+/// Where kustomize lists what it has added to a name.
+const AFFIXES: [&str; 2] = ["internal.config.kubernetes.io/prefixes", "internal.config.kubernetes.io/suffixes"];
+
 /// kustomize shows functions new object names but old references, and repairs the references afterwards.
-fn former_names(object: &Object) -> Vec<Ref> {
-    let Some(_) = object.former_names().next() else { return Vec::new() };
+fn former_names(object: &Object) -> BTreeSet<Ref> {
+    let Some(_) = object.former_names().next() else { return BTreeSet::new() };
     let former = object.annotation("internal.config.kubernetes.io/previousNamespaces").str();
     let former = former.filter(|_| !object.kind.is_cluster_wide()).into_iter().flat_map(|list| list.split(','));
     let namespaces: Vec<_> = former.chain([object.namespace]).collect();

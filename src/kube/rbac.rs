@@ -71,10 +71,10 @@ impl<'a> Binding<'a> {
                 let namespaces = [subject.get("namespace").str().unwrap_or_default(), object.namespace];
                 let namespace = namespaces.into_iter().find(|namespace| !namespace.is_empty());
                 let namespace = namespace.unwrap_or(objects.default_namespace());
-                Some(objects.resolve(Kind::ServiceAccount, namespace, subject.get("name").str()?))
+                Some(objects.resolve_in(&object, Kind::ServiceAccount, namespace, subject.get("name").str()?))
             })
             .collect();
-        let role = objects.resolve(role_kind, object.namespace, reference.get("name").str()?);
+        let role = objects.resolve_in(&object, role_kind, object.namespace, reference.get("name").str()?);
         Some(Self { object, role_kind, role, has_other_subjects: subjects.count() > accounts.len(), accounts })
     }
 

@@ -85,12 +85,14 @@ impl<'a> Workload<'a> {
         let containers = [("containers", false), ("initContainers", true)].into_iter().flat_map(|(field, is_init)| {
             spec.get(field).items().map(move |node| Container::new(node, object.namespace, is_init))
         });
-        let store =
-            |kind: StoreKind, name: &str| Store { kind, name: objects.resolve(kind.kind(), object.namespace, name) };
+        let store = |kind: StoreKind, name: &str| Store {
+            kind,
+            name: objects.resolve_in(&object, kind.kind(), object.namespace, name),
+        };
         let mut workload = Self {
             object,
             template,
-            account: objects.resolve(Kind::ServiceAccount, object.namespace, account),
+            account: objects.resolve_in(&object, Kind::ServiceAccount, object.namespace, account),
             containers: containers.collect(),
             volumes: spec.get("volumes").items().filter_map(|node| Volume::new(node, &store)).collect(),
             uses: Vec::new(),

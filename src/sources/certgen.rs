@@ -131,7 +131,8 @@ fn patches<'s, 'a>(
             return Err(format!("certwire cannot follow `--{}`", flag.name));
         }
         for (kind, name) in call.targets().filter(|_| call.is("patch")) {
-            let target = cx.survey.objects.find(kind, &Ref::new("", name)).filter(|target| !cx.skips(target));
+            let target = cx.survey.objects.resolve_in(&job.object, kind, "", name);
+            let target = cx.survey.objects.find(kind, &target).filter(|target| !cx.skips(target));
             let target =
                 target.ok_or_else(|| format!("{kind}/{name}, which they patch, is skipped or not in the manifests"))?;
             let policy = call

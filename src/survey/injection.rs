@@ -30,7 +30,7 @@ impl Injection {
             let is_name = |text: &str| {
                 !text.is_empty() && text.chars().all(|c| c.is_ascii_lowercase() || "0123456789-.".contains(c))
             };
-            (is_name(namespace) && is_name(name)).then(|| objects.resolve(kind, namespace, name))
+            (is_name(namespace) && is_name(name)).then(|| objects.resolve_in(object, kind, namespace, name))
         };
         let (injection, keys) = if let Some(secret) = named(INJECT_FROM_SECRET, Kind::Secret) {
             (Self::Secret(secret), &[INJECT_FROM_SECRET][..])

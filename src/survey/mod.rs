@@ -73,7 +73,7 @@ impl<'a> Survey<'a> {
                 .scalars()
                 .filter(|node| [node.key(), node.parent().key()].into_iter().flatten().any(names_an_account));
             fields.filter_map(move |node| {
-                Some(self.objects.resolve(Kind::ServiceAccount, resource.namespace, node.str()?))
+                Some(self.objects.resolve_in(&resource, Kind::ServiceAccount, resource.namespace, node.str()?))
             })
         });
         accounts.collect()

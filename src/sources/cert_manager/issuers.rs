@@ -42,7 +42,8 @@ pub fn signing<'a>(
     let group = Some(reference.group.as_str()).filter(|group| !group.is_empty()).unwrap_or(Kind::Issuer.group());
     let kind = Kind::of(group, Some(reference.kind.as_str()).filter(|kind| !kind.is_empty()).unwrap_or("Issuer"));
     let objects = &cx.survey.objects;
-    let object = objects.find(kind, &objects.resolve(kind, request.object.namespace, &reference.name));
+    let object =
+        objects.find(kind, &objects.resolve_in(&request.object, kind, request.object.namespace, &reference.name));
     let object = object.filter(|object| matches!(object.kind, Kind::Issuer | Kind::ClusterIssuer));
     if let Some((listed, authority)) = mapping(cx, &reference.name, object) {
         let issuer = configured::authority(cx, plan, authority, &format!("issuers.{listed}"))?;
@@ -61,7 +62,7 @@ pub fn signing<'a>(
     if issuer.kind == Kind::ClusterIssuer {
         return elsewhere(format!("other installs use {issuer}"));
     }
-    let secret = objects.resolve(Kind::Secret, issuer.namespace, secret);
+    let secret = objects.resolve_in(&issuer, Kind::Secret, issuer.namespace, secret);
     if unmade.contains(&secret) {
         return Ok(Signing::Waiting);
     }

@@ -101,7 +101,7 @@ fn for_ingress<'a>(
         let common_name =
             hosts.first().map(|host| host.to_string()).or(entry.names.first().map(|host| host.0.to_string()));
         let Some(common_name) = common_name else { return fault("names no host", "list its hosts under `names`") };
-        let secret = cx.survey.objects.resolve(Kind::Secret, ingress.namespace, secret);
+        let secret = cx.survey.objects.resolve_in(&ingress, Kind::Secret, ingress.namespace, secret);
         let identity = Request { entry, path, origin: ingress, secret: &secret, common_name }.serve(
             cx,
             plan,
