@@ -12,7 +12,7 @@ use crate::config::Feature;
 use crate::finding::{Code, Result};
 use crate::kube::{Kind, Object, Ref, Store};
 use crate::pki::Identity;
-use crate::plan::{Content, Context, Issuance, Issuer, Layout, Material, Piece, Plan, Source};
+use crate::plan::{Content, Context, Envelope, Issuance, Issuer, Layout, Material, Piece, Plan, Source};
 
 /// Each round fulfils one more level of a chain.
 const ROUNDS: usize = 8;
@@ -31,6 +31,7 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
         for request in std::mem::take(&mut waiting) {
             match issuers::signing(cx, plan, &request, &unmade)? {
                 Signing::Ready { issuer, object } => {
+                    refuse_variables(cx, request.object)?;
                     fulfil(plan, &request, issuer, object)?;
                     signers.extend(object);
                     unmade.remove(&request.secret);
@@ -90,6 +91,15 @@ fn requests<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Vec<Request<'a>> {
 
 fn leave<'a>(plan: &mut Plan<'a>, certificate: Object<'a>, why: &str, fix: &str) {
     plan.leave(certificate.place(), format!("{certificate} stays with cert-manager: {why}"), fix);
+}
+
+fn refuse_variables(cx: &Context, certificate: Object) -> Result<()> {
+    let mut variables = certificate.spec().scalars().filter(|node| node.str().is_some_and(|text| text.contains("$(")));
+    variables.find(|_| cx.envelope == Envelope::ResourceList).map_or(Ok(()), |variable| {
+        let message = format!("{certificate} holds a variable, which kustomize fills in only after certwire has run");
+        let fix = "turn `vars` into `replacements`, or run `kustomize build | certwire` in place of the function";
+        Code::BadInput.says(message).at(certificate.place_of(variable)).fix(fix).fail()
+    })
 }
 
 fn fulfil<'a>(plan: &mut Plan<'a>, request: &Request<'a>, issuer: Issuer, signer: Option<Object>) -> Result<()> {
