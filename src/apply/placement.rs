@@ -9,8 +9,6 @@ use crate::plan::{Context, Envelope, Plan, StorePlan};
 use crate::yaml::Edits;
 
 const SYNC_WAVE: &str = "argocd.argoproj.io/sync-wave";
-/// One file, so that a `.gitignore` can name it.
-const SECRETS_FILE: &str = "certwire-secrets.yaml";
 
 pub struct Placement<'p, 's, 'a> {
     cx: &'p Context<'s, 'a>,
@@ -34,8 +32,11 @@ impl<'p, 's, 'a> Placement<'p, 's, 'a> {
                 .or_default()
                 .extend(workloads.users(&Store::secret(old)).map(|user| user.object));
         }
-        let in_file =
-            cx.survey.objects.iter().filter(|object| object.annotation(Object::KRM_PATH).str() == Some(SECRETS_FILE));
+        let in_file = cx
+            .survey
+            .objects
+            .iter()
+            .filter(|object| object.annotation(Object::KRM_PATH).str() == Some(Envelope::SECRETS_FILE));
         Self { cx, new_users, secrets_in_file: in_file.count() }
     }
 
@@ -59,7 +60,7 @@ impl<'p, 's, 'a> Placement<'p, 's, 'a> {
             waves.min().filter(|wave| *wave < 0).map(|wave| (SYNC_WAVE.into(), wave.to_string())).into_iter().collect();
         if self.cx.envelope == Envelope::Package && store.is_secret() {
             for prefix in ["config.kubernetes.io", "internal.config.kubernetes.io"] {
-                annotations.push((format!("{prefix}/path"), SECRETS_FILE.into()));
+                annotations.push((format!("{prefix}/path"), Envelope::SECRETS_FILE.into()));
                 annotations.push((format!("{prefix}/index"), self.secrets_in_file.to_string()));
             }
             self.secrets_in_file += 1;

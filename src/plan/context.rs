@@ -32,6 +32,11 @@ pub enum Envelope {
     Package,
 }
 
+impl Envelope {
+    /// Where a package's new Secrets go: one file, so that a `.gitignore` can name it.
+    pub const SECRETS_FILE: &str = "certwire-secrets.yaml";
+}
+
 pub struct Context<'s, 'a> {
     pub survey: &'s Survey<'a>,
     /// A dump of the running install.
