@@ -8,12 +8,12 @@ import time
 from pathlib import Path
 
 
-def run(*argv, stdin="", env=None, cwd=None, check=True) -> subprocess.CompletedProcess[str]:
+def run(*argv, stdin="", env=None, cwd=None, check=True, timeout=300) -> subprocess.CompletedProcess[str]:
     """Runs a program to its end. `env` adds to the environment, and a None in it removes."""
     merged = {name: str(value) for name, value in (os.environ | (env or {})).items() if value is not None}
     words = [str(word) for word in argv]
     done = subprocess.run(
-        words, input=stdin, env=merged, cwd=cwd, text=True, capture_output=True, timeout=300, check=False
+        words, input=stdin, env=merged, cwd=cwd, text=True, capture_output=True, timeout=timeout, check=False
     )
     assert not check or done.returncode == 0, f"{' '.join(words)} exited {done.returncode}:\n{done.stderr}"
     return done

@@ -1,0 +1,4 @@
+resources:
+  - server.yaml
+  - webhooks.yaml
+  - certificate.yaml

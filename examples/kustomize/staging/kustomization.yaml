@@ -1,0 +1,6 @@
+namespace: mall
+namePrefix: staging-
+resources:
+  - ../base
+transformers:
+  - certwire.yaml
