@@ -219,6 +219,12 @@ def test_the_documented_commands(certwire, tmp_path):
     page, reader = "docs/kpt.md", Reader(certwire, tmp_path)
     example = yaml.safe_load((EXAMPLES / "kpt/Kptfile.in").read_text())
     assert shown_yaml(page, "In a pipeline") == {"pipeline": example["pipeline"]}
-    printed = reader.follows(page, "In a pipeline", "Without writing keys")
-    assert Applied(printed[printed.index("apiVersion") :]).dialled() == {"guard.shop.svc"}
+    reader.follows(page, "In a pipeline")
     assert applied(tmp_path / "guard").dialled() == {"guard.shop.svc"}
+
+    (tmp_path / "guard" / SECRETS).unlink()
+    printed = reader.follows(
+        page, "Without writing keys", env={"CERTWIRE_SEED_FILE": tmp_path / "staging.seed"}
+    )
+    assert Applied(printed).dialled() == {"guard.shop.svc"}
+    assert SECRETS not in files(tmp_path / "guard")

@@ -50,7 +50,7 @@ impl Application {
             let finding = Code::BadCall.says(format!("{name} is not set, and it keeps applications' keys apart"));
             let fix =
                 "`certwire argocd` is for Argo CD to run; elsewhere, pipe to `certwire --argocd-app PROJECT/NAME`";
-            variable(name).ok_or_else(|| finding.fix(fix))
+            variable(name).ok_or_else(|| Box::new(finding.fix(fix)))
         };
         let namespace = variable("ARGOCD_APP_NAMESPACE").map(|namespace| namespace.parse()).transpose();
         let api_versions = variable("KUBE_API_VERSIONS");

@@ -76,7 +76,7 @@ fn fetch_dependencies(helm: &Renderer, repository: &Repository) -> Result<()> {
     }
     let fetch = |arguments: &[&str]| {
         let fix = "a plugin gets no repository credentials or aliases: commit a private dependency to charts/";
-        helm.run(arguments).map_err(|failure| failure.fix(fix))
+        helm.run(arguments).map_err(|failure| Box::new(failure.fix(fix)))
     };
     // With a lock file, Helm fetches only from repositories that it has been told of.
     for (index, url) in urls.iter().enumerate() {

@@ -104,3 +104,48 @@ pub fn cleaned(path: &Path) -> PathBuf {
 pub fn unreadable(path: &Path, error: &std::io::Error) -> Finding {
     Code::BadCall.says(format!("cannot read {}: {error}", path.display()))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A file called `name` in each folder on the way to `source` says which folder that is.
+    fn folders(source: &str) -> tempfile::TempDir {
+        let disk = tempfile::tempdir().unwrap();
+        fs::create_dir_all(disk.path().join(source)).unwrap();
+        for folder in Path::new(source).ancestors() {
+            fs::write(disk.path().join(folder).join("name"), folder.display().to_string()).unwrap();
+        }
+        disk
+    }
+
+    #[test]
+    fn paths_reach_the_root_and_no_further() {
+        for (source, source_path, root) in [
+            ("checkout/apps/shop", "./apps/shop/", "checkout"),
+            ("checkout/apps/shop", ".", "checkout/apps/shop"),
+            ("checkout/apps/shop", "elsewhere", "checkout/apps/shop"),
+            ("_cmp_server/request/shop", "request/shop", "_cmp_server/request"),
+            ("_cmp_server/request/_cmp_server/shop", "_cmp_server/shop", "_cmp_server/request"),
+        ] {
+            let disk = folders(source);
+            let repository = Repository::around(&disk.path().join(source), Path::new(source_path)).unwrap();
+            assert_eq!(repository.read(Path::new("name")).unwrap().text(), source);
+            assert_eq!(repository.read(Path::new("/name")).unwrap().text(), root);
+            let refusal = repository.read(Path::new("/../name")).err().unwrap();
+            assert_eq!(refusal.message, "/../name leads outside the repository");
+        }
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn a_link_is_judged_by_where_it_really_leads() {
+        let disk = folders("checkout/a/b");
+        let root = disk.path().join("checkout");
+        std::os::unix::fs::symlink("../..", root.join("a/b/top")).unwrap();
+        assert!(Repository::around(&root, Path::new(".")).is_ok());
+        std::os::unix::fs::symlink("a/b/top/../name", root.join("link")).unwrap();
+        let refusal = Repository::around(&root, Path::new(".")).err().unwrap();
+        assert_eq!(refusal.message, "the link link leads outside the repository");
+    }
+}
