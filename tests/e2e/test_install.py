@@ -142,7 +142,8 @@ def test_cargo_install_gives_a_binary_that_works(cargo, helm4, tmp_path, origin)
         with tarfile.open(next(target.glob("package/certwire-*.crate"))) as crate:
             crate.extractall(tmp_path, filter="data")
         source = "--path", next(tmp_path.glob("certwire-*"))
-    cargo("install", "--debug", "--root", tmp_path / "installed", *source, "certwire")
+    quickly = "--debug", "--config=profile.dev.package.certwire.opt-level=0"
+    cargo("install", *quickly, "--root", tmp_path / "installed", *source, "certwire")
 
     binary = tmp_path / "installed/bin/certwire"
     env = machine(tmp_path, helm=helm4.binary, certwire=binary)
