@@ -3,6 +3,7 @@ import itertools
 import pytest
 
 from harness.cluster import Cluster
+from harness.release import Release
 from harness.tools import Certwire, Helm
 
 _serial = itertools.count()
@@ -28,3 +29,21 @@ def certwire(tmp_path_factory):
 @pytest.fixture(params=[3, 4], ids=["helm3", "helm4"])
 def helm(request, tmp_path, cluster):
     return Helm(request.param, tmp_path, cluster)
+
+
+@pytest.fixture
+def release(cluster, namespace, helm, certwire):
+    made = Release(cluster, namespace, helm, certwire)
+    with made.tmp:
+        yield made
+
+
+@pytest.fixture
+def show(capsys, request):
+    """Puts a figure into the log of a run that passes."""
+
+    def line(figure):
+        with capsys.disabled():
+            print(f"\n{request.node.name}: {figure}")
+
+    return line

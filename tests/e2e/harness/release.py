@@ -1,0 +1,89 @@
+"""A release of `charts/moving`, with the work of whatever made its certificate before certwire."""
+
+import base64
+import json
+import os
+import tempfile
+from pathlib import Path
+
+from . import pki
+from .cluster import Cluster
+from .manifests import dump, new_secret
+from .pod import Pod
+from .tools import CHARTS, Certwire, Helm
+
+CHART = CHARTS / "moving"
+
+
+class Release:
+    def __init__(self, cluster: Cluster, namespace: str, helm: Helm, certwire: Certwire):
+        self.cluster, self.namespace, self.helm, self.certwire = cluster, namespace, helm, certwire
+        self.values: list[str] = []
+        # Short, since it holds a socket.
+        self.tmp = tempfile.TemporaryDirectory(prefix="with space ")
+        self.env = helm.env | {"HELM_BIN": helm.binary, "TMPDIR": self.tmp.name}
+        # `certwire helm` needs neither the plugin nor itself on PATH.
+        self.env |= {"HELM_PLUGINS": tempfile.mkdtemp(dir=certwire.dir), "PATH": os.environ["PATH"]}
+
+    def install(self, tls: str, *flags: str):
+        """Without certwire. No Job runs here, and no cert-manager, so this does what they would."""
+        self.values = [f"--set=tls={tls}", *flags]
+        if tls == "cert-manager":
+            self.cluster.apply(dump(*map(_cert_manager_crd, ("Issuer", "Certificate"))))
+            self.cluster.kubectl("wait", "--for=condition=Established", "crd", "-l", "stands-in=cert-manager")
+        self.upgrade("--install", *(["--no-hooks"] if tls == "certgen" else []))
+        if tls in ("certgen", "cert-manager", "supplied"):
+            self._fill_in(tls)
+
+    def upgrade(self, *flags: str, **options):
+        return self.helm.run("upgrade", "demo", CHART, "-n", self.namespace, *self.values, *flags, **options)
+
+    def certwire_helm(self, *flags: str, own=(), env=None, **options):
+        """`own` are certwire's options, and `flags` Helm's."""
+        words = "helm", *own, "upgrade", "demo", CHART, "-n", self.namespace, *self.values, *flags
+        return self.certwire.run(*words, env=self.env | (env or {}), **options)
+
+    def rollback(self):
+        self.helm.run("rollback", "demo", "-n", self.namespace)
+
+    def pod(self, **options) -> Pod:
+        return Pod(self.cluster, self.namespace, "Deployment/guard", **options)
+
+    def versions(self) -> str:
+        """Changes whenever anything is applied or Helm records a revision."""
+        kinds = "secrets,services,deployments,serviceaccounts,validatingwebhookconfigurations,clusterroles"
+        columns = "custom-columns=:metadata.name,:metadata.resourceVersion"
+        return self.cluster.kubectl("get", kinds, "-n", self.namespace, "-o", columns).stdout
+
+    def temporary_files(self) -> list[Path]:
+        return list(Path(self.tmp.name).rglob("*"))
+
+    def _fill_in(self, maker: str):
+        ca = None if maker == "cert-manager" else pki.authority(maker)
+        leaf = pki.leaf("CN=guard", ca, f"guard.{self.namespace}.svc")
+        anchor = (ca or leaf).cert_pem
+        entries = {"tls.crt": leaf.cert_pem, "tls.key": leaf.key_pem}
+        secret = new_secret("guard-tls", entries | {"ca" if maker == "certgen" else "ca.crt": anchor})
+        secret["type"] = "Opaque" if maker == "certgen" else "kubernetes.io/tls"
+        manager = f"--field-manager={maker}"
+        self.cluster.kubectl("create", "-n", self.namespace, "-f", "-", manager, stdin=dump(secret))
+        bundle = base64.b64encode(anchor.encode()).decode()
+        patch = [{"op": "add", "path": "/webhooks/0/clientConfig/caBundle", "value": bundle}]
+        webhook = f"validatingwebhookconfiguration/{self.namespace}-guard"
+        self.cluster.kubectl("patch", webhook, "--type=json", "-p", json.dumps(patch), manager)
+
+
+def _cert_manager_crd(kind: str) -> dict:
+    plural = f"{kind.lower()}s"
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{plural}.cert-manager.io", "labels": {"stands-in": "cert-manager"}},
+        "spec": {
+            "group": "cert-manager.io",
+            "scope": "Namespaced",
+            "names": {"kind": kind, "plural": plural},
+            "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
+        },
+    }
