@@ -1,96 +1,150 @@
 //! The TLS handshake between the API server and a backend.
 
+use std::collections::HashSet;
+
 use jiff::Timestamp;
 
-use crate::finding::{Code, Finding};
-use crate::kube::{Endpoint, Ref, Route};
+use super::audit::{Audit, Server};
+use super::{listed, spread};
+use crate::finding::{Code, Finding, Severity};
+use crate::kube::{Endpoint, Route};
 use crate::pki::{self, Certificate, Distrust, Usage};
-use crate::survey::{Pair, Survey};
+use crate::survey::{Keeper, Survey, Value};
 
-/// Why the API server would refuse the certificate in this Secret.
-pub fn with_secret<'e, 'a: 'e>(
-    survey: &Survey<'a>,
-    route: &Route<'a>,
-    endpoints: impl Iterator<Item = &'e Endpoint<'a>>,
-    secret: &Ref,
-    now: Timestamp,
-) -> Vec<Finding> {
-    match survey.offers(route, secret).into_iter().max_by_key(|offer| (offer.has_name, offer.suits_a_server)) {
-        Some(offer) => with_pair(survey, route, endpoints, offer.certificate, now),
-        None => {
-            vec![Code::KeyMismatch.says(format!("Secret {secret} holds no certificate with its key")).at(route.place())]
-        }
-    }
+pub fn check(audit: &Audit) -> Vec<Finding> {
+    spread(&audit.servers, |server| server.chain.map(|chain| of_server(audit, server, chain)).unwrap_or_default())
 }
 
-/// The same for a served certificate that certwire was not asked to take: another install's, or an old one of Helm's.
-pub fn with_reissuable<'e, 'a: 'e>(
-    survey: &Survey<'a>,
-    route: &Route<'a>,
-    endpoints: impl Iterator<Item = &'e Endpoint<'a>> + Clone,
-    now: Timestamp,
-) -> Vec<Finding> {
-    let served =
-        route.backends.iter().filter_map(|backend| survey.served(route, backend)).filter(|served| served.is_proven);
-    let faults = served.filter_map(|served| served.certificate).flat_map(|pair| {
-        let is_reissuable =
-            |fault: &Finding| pair.leaf.mark().is_some() || pair.leaf.has_helm_shape() && fault.code == Code::Expired;
-        with_pair(survey, route, endpoints.clone(), pair, now).into_iter().filter(is_reissuable)
-    });
-    faults.collect()
-}
-
-fn with_pair<'e, 'a: 'e>(
-    survey: &Survey<'a>,
-    route: &Route<'a>,
-    endpoints: impl Iterator<Item = &'e Endpoint<'a>>,
-    pair: Pair<'_, 'a>,
-    now: Timestamp,
-) -> Vec<Finding> {
+fn of_server<'a>(audit: &Audit<'_, 'a>, server: &Server<'_, 'a>, chain: &Value<'a>) -> Vec<Finding> {
+    let Server { route, is_proven, .. } = *server;
     let mut findings = Vec::new();
-    let mut bundles: Vec<&[Certificate]> = Vec::new();
-    let secret = pair.value.object;
-    let flag = if pair.leaf.has_helm_shape() { "pass `--enable old-helm`, or " } else { "" };
-    let reissue =
-        format!("to have certwire reissue it, {flag}add `adopt: [{}]` to the configuration", secret.reference());
-    for endpoint in endpoints.filter(|endpoint| !endpoint.skips_verification()) {
-        let (host, bundle) = (route.name.host(), survey.material.bundle(endpoint));
-        if bundles.is_empty() && !pair.leaf.covers(&host) {
-            let names: Vec<_> = pair.leaf.profile().names.iter().map(ToString::to_string).collect();
-            let finding =
-                Code::SanMissing.says(format!("the API server dials {host}, and the certificate lacks that name"));
-            let related =
-                format!("it is valid for: {}", if names.is_empty() { "no name".into() } else { names.join(", ") });
-            findings.push(finding.at(route.place()).related(related, pair.value.place()).fix(&reissue));
+    let mut judged = Vec::new();
+    let mut may_change = false;
+    for endpoint in route.endpoints.iter().filter(|endpoint| !endpoint.skips_verification()) {
+        let has_bundle = !audit.survey.material.bundle(endpoint).is_empty();
+        let keeper = audit.bundle_keeper(endpoint).filter(|_| !endpoint.object.is_live());
+        let has_operator = matches!(keeper, Some(Keeper::UpdatesEndpoint(_)));
+        may_change |= has_operator;
+        if has_bundle && (keeper.is_none() || has_operator) {
+            judged.push(*endpoint);
+        } else if !has_operator && is_proven && findings.is_empty() {
+            // Whatever the bundle will be, it cannot make up for the certificate's own faults.
+            findings.extend(name_fault(route, chain));
+            findings.extend(trust_fault(route, endpoint, chain, &chain.certificates[..1], audit.now));
         }
-        if bundles.contains(&bundle) {
-            continue;
-        }
-        bundles.push(bundle);
-        let subject = |certificate: &Certificate| certificate.profile().subject.to_string();
-        let (code, why) = match pki::verify(pair.chain(), bundle, Usage::ServerAuth, now) {
-            Ok(()) => continue,
-            Err(Distrust::UnknownAuthority) => {
-                (Code::Untrusted, format!("its CA `{}` is not in the caBundle", pair.leaf.issuer()))
-            }
-            Err(Distrust::Expired(c)) => {
-                (Code::Expired, format!("`{}` expired at {}", subject(&c), c.validity().not_after))
-            }
-            Err(Distrust::NotYetValid(c)) => {
-                (Code::NotYetValid, format!("`{}` starts at {}", subject(&c), c.validity().not_before))
-            }
-            Err(Distrust::WrongUsage(c)) => {
-                (Code::WrongUsage, format!("`{}` does not allow server authentication", subject(&c)))
-            }
-            Err(Distrust::Constrained(c)) => {
-                (Code::Untrusted, format!("the constraints of `{}` forbid it", subject(&c)))
-            }
-        };
-        let finding = code.says(format!("the API server will refuse the certificate of {host}: {why}"));
-        let finding = finding
-            .at(endpoint.object.place_of(endpoint.bundle()))
-            .related("the certificate is here", pair.value.place());
-        findings.push(finding.fix(&reissue));
     }
-    findings
+    findings.extend(faults(audit.survey, route, &judged, chain, audit.now));
+    if findings.is_empty() || is_proven && !(may_change && audit.will_be_filled(&chain.object)) {
+        return findings;
+    }
+    let doubt = if is_proven { "unless an operator replaces it" } else { "if that is the one that it serves" };
+    let soften = |fault: Finding| Finding { message: format!("{} ({doubt})", fault.message), ..fault };
+    findings.into_iter().map(|fault| soften(fault).severity(Severity::Warning)).collect()
+}
+
+/// Why the API server would refuse `chain` on these endpoints: once for the name, and once for each distinct bundle.
+pub fn faults<'a>(
+    survey: &Survey<'a>,
+    route: &Route<'a>,
+    endpoints: &[Endpoint<'a>],
+    chain: &Value<'a>,
+    now: Timestamp,
+) -> Vec<Finding> {
+    let mut verifying = endpoints.iter().filter(|endpoint| !endpoint.skips_verification()).peekable();
+    let of_name = verifying.peek().and_then(|_| name_fault(route, chain));
+    let mut seen = HashSet::new();
+    let of_trust = verifying.filter_map(|endpoint| {
+        let bundle = survey.material.bundle(endpoint);
+        seen.insert(endpoint.bundle().str()).then(|| trust_fault(route, endpoint, chain, bundle, now))?
+    });
+    of_name.into_iter().chain(of_trust).collect()
+}
+
+/// The finding for a certificate, there or to come, that lacks the dialled name.
+pub fn san_missing(route: &Route) -> Finding {
+    let message = format!("the API server dials {}, and the certificate lacks that name", route.name.host());
+    Code::SanMissing.says(message).at(route.place())
+}
+
+fn name_fault(route: &Route, chain: &Value) -> Option<Finding> {
+    let host = route.name.host();
+    let profile = chain.certificates.first().filter(|leaf| !leaf.covers(&host))?.profile();
+    let in_subject = profile.subject.common_name().is_some_and(|name| name == host);
+    let aside = if in_subject { "; its common name does not count" } else { "" };
+    let names = format!("it is valid for: {}{aside}", listed(&profile.names));
+    let fix = format!("add {host} to its subject alternative names, or dial a Service that it names");
+    Some(san_missing(route).related(names, chain.place()).fix(or_reissue(&fix, chain)))
+}
+
+fn trust_fault<'a>(
+    route: &Route,
+    endpoint: &Endpoint<'a>,
+    chain: &Value,
+    bundle: &[Certificate],
+    now: Timestamp,
+) -> Option<Finding> {
+    let subject = |certificate: &Certificate| format!("`{}`", certificate.profile().subject);
+    let (code, why, fix) = match pki::verify(&chain.certificates, bundle, Usage::ServerAuth, now).err()? {
+        Distrust::UnknownAuthority => {
+            let (why, fix) = why_unknown(&chain.certificates, bundle)?;
+            (Code::Untrusted, why, fix)
+        }
+        Distrust::Expired(c) => {
+            (Code::Expired, format!("{} expired at {}", subject(&c), c.validity().not_after), "renew it")
+        }
+        Distrust::NotYetValid(c) => {
+            let why = format!("{} starts at {}", subject(&c), c.validity().not_before);
+            (Code::NotYetValid, why, "check the clock of the machine that made it, and make it again")
+        }
+        Distrust::WrongUsage(c) => {
+            let why = format!("{} does not allow server authentication", subject(&c));
+            (Code::WrongUsage, why, "make it again with the extended key usage `serverAuth`")
+        }
+        Distrust::Constrained(c) => {
+            let why = format!("the constraints of {} forbid it", subject(&c));
+            (Code::Untrusted, why, "drop the name constraint, path length or critical extension that is in the way")
+        }
+    };
+    let finding = code.says(format!("the API server will refuse the certificate of {}: {why}", route.name.host()));
+    let mut related = "the certificate is here".to_owned();
+    if code == Code::Untrusted {
+        related += &format!(", and the caBundle holds: {}", listed(bundle.iter().map(subject)));
+    }
+    let place = endpoint.object.place_of(endpoint.bundle());
+    Some(finding.at(place).related(related, chain.place()).fix(or_reissue(fix, chain)))
+}
+
+/// The cause and the fix, for the link at which the chain breaks.
+fn why_unknown(chain: &[Certificate], bundle: &[Certificate]) -> Option<(String, &'static str)> {
+    let parent = |child: &&Certificate| chain.iter().find(|ca| ca != child && ca.profile().subject == *child.issuer());
+    let path: Vec<_> = std::iter::successors(chain.first(), parent).take(chain.len()).collect();
+    let issuer = path.last()?.issuer();
+    let namesake = bundle.iter().find(|ca| ca.profile().subject == *issuer);
+    Some(match namesake {
+        Some(_) if path.iter().any(|link| link.has_weak_signature()) => {
+            ("it is signed with SHA-1 or MD5".into(), "sign it again with SHA-256")
+        }
+        Some(ca) if !ca.can_sign() && path.iter().any(|link| link.is_signed_by(ca)) => (
+            format!("its signer `{issuer}` is no CA"),
+            "sign it with a certificate that has `CA:TRUE` and `keyCertSign`",
+        ),
+        Some(_) => (
+            format!("the caBundle has a CA called `{issuer}`, but not the one that signed it"),
+            "one of the two was made again without the other: put the CA that signed it into the caBundle",
+        ),
+        None => (
+            format!("its CA `{issuer}` is not in the caBundle"),
+            "put that CA into the caBundle or, if it is an intermediate, append it to the certificate",
+        ),
+    })
+}
+
+fn or_reissue(fix: &str, chain: &Value) -> String {
+    let flag = if chain.certificates.iter().take(1).any(Certificate::has_helm_shape) {
+        "pass `--enable old-helm`, or "
+    } else {
+        ""
+    };
+    let secret = chain.object.reference();
+    format!("{fix}.\nTo have certwire reissue it, {flag}add `adopt: [{secret}]` to the configuration")
 }

@@ -1,41 +1,83 @@
 //! Checks on manifests as they stand, one family to a file. They know nothing of the plan.
+//!
+//! `check` runs every family on everything. The transform runs some of them on what it wired, in `verify`.
 
+mod audit;
+mod authorizers;
+mod bundles;
+mod clients;
+mod copies;
 mod entries;
+mod expiry;
 mod handshake;
+mod keys;
+mod links;
+mod olm;
+mod promises;
 mod roles;
+mod urls;
+mod verify;
 
-use std::collections::HashSet;
+use jiff::SignedDuration;
+use rayon::prelude::*;
 
-use jiff::Timestamp;
-
-use crate::finding::{Code, Finding};
-use crate::kube::{Object, Ref, Route, Store};
+use self::audit::Audit;
+use crate::finding::Finding;
+use crate::kube::Kind;
+use crate::plan::Envelope;
+use crate::run::{self, Findings};
 use crate::survey::Survey;
+use crate::{Options, Outcome, Stream};
 
-/// What a transform answers for.
-pub struct Wired<'w, 'a> {
-    /// Service ports of the input, each with a Secret that it now serves.
-    pub routes: Vec<(&'w Route<'a>, &'w Ref)>,
-    pub stores: Vec<&'w Store>,
-    pub skips: &'w dyn Fn(&Object) -> bool,
+pub use verify::{Wired, verify};
+
+const FAMILIES: &[fn(&Audit) -> Vec<Finding>] = &[
+    keys::check,
+    entries::check,
+    handshake::check,
+    promises::check,
+    olm::check,
+    bundles::check,
+    roles::check,
+    expiry::check,
+    copies::check,
+    links::check,
+    clients::check,
+    urls::check,
+    authorizers::check,
+];
+
+/// Audits manifests or a dump. `expires_within` replaces the usual meaning of "near its end".
+pub fn check(inputs: &[Stream], options: &Options, expires_within: Option<SignedDuration>) -> Outcome<()> {
+    Findings::of(options, |findings| {
+        let survey = Survey::new(run::read(inputs)?, options.config.namespace());
+        // With the wrong namespace, every link from an endpoint would look broken.
+        if !survey.routes.is_empty() && survey.objects.of(Kind::Service).any(|service| service.namespace.is_empty()) {
+            options.context(Envelope::Stream, &survey, None)?.require_namespace()?;
+        }
+        let audit = Audit::new(&survey, &options.config, options.now, expires_within);
+        findings.extend(FAMILIES.iter().flat_map(|family| family(&audit)));
+        Ok(())
+    })
 }
 
-/// The errors in a transform's output that are the transform's to report.
-pub fn verify(output: &Survey, wired: &Wired, now: Timestamp) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    for (was, secret) in &wired.routes {
-        for route in output.routes_to(&was.name).iter().filter(|route| route.port == was.port) {
-            let endpoints = route.endpoints.iter().filter(|endpoint| !(wired.skips)(&endpoint.object));
-            findings.extend(handshake::with_secret(output, route, endpoints, secret, now));
-        }
+/// A `flat_map` for work that checks signatures: on all cores, unless there is too little to be worth a thread.
+fn spread<'i, T: Sync, R: Send>(items: &'i [T], work: impl Fn(&'i T) -> Vec<R> + Sync + Send) -> Vec<R> {
+    const SMALLEST_BATCH: usize = 16;
+    if items.len() < SMALLEST_BATCH {
+        items.iter().flat_map(work).collect()
+    } else {
+        items.par_iter().flat_map_iter(work).collect()
     }
-    let ours: HashSet<_> = wired.routes.iter().map(|(route, _)| (&route.name, route.port)).collect();
-    for route in output.routes.iter().filter(|route| !ours.contains(&(&route.name, route.port))) {
-        let endpoints = route.endpoints.iter().filter(|endpoint| !(wired.skips)(&endpoint.object));
-        let faults = handshake::with_reissuable(output, route, endpoints, now);
-        findings.extend(faults.into_iter().filter(|fault| matches!(fault.code, Code::SanMissing | Code::Expired)));
+}
+
+/// A list for a message.
+fn listed(items: impl IntoIterator<Item = impl ToString>) -> String {
+    const LONGEST: usize = 12;
+    let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+    match items.len() {
+        0 => "none".into(),
+        1..=LONGEST => items.join(", "),
+        all => format!("{} and {} more", items[..LONGEST].join(", "), all - LONGEST),
     }
-    findings.extend(wired.stores.iter().flat_map(|store| entries::missing_from(output, store)));
-    findings.extend(roles::built_in_overwrites(output));
-    findings
 }

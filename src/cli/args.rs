@@ -2,7 +2,7 @@
 
 use clap::{Parser, Subcommand};
 
-use super::{argocd, explain, export, seed, setup, transform};
+use super::{argocd, check, explain, export, seed, setup, transform};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -34,6 +34,8 @@ pub struct Arguments {
 pub enum Command {
     /// Show what would be done and why; needs no seed
     Explain(Box<explain::Arguments>),
+    /// Find why TLS fails, in manifests or in a `kubectl get -o yaml` dump; needs no seed
+    Check(Box<check::Arguments>),
     /// Write a Secret, a client's key or an API server webhook's configuration to files
     Export(Box<export::Arguments>),
     /// Make or rotate a seed file

@@ -2,6 +2,7 @@
 
 mod argocd;
 mod args;
+mod check;
 mod explain;
 mod export;
 #[cfg(unix)]
@@ -44,6 +45,7 @@ pub fn main() -> ExitCode {
 fn run(arguments: Arguments) -> Result<(), Failure> {
     match arguments.command {
         None => transform::run(&arguments.transform),
+        Some(Command::Check(check)) => check::run(&check),
         Some(Command::Explain(explain)) => explain::run(&explain),
         Some(Command::Export(export)) => export::run(&export),
         Some(Command::Seed(command)) => seed::run(&command),

@@ -3,7 +3,7 @@
 use super::Explanation;
 use super::routes::Status;
 use super::text::{Page, list};
-use crate::finding::{Code, Finding};
+use crate::finding::{Code, Finding, counted};
 
 /// More names than this are only counted.
 const MOST_NAMES: usize = 3;
@@ -18,24 +18,16 @@ impl Explanation {
             routes.map(|route| route.host.clone())
         };
         let notes = findings.iter().filter(|finding| matches!(finding.code, Code::LeftAlone | Code::NameKept)).count();
-        let left = [some_of(hosts(false)), count(notes, "note")];
+        let left = [some_of(hosts(false)), counted(notes, "note").unwrap_or_default()];
 
         let mut page = Page::default();
         page.field("issued", &some_of(issued.map(|certificate| certificate.title().into())));
         page.field("wired", &some_of(hosts(true)));
-        page.field("renamed", &count(self.renames.len(), "object"));
-        page.field("removed", &count(self.removals.len(), "object"));
+        page.field("renamed", &counted(self.renames.len(), "object").unwrap_or_default());
+        page.field("removed", &counted(self.removals.len(), "object").unwrap_or_default());
         page.field("left alone", &list(left.iter().filter(|part| !part.is_empty())));
         let ending = if page.0.is_empty() { "found nothing to do." } else { "is done; `certwire explain` says more." };
         format!("certwire {ending}\n{}", page.0)
-    }
-}
-
-fn count(number: usize, noun: &str) -> String {
-    match number {
-        0 => String::new(),
-        1 => format!("1 {noun}"),
-        _ => format!("{number} {noun}s"),
     }
 }
 

@@ -12,6 +12,8 @@ use crate::finding::{Finding, Severity, printable};
 use crate::plan::MoveStep;
 
 const WIDTH: usize = 80;
+/// More webhooks than this in one configuration are only counted.
+const MOST_WEBHOOKS: usize = 3;
 const LABEL_WIDTH: usize = 11;
 
 /// Text that is wrapped, and in which nothing from the manifests can steer the terminal.
@@ -60,7 +62,8 @@ impl Explanation {
             if index == 0 {
                 page.heading("Notes");
             }
-            page.item(&format!("[{}] {}", note.code, note.message));
+            let unnamed = note.place.object.iter().map(ToString::to_string).find(|name| !note.message.contains(name));
+            page.item(&format!("{}{}", unnamed.map(|name| name + ": ").unwrap_or_default(), note.message));
             note.fix.iter().for_each(|fix| page.wrap("      help: ", "            ", &fix.replace('\n', " ")));
         }
         self.live.iter().for_each(|live| write_live(&mut page, live));
@@ -79,7 +82,11 @@ impl Explanation {
             callers.entry((&endpoint.object, endpoint.bundle)).or_default().extend(&endpoint.webhook);
         }
         for ((object, bundle), webhooks) in callers {
-            let webhooks = if webhooks.is_empty() { String::new() } else { format!(" ({})", list(webhooks)) };
+            let webhooks = match webhooks.len() {
+                0 => String::new(),
+                1..=MOST_WEBHOOKS => format!(" ({})", list(webhooks)),
+                many => format!(" ({many} webhooks)"),
+            };
             page.field("endpoint", &format!("{object}{webhooks} {bundle}"));
         }
         page.field("Service", route.service.as_deref().unwrap_or_default());

@@ -8,7 +8,7 @@ use std::fmt;
 use serde::Serialize;
 
 pub use code::{Code, Severity};
-pub use render::{printable, render};
+pub use render::{counted, printable, render};
 
 /// A step that either goes through or cannot go on.
 pub type Result<T, E = Box<Finding>> = std::result::Result<T, E>;

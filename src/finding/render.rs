@@ -35,6 +35,11 @@ pub fn printable(text: &str) -> String {
     safe
 }
 
+/// As in `2 notes`; `None` for none.
+pub fn counted(number: usize, noun: &str) -> Option<String> {
+    (number > 0).then(|| format!("{number} {noun}{}", if number == 1 { "" } else { "s" }))
+}
+
 fn elements(place: &Place, kind: AnnotationKind) -> Vec<Element<'_>> {
     let file = printable(place.file.as_deref().unwrap_or("<stdin>"));
     let mut elements = Vec::new();

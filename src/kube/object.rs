@@ -133,6 +133,13 @@ impl<'a> Object<'a> {
         self.annotation("meta.helm.sh/release-namespace").str().zip(self.annotation("meta.helm.sh/release-name").str())
     }
 
+    /// Whether it was read from a cluster, rather than rendered.
+    pub fn is_live(&self) -> bool {
+        ["uid", "resourceVersion"]
+            .iter()
+            .any(|field| self.node.at(&["metadata", field]).str().is_some_and(|id| !id.is_empty()))
+    }
+
     pub fn is_custom_resource(&self) -> bool {
         self.group().contains('.') && !self.group().ends_with(".k8s.io")
     }
@@ -185,11 +192,14 @@ impl<'a> Object<'a> {
     fn may_show(&self, line: &str) -> bool {
         const LONGEST: usize = 160;
         const SIGNS_OF_SECRETS: [&str; 4] = ["-----BEGIN", "LS0tLS1CRUdJT", "stringData", "last-applied-configuration"];
+        if line.len() > LONGEST {
+            return false;
+        }
         let has_data = line.replace("metadata", "").contains("data");
         let may_hold_a_secret = matches!(self.kind, Kind::Secret | Kind::Kubeconfig)
             || SIGNS_OF_SECRETS.iter().any(|sign| line.contains(sign))
             || has_data && line.contains('{');
-        line.len() <= LONGEST && !may_hold_a_secret
+        !may_hold_a_secret
     }
 }
 

@@ -213,7 +213,7 @@ impl Certificate {
         self.0.details.has_unhandled_critical
     }
 
-    pub(super) fn has_weak_signature(&self) -> bool {
+    pub fn has_weak_signature(&self) -> bool {
         self.0.scheme == Some(Scheme::RsaSha1)
     }
 }

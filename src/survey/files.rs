@@ -70,7 +70,7 @@ impl FileRole {
         }
     }
 
-    pub fn default_entry(self) -> &'static str {
+    pub const fn default_entry(self) -> &'static str {
         match self {
             Self::Certificate => "tls.crt",
             Self::Key => "tls.key",

@@ -7,7 +7,7 @@ use super::FileRole;
 use super::parts::{Item, Part, Scanner, certificates_in, items_in};
 use crate::finding::Place;
 use crate::kube::{Endpoint, Object, Objects, Ref, Store, decode_base64};
-use crate::pki::{Certificate, PrivateKey, PublicKey};
+use crate::pki::{Certificate, PrivateKey, PublicKey, Usage};
 use crate::yaml::Node;
 
 /// No PEM block is shorter.
@@ -177,6 +177,11 @@ impl<'s> Pair<'s, '_> {
     pub fn chain(&self) -> &'s [Certificate] {
         let certificates = &self.value.certificates;
         &certificates[certificates.iter().position(|known| known == self.leaf).unwrap_or(0)..]
+    }
+
+    /// It is no CA, and not for clients alone.
+    pub fn suits_a_server(&self) -> bool {
+        !self.leaf.profile().is_ca && self.leaf.allows(Usage::ServerAuth)
     }
 
     fn is_named_for_a_ca(&self) -> bool {

@@ -21,11 +21,14 @@ pub enum Purpose {
 pub struct Mounted<'a> {
     pub secret: Ref,
     /// The field that names the Secret.
-    #[allow(dead_code)]
     pub node: Node<'a>,
     pub is_required: bool,
     /// The entries that `items`, `subPath` and flags name.
     pub reads: BTreeMap<String, Read<'a>>,
+    /// The entries at the paths from which the program loads its serving certificate and key.
+    pub opens: BTreeMap<FileRole, String>,
+    /// Whether the container is told only a directory, so that those are merely the usual names.
+    pub guesses_file_names: bool,
     /// Whether the container sees entries beyond those.
     pub sees_all: bool,
     pub purpose: Purpose,
@@ -34,7 +37,7 @@ pub struct Mounted<'a> {
 }
 
 pub struct Read<'a> {
-    #[allow(dead_code)]
+    /// The flag or volume that names the entry.
     pub node: Node<'a>,
     pub roles: BTreeSet<FileRole>,
 }
@@ -62,6 +65,8 @@ impl<'a> Mounted<'a> {
             node: source.name_node,
             is_required: false,
             reads: BTreeMap::new(),
+            opens: BTreeMap::new(),
+            guesses_file_names: false,
             sees_all: false,
             purpose: Purpose::Other,
             is_named_for_tls: false,
@@ -83,6 +88,9 @@ impl<'a> Mounted<'a> {
         let mut named = Vec::new();
         // In a projection, a file that is not listed may come from any of the sources.
         if is_alone || !source.items.is_empty() {
+            let opened = |role| Some((role, entry_at(&paths.path(role))?));
+            self.opens.extend([FileRole::Certificate, FileRole::Key].into_iter().filter_map(opened));
+            self.guesses_file_names = !paths.is_empty() && (paths.certificate.is_none() || paths.key.is_none());
             for setting in &container.settings {
                 let role = FileRole::of(&setting.name);
                 let is_file_name =

@@ -40,7 +40,7 @@ impl<'a> Survey<'a> {
         let offer = |pair: Pair<'_, 'a>| Offer {
             has_name: pair.leaf.covers(&route.name.host()),
             is_trusted: self.is_injected(route, secret) || self.is_bundled(route, pair.chain()),
-            suits_a_server: !pair.leaf.profile().is_ca && pair.leaf.allows(Usage::ServerAuth),
+            suits_a_server: pair.suits_a_server(),
             certificate: (),
         };
         self.material.pairs(secret).into_iter().map(|pair| offer(pair).of(pair)).collect()

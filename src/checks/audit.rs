@@ -1,0 +1,111 @@
+//! What the families share: who serves what, and how much the input can prove.
+
+use std::collections::{HashMap, HashSet};
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::config::Config;
+use crate::kube::{Backend, Endpoint, Kind, Object, Reach, Ref, Route, Store, Workload};
+use crate::survey::{FileRole, Keeper, Mounted, Served, Survey, Value};
+
+pub struct Audit<'s, 'a> {
+    pub survey: &'s Survey<'a>,
+    pub config: &'s Config,
+    pub now: Timestamp,
+    pub expires_within: Option<SignedDuration>,
+    pub servers: Vec<Server<'s, 'a>>,
+    /// The routes on which a certificate can be seen.
+    seen_routes: HashSet<(&'s Ref, Option<i64>)>,
+    by_namespace: HashMap<&'a str, Vec<&'s Workload<'a>>>,
+    /// The namespaces in which the input has objects of a kind; `None` stands for workloads.
+    coverage: HashMap<Option<Kind>, HashSet<&'a str>>,
+}
+
+/// A backend, and the Secret from which it serves one route.
+pub struct Server<'s, 'a> {
+    pub route: &'s Route<'a>,
+    pub workload: &'s Workload<'a>,
+    pub secret: Ref,
+    /// `None` if the program gets the Secret in another way.
+    pub mounted: Option<Mounted<'a>>,
+    /// The entry that it presents; `None` if the Secret is absent or holds no certificate there.
+    pub chain: Option<&'s Value<'a>>,
+    /// Otherwise it is only the likeliest of the Secrets that the backend uses.
+    pub is_proven: bool,
+}
+
+impl<'s, 'a> Server<'s, 'a> {
+    fn of(survey: &'s Survey<'a>, route: &'s Route<'a>, backend: &Backend) -> Option<Self> {
+        let Served { secret, certificate, is_proven } = survey.served(route, backend)?;
+        let mounted = survey.mounted(backend).into_iter().filter(|mounted| mounted.secret == secret);
+        let mounted = mounted.max_by_key(|mounted| mounted.purpose);
+        let opened = mounted.as_ref().and_then(|mounted| mounted.opens.get(&FileRole::Certificate));
+        let opened = opened.and_then(|entry| survey.material.value(&Store::secret(&secret), entry));
+        let chain = opened.filter(|value| !value.certificates.is_empty()).or(certificate.map(|pair| pair.value));
+        Some(Self { route, workload: &survey.workloads[backend.workload], secret, mounted, chain, is_proven })
+    }
+}
+
+impl<'s, 'a> Audit<'s, 'a> {
+    pub fn new(survey: &'s Survey<'a>, config: &'s Config, now: Timestamp, within: Option<SignedDuration>) -> Self {
+        let servers = super::spread(&survey.routes, |route| {
+            route.backends.iter().filter_map(|backend| Server::of(survey, route, backend)).collect()
+        });
+        let seen = servers.iter().filter(|server| server.chain.is_some());
+        let seen_routes = seen.map(|server| (&server.route.name, server.route.port)).collect();
+        let mut by_namespace: HashMap<_, Vec<_>> = HashMap::new();
+        let mut coverage: HashMap<_, HashSet<_>> = HashMap::new();
+        for workload in survey.workloads.iter() {
+            by_namespace.entry(workload.object.namespace).or_default().push(workload);
+            coverage.entry(None).or_default().insert(workload.object.namespace);
+        }
+        for object in survey.objects.iter() {
+            coverage.entry(Some(object.kind)).or_default().insert(object.namespace);
+        }
+        Self { survey, config, now, expires_within: within, servers, seen_routes, by_namespace, coverage }
+    }
+
+    pub fn sees_certificate_of(&self, route: &Route) -> bool {
+        self.seen_routes.contains(&(&route.name, route.port))
+    }
+
+    /// Whether the absence of something that `user` needs means anything. A dump may leave out kinds and namespaces.
+    pub fn would_show(&self, kind: Option<Kind>, namespace: &str, user: &Object) -> bool {
+        let covers = |namespaces: &HashSet<&str>| namespaces.contains(namespace) || self.spans_namespaces();
+        !user.is_live() || self.coverage.get(&kind).is_some_and(covers)
+    }
+
+    fn spans_namespaces(&self) -> bool {
+        [None, Some(Kind::Service), Some(Kind::Secret)]
+            .iter()
+            .filter_map(|kind| self.coverage.get(kind))
+            .any(|of| of.len() > 1)
+    }
+
+    pub fn workloads_in(&self, namespace: &'a str) -> impl Iterator<Item = &'s Workload<'a>> + use<'s, 'a, '_> {
+        self.by_namespace.get(namespace).into_iter().flatten().copied()
+    }
+
+    /// Who will write an endpoint's bundle.
+    pub fn bundle_keeper(&self, endpoint: &Endpoint<'a>) -> Option<Keeper<'a>> {
+        let (survey, object) = (self.survey, endpoint.object);
+        // Every cluster has deployers that may update anything, so in a dump only the install's own workloads count.
+        let namespace = endpoint.config.at(&["service", "namespace"]).str();
+        let counts = |updater: &&Workload| !object.is_live() || Some(updater.object.namespace) == namespace;
+        let updater = || survey.updaters(&object).find(counts).map(|updater| Keeper::UpdatesEndpoint(updater.object));
+        survey.injection(&object).map(|_| Keeper::AsksAnInjector(object)).or_else(updater)
+    }
+
+    /// Whether a store's entries may change without anyone's doing. What runs has had its chance to fill it.
+    pub fn will_be_filled(&self, object: &Object<'a>) -> bool {
+        let Some(store) = Store::of(object).filter(|_| !object.is_live()) else { return false };
+        let may_write = |workload: &Workload| {
+            let reach = self.survey.rbac.reach(&workload.account, &["update", "patch"], object.kind, object.namespace);
+            reach.iter().any(|reach| !matches!(reach, Reach::Named(name) if *name != object.name))
+        };
+        self.survey.material.entries(&store).all(|(_, entry)| entry.bytes.trim_ascii().is_empty())
+            || self.survey.injection(object).is_some()
+            || store.is_secret() && self.survey.maker(&store.name).is_some()
+            || self.workloads_in(object.namespace).any(may_write)
+    }
+}

@@ -1,0 +1,72 @@
+//! Certificates near their end, and those past it that no endpoint is seen to meet.
+
+use std::collections::HashSet;
+
+use jiff::SignedDuration;
+
+use super::audit::Audit;
+use crate::finding::{Code, Finding, Severity};
+use crate::pki::Certificate;
+use crate::survey::{Slot, Value};
+
+const USUAL_NOTICE: SignedDuration = SignedDuration::from_hours(30 * 24);
+
+pub fn check(audit: &Audit) -> Vec<Finding> {
+    let material = &audit.survey.material;
+    let has_key = |certificate: &&Certificate| material.holders(certificate.public_key()).next().is_some();
+    let presented = material.values.iter().filter(|value| value.certificates.first().filter(has_key).is_some());
+    let issuers: HashSet<_> =
+        presented.clone().flat_map(|value| &value.certificates).map(Certificate::issuer).collect();
+    let verified =
+        audit.servers.iter().filter(|server| server.route.endpoints.iter().any(|one| !one.skips_verification()));
+    let judged: HashSet<_> = verified.filter_map(|server| Some(server.chain?.node)).collect();
+
+    let mut seen = HashSet::new();
+    let mut findings = Vec::new();
+    let bundles = material.values.iter().filter(|value| matches!(value.slot, Slot::Bundle(_)));
+    for value in presented.chain(bundles) {
+        let end = |certificate: &Certificate| certificate.validity().not_after;
+        let is_judged_elsewhere = judged.contains(&value.node) || matches!(value.slot, Slot::Bundle(_));
+        for (index, certificate) in value.certificates.iter().enumerate().filter(|(_, one)| is_near_its_end(audit, one))
+        {
+            let subject = &certificate.profile().subject;
+            let mut heirs = value.certificates.iter().filter(|other| end(other) > end(certificate));
+            // An old CA may stand beside its successor.
+            let is_needed = index == 0 && has_key(&certificate)
+                || match issuers.contains(subject) {
+                    true => !heirs.any(|heir| heir.profile().subject == *subject),
+                    false => heirs.next().is_none(),
+                };
+            let is_reported = is_judged_elsewhere && end(certificate) < audit.now;
+            if is_needed && seen.insert(certificate.der()) && !is_reported {
+                findings.push(finding(audit, value, certificate));
+            }
+        }
+    }
+    findings
+}
+
+/// Short-lived certificates are always within a month of their end, so by default the last quarter counts too.
+fn is_near_its_end(audit: &Audit, certificate: &Certificate) -> bool {
+    let validity = certificate.validity();
+    let left = validity.not_after.duration_since(audit.now);
+    audit
+        .expires_within
+        .map_or_else(|| left <= USUAL_NOTICE && !validity.has_quarter_left(audit.now), |notice| left <= notice)
+}
+
+fn finding(audit: &Audit, value: &Value, certificate: &Certificate) -> Finding {
+    let (subject, end) = (&certificate.profile().subject, certificate.validity().not_after);
+    let what = format!("`{subject}` in {}", value.object);
+    let finding = match end.duration_since(audit.now).as_hours() / 24 {
+        _ if end < audit.now => Code::Expired.says(format!("{what} expired at {end}")).severity(Severity::Warning),
+        0 | 1 => Code::Expiring.says(format!("{what} expires at {end}")),
+        days => Code::Expiring.says(format!("{what} expires in {days} days, at {end}")),
+    };
+    let is_ours = certificate.mark().is_some();
+    finding.at(value.place()).fix(if is_ours {
+        "render the install with certwire again, and apply it"
+    } else {
+        "renew it"
+    })
+}

@@ -1,0 +1,34 @@
+//! A certificate and a key that are loaded together and do not belong together.
+
+use super::audit::Audit;
+use crate::finding::{Code, Finding};
+use crate::kube::{Kind, Store};
+use crate::survey::{FileRole, Value};
+
+pub fn check(audit: &Audit) -> Vec<Finding> {
+    let usual = [FileRole::Certificate, FileRole::Key].map(FileRole::default_entry);
+    let in_secrets = audit.survey.objects.of(Kind::Secret).map(|secret| (secret.reference(), usual));
+    let in_servers = audit.servers.iter().filter_map(|server| {
+        let mounted = server.mounted.as_ref()?;
+        Some((server.secret.clone(), [mounted.entry(FileRole::Certificate)?, mounted.entry(FileRole::Key)?]))
+    });
+    let faults = in_secrets.chain(in_servers).filter_map(|(secret, entries)| {
+        let [chain, key] = entries.map(|entry| audit.survey.material.value(&Store::secret(&secret), entry));
+        mismatch(audit, chain?, key?)
+    });
+    faults.collect()
+}
+
+fn mismatch<'a>(audit: &Audit<'_, 'a>, chain: &Value<'a>, key: &Value<'a>) -> Option<Finding> {
+    let (leaf, public) = (chain.certificates.first()?, key.keys().next()?.public());
+    if leaf.public_key() == public || audit.will_be_filled(&chain.object) {
+        return None;
+    }
+    let fix = if chain.certificates.iter().any(|later| later.public_key() == public) {
+        "put the certificate of that key first, and its CAs after it"
+    } else {
+        "store the key that the certificate was made for, or make a new pair"
+    };
+    let message = format!("the key in {} does not belong to the certificate `{}`", key.object, leaf.profile().subject);
+    Some(Code::KeyMismatch.says(message).at(key.place()).related("the certificate is here", chain.place()).fix(fix))
+}

@@ -1,0 +1,107 @@
+//! Broken links on the way from an endpoint to its key.
+
+use super::audit::{Audit, Server};
+use super::{listed, olm};
+use crate::finding::{Code, Finding};
+use crate::kube::{Kind, Object, Route, Service, Volume, Workload};
+use crate::survey::speaks_of_tls;
+
+pub fn check(audit: &Audit) -> Vec<Finding> {
+    let operators: Vec<_> = olm::originals(audit).collect();
+    let routes = audit.survey.routes.iter().filter(|route| {
+        !route.endpoints.iter().all(|endpoint| operators.iter().any(|operator| olm::rewrites(operator, endpoint)))
+    });
+    let to_backends = routes.filter_map(|route| match route.service {
+        None => service_missing(audit, route),
+        // A ClusterServiceVersion holds workloads that OLM has yet to make.
+        Some(service) => no_backend(audit, route, service).filter(|_| operators.is_empty() || service.0.is_live()),
+    });
+    let to_secrets = audit.servers.iter().filter_map(|server| secret_missing(audit, server));
+    let workloads = audit.survey.workloads.iter().filter(|workload| workload.is_long_running());
+    let volumes =
+        workloads.flat_map(|workload| workload.volumes.iter().filter_map(move |volume| unused(workload, volume)));
+    to_backends.chain(to_secrets).chain(volumes).collect()
+}
+
+/// Says that a clean result proves nothing here.
+fn not_checked(route: &Route, what: &str) -> Finding {
+    let message = format!("{} is not checked: the dump has no {what} in its namespace", route.name.host());
+    Code::LeftAlone.says(message).at(route.place()).fix("`certwire check --help` shows how to make a complete dump")
+}
+
+/// Whether a workload that looks after the route may make the object, once it runs.
+fn will_be_made<'a>(audit: &Audit<'_, 'a>, route: &Route<'a>, kind: Kind) -> bool {
+    let rendered = route.endpoints.first().filter(|endpoint| !endpoint.object.is_live());
+    let may_create = |operator: &Workload| {
+        !audit.survey.rbac.reach(&operator.account, &["create"], kind, &route.name.namespace).is_empty()
+    };
+    rendered.is_some_and(|endpoint| audit.survey.updaters(&endpoint.object).any(may_create))
+}
+
+fn service_missing<'a>(audit: &Audit<'_, 'a>, route: &Route<'a>) -> Option<Finding> {
+    let dialler = route.endpoints.first()?.object;
+    if !audit.would_show(Some(Kind::Service), &route.name.namespace, &dialler) {
+        return Some(not_checked(route, "Services"));
+    }
+    let fix = match dialler.is_live() {
+        true => "restore the Service, or delete the endpoint if an earlier install left it behind",
+        false => "correct the name and namespace, unless another install brings that Service",
+    };
+    let finding = Code::ServiceMissing.says(format!("{dialler} dials the Service {}, which is not here", route.name));
+    (!will_be_made(audit, route, Kind::Service)).then(|| finding.at(route.place()).fix(fix))
+}
+
+fn no_backend<'a>(audit: &Audit<'_, 'a>, route: &Route<'a>, Service(service): Service<'a>) -> Option<Finding> {
+    let [ports, selector] = ["ports", "selector"].map(|field| service.spec().get(field));
+    if !route.backends.is_empty() || selector.entries().next().is_none() {
+        return None;
+    }
+    let (numbers, port) = (ports.items().filter_map(|port| port.get("port").int()), route.port?);
+    let (why, node, fix) = if !numbers.clone().any(|number| number == port) {
+        (format!("it has only these ports: {}", listed(numbers)), ports, "dial a port that the Service has")
+    } else if !audit.would_show(None, service.namespace, &service) {
+        return Some(not_checked(route, "workloads"));
+    } else if matches!(Service(service).selected(&audit.survey.workloads), (selected, true) if !selected.is_empty()) {
+        ("no container has a port with that name".into(), ports, "correct `targetPort`")
+    } else {
+        let labels = selector.entries().map(|(key, value)| format!("{key}={}", value.str().unwrap_or_default()));
+        (
+            format!("no workload here has these labels: {}", listed(labels)),
+            selector,
+            "correct the selector, unless another install brings the pods",
+        )
+    };
+    let finding = Code::NoBackend.says(format!("nothing answers on port {port} of {service}")).at(route.place());
+    Some(finding.related(why, service.place_of(node)).fix(fix))
+}
+
+fn secret_missing<'a>(audit: &Audit<'_, 'a>, server: &Server<'_, 'a>) -> Option<Finding> {
+    let (survey, secret, workload): (_, _, Object) = (audit.survey, &server.secret, server.workload.object);
+    let mounted = server.mounted.as_ref().filter(|_| survey.objects.find(Kind::Secret, secret).is_none())?;
+    if !audit.would_show(Some(Kind::Secret), &secret.namespace, &workload) {
+        return Some(not_checked(server.route, "Secrets"));
+    }
+    let has_keeper = || {
+        survey.secret_keeper(secret, &server.route.endpoints, |_| true).is_some()
+            || will_be_made(audit, server.route, Kind::Secret)
+    };
+    (mounted.is_required && (workload.is_live() || !has_keeper())).then(|| {
+        let finding = Code::SecretMissing.says(format!("{workload} waits for the Secret {secret}, which is not here"));
+        finding.at(workload.place_of(mounted.node)).fix("make it, or pipe the manifests through certwire")
+    })
+}
+
+fn unused(workload: &Workload, volume: &Volume) -> Option<Finding> {
+    let source = volume.sources.iter().find(|source| source.store.is_secret())?;
+    let is_tls = speaks_of_tls(volume.name) || speaks_of_tls(&source.store.name.name);
+    (is_tls && workload.mounts_of(volume.name).next().is_none()).then(|| {
+        let message = format!(
+            "no container of {} mounts the volume `{}`, so it serves nothing from {}",
+            workload.object, volume.name, source.store
+        );
+        Code::VolumeUnused
+            .says(message)
+            .at(workload.object.place_of(volume.node.get("name")))
+            .fix("mount it, or remove it")
+    })
+}

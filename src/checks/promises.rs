@@ -1,0 +1,56 @@
+//! Certificates that cert-manager or OpenShift will make, and that will not do.
+
+use std::collections::HashMap;
+
+use super::audit::Audit;
+use super::handshake::san_missing;
+use super::listed;
+use crate::finding::{Code, Finding};
+use crate::kube::{Kind, Object, Ref, Route};
+use crate::pki::AltName;
+use crate::survey::service_ca_secret;
+use crate::yaml::Node;
+
+pub fn check(audit: &Audit) -> Vec<Finding> {
+    let secret_of = |maker: &Object| match maker.kind {
+        Kind::Certificate => Some(Ref::new(maker.namespace, maker.spec().get("secretName").str()?)),
+        Kind::Service => Some(service_ca_secret(maker)?.0),
+        _ => None,
+    };
+    let mut makers: HashMap<_, Vec<_>> = HashMap::new();
+    for (secret, maker) in audit.survey.objects.iter().filter_map(|maker| Some((secret_of(&maker)?, maker))) {
+        makers.entry(secret).or_default().push(maker);
+    }
+    let waiting = audit.servers.iter().filter(|server| server.chain.is_none() && server.is_proven);
+    let verified = waiting.filter(|server| server.route.endpoints.iter().any(|one| !one.skips_verification()));
+    let faults = verified.filter_map(|server| match makers.get(&server.secret)?[..] {
+        [maker] if maker.kind == Kind::Service => of_service_ca(server.route, &maker),
+        [maker] => of_certificate(server.route, &maker),
+        _ => None,
+    });
+    faults.collect()
+}
+
+fn of_certificate(route: &Route, certificate: &Object) -> Option<Finding> {
+    let (host, [names, usages]) =
+        (route.name.host(), ["dnsNames", "usages"].map(|field| certificate.spec().get(field)));
+    let asked_for = || names.items().filter_map(Node::str);
+    if !asked_for().any(|name| AltName::Dns(name.into()).covers(&host)) {
+        let related = format!("the Certificate asks for: {}", listed(asked_for()));
+        let finding = san_missing(route).related(related, certificate.place_of(names));
+        return Some(finding.fix(format!("add {host} to its `dnsNames`; certwire does when it fulfils a Certificate")));
+    }
+    let has = |usage| usages.items().any(|item| item.str() == Some(usage));
+    (has("client auth") && !has("server auth") && !has("any")).then(|| {
+        let finding = Code::WrongUsage
+            .says(format!("the API server will refuse the certificate of {host}: it is for clients only"));
+        finding.at(route.place()).related("its usages are here", certificate.place_of(usages)).fix("add `server auth`")
+    })
+}
+
+fn of_service_ca(route: &Route, service: &Object) -> Option<Finding> {
+    (service.reference() != route.name).then(|| {
+        let related = format!("the service CA makes it for {}", service.reference().host());
+        san_missing(route).related(related, service.place()).fix("dial that Service")
+    })
+}

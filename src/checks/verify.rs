@@ -1,0 +1,77 @@
+//! The checks that a transform's output must pass.
+
+use std::collections::HashSet;
+
+use jiff::Timestamp;
+
+use super::{entries, handshake, roles, spread};
+use crate::finding::{Code, Finding};
+use crate::kube::{Endpoint, Object, Ref, Route, Store};
+use crate::survey::Survey;
+
+/// What a transform answers for.
+pub struct Wired<'w, 'a> {
+    /// Service ports of the input, each with a Secret that it now serves.
+    pub routes: Vec<(&'w Route<'a>, &'w Ref)>,
+    pub stores: Vec<&'w Store>,
+    pub skips: &'w (dyn Fn(&Object) -> bool + Sync),
+}
+
+/// The errors in a transform's output that are the transform's to report.
+pub fn verify(output: &Survey, wired: &Wired, now: Timestamp) -> Vec<Finding> {
+    let mut findings = spread(&wired.routes, |(was, secret)| {
+        let routes = output.routes_to(&was.name).iter().filter(|route| route.port == was.port);
+        routes.flat_map(|route| with_secret(output, route, &wired.endpoints(route), secret, now)).collect()
+    });
+    let ours: HashSet<_> = wired.routes.iter().map(|(route, _)| (&route.name, route.port)).collect();
+    let others: Vec<_> = output.routes.iter().filter(|route| !ours.contains(&(&route.name, route.port))).collect();
+    findings.extend(spread(&others, |route| with_reissuable(output, route, &wired.endpoints(route), now)));
+    findings.extend(wired.stores.iter().flat_map(|store| entries::awaited(output, store, |_| true)));
+    findings.extend(roles::built_in_overwrites(output));
+    findings
+}
+
+impl Wired<'_, '_> {
+    fn endpoints<'a>(&self, route: &Route<'a>) -> Vec<Endpoint<'a>> {
+        route.endpoints.iter().copied().filter(|endpoint| !(self.skips)(&endpoint.object)).collect()
+    }
+}
+
+/// Why the API server would refuse the certificate in this Secret.
+fn with_secret<'a>(
+    survey: &Survey<'a>,
+    route: &Route<'a>,
+    endpoints: &[Endpoint<'a>],
+    secret: &Ref,
+    now: Timestamp,
+) -> Vec<Finding> {
+    let pairs = survey.material.pairs(secret).into_iter();
+    match pairs.max_by_key(|pair| (pair.leaf.covers(&route.name.host()), pair.suits_a_server())) {
+        Some(pair) => handshake::faults(survey, route, endpoints, pair.value, now),
+        None => {
+            vec![Code::KeyMismatch.says(format!("Secret {secret} holds no certificate with its key")).at(route.place())]
+        }
+    }
+}
+
+/// The same for a served certificate that certwire was not asked to take: another install's, or an old one of Helm's.
+fn with_reissuable<'a>(
+    survey: &Survey<'a>,
+    route: &Route<'a>,
+    endpoints: &[Endpoint<'a>],
+    now: Timestamp,
+) -> Vec<Finding> {
+    let served = route.backends.iter().filter_map(|backend| survey.served(route, backend));
+    let pairs = served.filter(|served| served.is_proven).filter_map(|served| served.certificate);
+    let faults = pairs.flat_map(|pair| {
+        let codes: &[Code] = match pair.leaf.mark() {
+            Some(_) => &[Code::SanMissing, Code::Expired],
+            None if pair.leaf.has_helm_shape() => &[Code::Expired],
+            None => return Vec::new(),
+        };
+        let mut faults = handshake::faults(survey, route, endpoints, pair.value, now);
+        faults.retain(|fault| codes.contains(&fault.code));
+        faults
+    });
+    faults.collect()
+}

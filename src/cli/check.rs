@@ -1,0 +1,97 @@
+//! `certwire check`.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use jiff::SignedDuration;
+use serde_json::json;
+
+use super::input::Input;
+use super::output::{self, Failure};
+use super::settings::{Settings, one_of};
+use crate::finding::{Code, Finding, Result, Severity, counted};
+use crate::{Outcome, pki};
+
+const EXAMPLES: &str = "\
+Examples:
+  Before an install:
+    helm template demo CHART -n demo --include-crds | certwire check -n demo
+
+  A complete dump of a running cluster:
+    kubectl get -A -o yaml validatingwebhookconfigurations,mutatingwebhookconfigurations,apiservices,crds,\\
+services,deployments,statefulsets,daemonsets,secrets,configmaps,serviceaccounts,\\
+roles,rolebindings,clusterroles,clusterrolebindings | certwire check
+
+  In a scheduled job, which is to fail in time:
+    certwire check --expires-within 30d --deny expiring dump.yaml
+
+Exit status: 0 no error was found, 1 one was, 2 the call is at fault.";
+
+#[derive(Args)]
+#[group(skip)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// How to print the findings
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+    /// Warn of certificates that end within this time [default: 30d, once a quarter of their life is left]
+    #[arg(long, value_name = "TIME", value_parser = pki::parse_duration)]
+    expires_within: Option<SignedDuration>,
+    /// Make a warning an error
+    #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = one_of::<Code>(), hide_possible_values = true)]
+    deny: Vec<Code>,
+    #[command(flatten)]
+    settings: Settings,
+    /// Manifests, dumps, kubeconfigs or authorization configurations: files or folders [default: stdin]
+    files: Vec<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    /// For a terminal
+    Text,
+    /// One object with a list of `findings`
+    Json,
+}
+
+pub fn run(arguments: &Arguments) -> Result<(), Failure> {
+    let mut findings = audit(arguments).unwrap_or_else(Outcome::from).findings;
+    for finding in findings.iter_mut().filter(|finding| arguments.denies(finding)) {
+        finding.severity = Severity::Error;
+    }
+    findings.sort_by_key(|finding| finding.severity);
+    let is_unread = findings.iter().any(|finding| finding.code.blames_the_call() || finding.code == Code::BadInput);
+    match arguments.format {
+        Format::Json => output::print([format!("{:#}\n", json!({"findings": findings}))])?,
+        Format::Text if is_unread => {}
+        Format::Text => output::print_styled(&text(&findings))?,
+    }
+    match findings.iter().any(Finding::is_error) {
+        true if is_unread => Err(Failure::of(&findings)),
+        // The findings are on stdout already.
+        true => Err(Failure::of(&[])),
+        false => Ok(()),
+    }
+}
+
+impl Arguments {
+    /// An expired certificate is expiring too, so a job that waits for the one does not go quiet at the other.
+    fn denies(&self, finding: &Finding) -> bool {
+        self.deny.contains(&finding.code) || finding.code == Code::Expired && self.deny.contains(&Code::Expiring)
+    }
+}
+
+fn audit(arguments: &Arguments) -> Result<Outcome<()>> {
+    let inputs = Input::all(&arguments.files)?;
+    let options = arguments.settings.options(None, None)?;
+    Ok(crate::checks::check(&Input::manifests(&inputs)?, &options, arguments.expires_within))
+}
+
+fn text(findings: &[Finding]) -> String {
+    let counts = [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Info, "note")]
+        .map(|(severity, noun)| counted(findings.iter().filter(|finding| finding.severity == severity).count(), noun));
+    match counts.into_iter().flatten().collect::<Vec<_>>().join(", ") {
+        none if none.is_empty() => "No fault found.\n".into(),
+        counts => format!("{}\n{counts}\n", output::render(findings)),
+    }
+}
