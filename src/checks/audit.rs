@@ -82,10 +82,6 @@ impl<'s, 'a> Audit<'s, 'a> {
             .any(|of| of.len() > 1)
     }
 
-    pub fn workloads_in(&self, namespace: &'a str) -> impl Iterator<Item = &'s Workload<'a>> + use<'s, 'a, '_> {
-        self.by_namespace.get(namespace).into_iter().flatten().copied()
-    }
-
     /// Who will write an endpoint's bundle.
     pub fn bundle_keeper(&self, endpoint: &Endpoint<'a>) -> Option<Keeper<'a>> {
         let (survey, object) = (self.survey, endpoint.object);
@@ -99,13 +95,21 @@ impl<'s, 'a> Audit<'s, 'a> {
     /// Whether a store's entries may change without anyone's doing. What runs has had its chance to fill it.
     pub fn will_be_filled(&self, object: &Object<'a>) -> bool {
         let Some(store) = Store::of(object).filter(|_| !object.is_live()) else { return false };
-        let may_write = |workload: &Workload| {
-            let reach = self.survey.rbac.reach(&workload.account, &["update", "patch"], object.kind, object.namespace);
-            reach.iter().any(|reach| !matches!(reach, Reach::Named(name) if *name != object.name))
+        let reach = |writer: &Workload| {
+            self.survey.rbac.reach(&writer.account, &["update", "patch"], object.kind, object.namespace)
         };
+        // Most operators may write any Secret, so that alone says nothing.
+        let is_listed = |reach: &Reach| matches!(reach, Reach::Named(name) if *name == object.name);
+        let mut knowing = self.survey.workloads.naming(object.name).chain(self.survey.workloads.users(&store));
         self.survey.material.entries(&store).all(|(_, entry)| entry.bytes.trim_ascii().is_empty())
             || self.survey.injection(object).is_some()
             || store.is_secret() && self.survey.maker(&store.name).is_some()
-            || self.workloads_in(object.namespace).any(may_write)
+            || knowing.any(|writer| reach(writer).iter().any(|reach| matches!(reach, Reach::All)))
+            || self
+                .by_namespace
+                .get(object.namespace)
+                .into_iter()
+                .flatten()
+                .any(|writer| reach(writer).iter().any(is_listed))
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::audit::Audit;
 use super::olm;
 use crate::finding::{Code, Finding, Severity};
-use crate::kube::{Endpoint, Kind, Object, Route};
+use crate::kube::{Endpoint, Kind, Route};
 
 const FIX: &str = "put the CA of the serving certificate there, or pipe the manifests through certwire";
 
@@ -55,10 +55,11 @@ fn has_placeholder<'a>(audit: &Audit<'_, 'a>, endpoint: &Endpoint<'a>) -> bool {
 }
 
 fn missing<'a>(audit: &Audit<'_, 'a>, endpoint: &Endpoint<'a>, is_certain: bool) -> Option<Finding> {
-    let object: Object = endpoint.object;
+    let object = endpoint.object;
+    let who = endpoint.entry_name().map_or_else(|| object.to_string(), |webhook| format!("{webhook} in {object}"));
     let what = if has_placeholder(audit, endpoint) { "a caBundle with no certificate in it" } else { "no caBundle" };
     let found = |ending: &str| {
-        Code::BundleMissing.says(format!("{object} has {what}{ending}")).at(object.place_of(endpoint.bundle()))
+        Code::BundleMissing.says(format!("{who} has {what}{ending}")).at(object.place_of(endpoint.bundle()))
     };
     match (audit.bundle_keeper(endpoint), object.is_live()) {
         (None, true) => Some(found(", so every call fails").fix(FIX)),

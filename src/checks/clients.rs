@@ -4,27 +4,22 @@ use std::collections::{HashMap, HashSet};
 
 use super::audit::Audit;
 use crate::finding::{Code, Finding};
-use crate::kube::{Store, Way, words};
-use crate::pki::{self, Usage};
-use crate::survey::{FileRole, Value};
+use crate::kube::{Store, Way, Workload, words};
+use crate::pki::{self, Certificate, Usage};
+use crate::survey::{FileRole, Survey, Value};
 
 pub fn check(audit: &Audit) -> Vec<Finding> {
     let (survey, material) = (audit.survey, &audit.survey.material);
+    let is_a_client =
+        |leaf: &Certificate| leaf.allows(Usage::ClientAuth) && material.private_key(leaf.public_key()).is_some();
     let mut clients_by_issuer: HashMap<_, Vec<_>> = HashMap::new();
-    for chain in material.values.iter().map(|value| &value.certificates) {
-        if chain
-            .first()
-            .is_some_and(|leaf| leaf.allows(Usage::ClientAuth) && material.holders(leaf.public_key()).next().is_some())
-        {
-            chain.iter().for_each(|link| clients_by_issuer.entry(link.issuer()).or_default().push(chain));
-        }
+    for value in material.values.iter().filter(|value| value.certificates.first().is_some_and(is_a_client)) {
+        value.certificates.iter().for_each(|link| clients_by_issuer.entry(link.issuer()).or_default().push(value));
     }
-    // certwire's own client CAs come from `clients`, whose keys may be only exported.
-    let has_client = |trusted: &Value| {
-        trusted.certificates.iter().any(|ca| {
-            let mut clients = clients_by_issuer.get(&ca.profile().subject).into_iter().flatten();
-            ca.mark().is_some() || clients.any(|chain| pki::chains_to(chain, std::slice::from_ref(ca)))
-        })
+    let has_client = |server: &Workload, ca: &Certificate| {
+        let clients = clients_by_issuer.get(&ca.profile().subject).into_iter().flatten();
+        let mut others = clients.filter(|client| !is_served_by(survey, client, server));
+        is_configured(ca) || others.any(|client| pki::chains_to(&client.certificates, std::slice::from_ref(ca)))
     };
 
     let mut seen = HashSet::new();
@@ -39,15 +34,27 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
             let trusted: Vec<_> = trusted.map(|(_, value)| value).collect();
             if let Some(first) = trusted.first()
                 && seen.insert(&used.store)
-                && !trusted.iter().any(|value| has_client(value))
+                && !trusted.iter().flat_map(|value| &value.certificates).any(|ca| has_client(workload, ca))
             {
-                let message = format!("{} trusts a client CA, but no key here was made under it", workload.object);
+                let message = format!("{} trusts a client CA, but no client here has a key under it", workload.object);
                 let finding = Code::ClientKeyMissing.says(message).at(workload.object.place_of(used.node));
                 findings.push(finding.related("the CA is here", first.place()).fix(fix(&used.store)));
             }
         }
     }
     findings
+}
+
+/// Charts make a server's own certificate with both usages.
+fn is_served_by(survey: &Survey, value: &Value, server: &Workload) -> bool {
+    let is_its_alone = |store: Store| matches!(survey.workloads.user_ids(&store), [id] if survey.workloads[*id].object == server.object);
+    value.certificates.iter().take(1).any(|leaf| leaf.allows(Usage::ServerAuth))
+        && Store::of(&value.object).is_some_and(is_its_alone)
+}
+
+/// A CA that certwire named comes from a configuration, whose clients may be only exported.
+fn is_configured(ca: &Certificate) -> bool {
+    ca.mark().is_some() && ca.profile().subject.is_of_own_ca()
 }
 
 fn names_a_client_ca(name: &str) -> bool {

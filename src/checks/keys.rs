@@ -14,14 +14,14 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
     });
     let faults = in_secrets.chain(in_servers).filter_map(|(secret, entries)| {
         let [chain, key] = entries.map(|entry| audit.survey.material.value(&Store::secret(&secret), entry));
-        mismatch(audit, chain?, key?)
+        mismatch(chain?, key?)
     });
     faults.collect()
 }
 
-fn mismatch<'a>(audit: &Audit<'_, 'a>, chain: &Value<'a>, key: &Value<'a>) -> Option<Finding> {
+fn mismatch(chain: &Value, key: &Value) -> Option<Finding> {
     let (leaf, public) = (chain.certificates.first()?, key.keys().next()?.public());
-    if leaf.public_key() == public || audit.will_be_filled(&chain.object) {
+    if leaf.public_key() == public {
         return None;
     }
     let fix = if chain.certificates.iter().any(|later| later.public_key() == public) {

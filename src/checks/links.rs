@@ -3,7 +3,7 @@
 use super::audit::{Audit, Server};
 use super::{listed, olm};
 use crate::finding::{Code, Finding};
-use crate::kube::{Kind, Object, Route, Service, Volume, Workload};
+use crate::kube::{Kind, Object, Ref, Route, Service, Volume, Workload};
 use crate::survey::speaks_of_tls;
 
 pub fn check(audit: &Audit) -> Vec<Finding> {
@@ -39,7 +39,8 @@ fn will_be_made<'a>(audit: &Audit<'_, 'a>, route: &Route<'a>, kind: Kind) -> boo
 }
 
 fn service_missing<'a>(audit: &Audit<'_, 'a>, route: &Route<'a>) -> Option<Finding> {
-    let dialler = route.endpoints.first()?.object;
+    // Every cluster has the API server's own Service, through which webhooks reach aggregated APIs.
+    let dialler = route.endpoints.first().filter(|_| route.name != Ref::new("default", "kubernetes"))?.object;
     if !audit.would_show(Some(Kind::Service), &route.name.namespace, &dialler) {
         return Some(not_checked(route, "Services"));
     }

@@ -18,8 +18,8 @@ Examples:
     helm template demo CHART -n demo --include-crds | certwire check -n demo
 
   A complete dump of a running cluster:
-    kubectl get -A -o yaml validatingwebhookconfigurations,mutatingwebhookconfigurations,apiservices,crds,\\
-services,deployments,statefulsets,daemonsets,secrets,configmaps,serviceaccounts,\\
+    kubectl get -A -o yaml validatingwebhookconfigurations,mutatingwebhookconfigurations,apiservices,crds,\
+services,deployments,statefulsets,daemonsets,secrets,configmaps,serviceaccounts,\
 roles,rolebindings,clusterroles,clusterrolebindings | certwire check
 
   In a scheduled job, which is to fail in time:

@@ -124,5 +124,6 @@ fn escape(text: &str) -> String {
         _ if c.is_alphanumeric() || " ,-./=".contains(c) => c.to_string(),
         _ => format!("#{};", u32::from(c)),
     };
-    printable(text).chars().map(spell).collect()
+    // `direction TB` is a statement even between quotes.
+    printable(text).chars().map(spell).collect::<String>().replace("direction ", "direction#32;")
 }

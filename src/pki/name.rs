@@ -13,6 +13,7 @@ use x509_cert::name::{RdnSequence, RelativeDistinguishedName};
 use super::Error;
 
 const MAX_COMMON_NAME: usize = 64;
+const OWN_CA: &str = "certwire CA for ";
 
 /// In the order in which cert-manager writes them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -67,6 +68,15 @@ impl Name {
     pub fn common(name: &str) -> Name {
         let cut = (0..=MAX_COMMON_NAME).rev().find_map(|end| name.get(..end)).unwrap_or_default();
         Name::new(&[(Attribute::CommonName, cut)]).unwrap_or_default()
+    }
+
+    /// For a CA that certwire names. This is a stored format: bundles in running clusters depend on it.
+    pub fn of_own_ca(what: &str) -> Name {
+        Name::common(&format!("{OWN_CA}{what}"))
+    }
+
+    pub fn is_of_own_ca(&self) -> bool {
+        self.common_name().is_some_and(|name| name.starts_with(OWN_CA))
     }
 
     /// The last one, as Go reads it.

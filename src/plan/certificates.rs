@@ -62,9 +62,9 @@ impl Issuance {
         Self::new(Profile::authority(subject), Issuer::Itself, source, place)
     }
 
-    /// A CA that certwire names. Its subject is a stored format: bundles in running clusters depend on it.
+    /// A CA that certwire names.
     pub fn root_for(what: &str, source: Source, place: Place) -> Self {
-        Self::root(Name::common(&format!("certwire CA for {what}")), source, place)
+        Self::root(Name::of_own_ca(what), source, place)
     }
 }
 

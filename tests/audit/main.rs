@@ -1,0 +1,9 @@
+//! What `check` and `explain` tell their users.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod docs;
+mod explain;
+mod handshakes;
+mod inputs;
+mod links;
+mod support;

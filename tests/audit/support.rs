@@ -1,0 +1,135 @@
+//! The binary, foreign certificates, and a webhook to break.
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+use base64::Engine;
+use certwire::pki::pem;
+use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair, date_time_ymd};
+use serde_json::Value;
+
+pub const HOST: &str = "guard.shop.svc";
+pub const BARE: &str = include_str!("../../examples/webhook/manifests.yaml");
+
+pub struct Run {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+pub fn certwire(arguments: &[&str], input: &str) -> Run {
+    let mut child = Command::new(env!("CARGO_BIN_EXE_certwire"))
+        .args(arguments)
+        .arg("--now=2030-01-01T00:00:00Z")
+        .env_clear()
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+    let output = child.wait_with_output().unwrap();
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    for text in [&stdout, &stderr].into_iter().filter(|_| matches!(arguments.first(), Some(&"check" | &"explain"))) {
+        assert!(!text.contains("-----BEGIN") && !text.contains("LS0tLS1CRUdJT"), "{text}");
+    }
+    Run { status: output.status.code().unwrap(), stdout, stderr }
+}
+
+impl Run {
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {}", self.stderr))
+    }
+}
+
+pub fn check(input: &str) -> String {
+    certwire(&["check"], input).stdout
+}
+
+/// As in `error expired`.
+pub fn codes_with(arguments: &[&str], input: &str) -> Vec<String> {
+    let run = certwire(&[&["check", "--format=json"], arguments].concat(), input);
+    let code = |finding: &Value| ["severity", "code"].map(|field| finding[field].as_str().unwrap()).join(" ");
+    let codes: Vec<_> = run.json()["findings"].as_array().unwrap().iter().map(code).collect();
+    assert_eq!(run.status, i32::from(codes.iter().any(|code| code.starts_with("error"))), "{codes:?}");
+    codes
+}
+
+pub fn codes(input: &str) -> Vec<String> {
+    codes_with(&[], input)
+}
+
+pub fn base64(text: &str) -> String {
+    base64::engine::general_purpose::STANDARD.encode(text)
+}
+
+pub struct Pair {
+    pub certificate: String,
+    pub key: String,
+    signer: Issuer<'static, KeyPair>,
+}
+
+impl Pair {
+    pub fn new(name: &str, issuer: Option<&Self>, adjust: impl FnOnce(&mut CertificateParams)) -> Self {
+        let (mut params, key) = (CertificateParams::default(), KeyPair::generate().unwrap());
+        params.distinguished_name.push(DnType::CommonName, name);
+        (params.not_before, params.not_after) = (date_time_ymd(2029, 1, 1), date_time_ymd(2031, 1, 1));
+        adjust(&mut params);
+        let signed = issuer.map_or_else(|| params.self_signed(&key), |ca| params.signed_by(&key, &ca.signer));
+        Self {
+            certificate: pem("CERTIFICATE", signed.unwrap().der(), "\n") + "\n",
+            key: pem("PRIVATE KEY", &key.serialize_der(), "\n") + "\n",
+            signer: Issuer::new(params, key),
+        }
+    }
+
+    pub fn ca(name: &str, issuer: Option<&Self>) -> Self {
+        Self::new(name, issuer, |params| params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained))
+    }
+
+    pub fn server(&self, host: &str, adjust: impl FnOnce(&mut CertificateParams)) -> Self {
+        Self::new("guard", Some(self), |params| {
+            params.subject_alt_names = CertificateParams::new([host.into()]).unwrap().subject_alt_names;
+            adjust(params);
+        })
+    }
+
+    pub fn entries(&self) -> [(&str, &str); 2] {
+        [("tls.crt", &self.certificate), ("tls.key", &self.key)]
+    }
+}
+
+pub fn secret(name: &str, entries: &[(&str, &str)]) -> String {
+    let data: String = entries.iter().map(|(entry, text)| format!("  {entry}: {}\n", base64(text))).collect();
+    format!("---\napiVersion: v1\nkind: Secret\nmetadata:\n  name: {name}\n  namespace: shop\ndata:\n{data}")
+}
+
+/// The example webhook, which mounts `guard-tls` and has this bundle.
+pub fn mounting(bundle: &str) -> String {
+    let port = "            - containerPort: 9443\n";
+    let mount = "          volumeMounts:
+            - {name: tls, mountPath: /tmp/k8s-webhook-server/serving-certs}
+      volumes:
+        - name: tls
+          secret:
+            secretName: guard-tls\n";
+    format!("{}      caBundle: \"{}\"\n", BARE.replace(port, &format!("{port}{mount}")), base64(bundle))
+}
+
+pub fn webhook(bundle: &str, entries: &[(&str, &str)]) -> String {
+    mounting(bundle) + &secret("guard-tls", entries)
+}
+
+pub fn working() -> String {
+    let ca = Pair::ca("shop CA", None);
+    webhook(&ca.certificate, &ca.server(HOST, |_| {}).entries())
+}
+
+/// As it comes back from a cluster.
+pub fn dumped(manifests: &str) -> String {
+    manifests.replace("\nmetadata:\n", "\nmetadata:\n  resourceVersion: \"7\"\n")
+}
+
+pub fn injected(manifests: &str, annotation: &str) -> String {
+    manifests.replace("\nwebhooks:\n", &format!("\n  annotations: {{{annotation}}}\nwebhooks:\n"))
+}
