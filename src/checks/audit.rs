@@ -16,7 +16,8 @@ pub struct Audit<'s, 'a> {
     pub servers: Vec<Server<'s, 'a>>,
     /// The routes on which a certificate can be seen.
     seen_routes: HashSet<(&'s Ref, Option<i64>)>,
-    by_namespace: HashMap<&'a str, Vec<&'s Workload<'a>>>,
+    /// The accounts that workloads run under, by namespace.
+    accounts: HashMap<&'a str, HashSet<&'s Ref>>,
     /// The namespaces in which the input has objects of a kind; `None` stands for workloads.
     coverage: HashMap<Option<Kind>, HashSet<&'a str>>,
 }
@@ -53,16 +54,16 @@ impl<'s, 'a> Audit<'s, 'a> {
         });
         let seen = servers.iter().filter(|server| server.chain.is_some());
         let seen_routes = seen.map(|server| (&server.route.name, server.route.port)).collect();
-        let mut by_namespace: HashMap<_, Vec<_>> = HashMap::new();
+        let mut accounts: HashMap<_, HashSet<_>> = HashMap::new();
         let mut coverage: HashMap<_, HashSet<_>> = HashMap::new();
         for workload in survey.workloads.iter() {
-            by_namespace.entry(workload.object.namespace).or_default().push(workload);
+            accounts.entry(workload.object.namespace).or_default().insert(&workload.account);
             coverage.entry(None).or_default().insert(workload.object.namespace);
         }
         for object in survey.objects.iter() {
             coverage.entry(Some(object.kind)).or_default().insert(object.namespace);
         }
-        Self { survey, config, now, expires_within: within, servers, seen_routes, by_namespace, coverage }
+        Self { survey, config, now, expires_within: within, servers, seen_routes, accounts, coverage }
     }
 
     pub fn sees_certificate_of(&self, route: &Route) -> bool {
@@ -95,21 +96,15 @@ impl<'s, 'a> Audit<'s, 'a> {
     /// Whether a store's entries may change without anyone's doing. What runs has had its chance to fill it.
     pub fn will_be_filled(&self, object: &Object<'a>) -> bool {
         let Some(store) = Store::of(object).filter(|_| !object.is_live()) else { return false };
-        let reach = |writer: &Workload| {
-            self.survey.rbac.reach(&writer.account, &["update", "patch"], object.kind, object.namespace)
-        };
+        let reach = |account| self.survey.rbac.reach(account, &["update", "patch"], object.kind, object.namespace);
         // Most operators may write any Secret, so that alone says nothing.
         let is_listed = |reach: &Reach| matches!(reach, Reach::Named(name) if *name == object.name);
+        let mut neighbours = self.accounts.get(object.namespace).into_iter().flatten();
         let mut knowing = self.survey.workloads.naming(object.name).chain(self.survey.workloads.users(&store));
         self.survey.material.entries(&store).all(|(_, entry)| entry.bytes.trim_ascii().is_empty())
             || self.survey.injection(object).is_some()
             || store.is_secret() && self.survey.maker(&store.name).is_some()
-            || knowing.any(|writer| reach(writer).iter().any(|reach| matches!(reach, Reach::All)))
-            || self
-                .by_namespace
-                .get(object.namespace)
-                .into_iter()
-                .flatten()
-                .any(|writer| reach(writer).iter().any(is_listed))
+            || knowing.any(|writer| reach(&writer.account).iter().any(|reach| matches!(reach, Reach::All)))
+            || neighbours.any(|account| reach(account).iter().any(is_listed))
     }
 }

@@ -1,7 +1,7 @@
 //! Copies of a CA that their source has left behind.
 
 use super::audit::Audit;
-use super::{listed, spread};
+use super::{called, listed, spread};
 use crate::config::Bundle;
 use crate::finding::{Code, Finding};
 use crate::kube::{Endpoint, Kind, Object, Store};
@@ -39,7 +39,7 @@ fn of_configuration(audit: &Audit, bundle: &Bundle) -> Option<Finding> {
 fn stale(copy: &Value, source: &Value, fix: &str) -> Option<Finding> {
     let mut lacking = source.certificates.iter().filter(|ca| !copy.certificates.contains(ca)).peekable();
     lacking.peek()?;
-    let names = listed(lacking.map(|ca| format!("`{}`", ca.profile().subject)));
+    let names = listed(lacking.map(called));
     let finding = Code::BundleStale.says(format!("the CA in {} differs from its source", copy.object));
     Some(
         finding

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use jiff::SignedDuration;
 
 use super::audit::Audit;
+use super::called;
 use crate::finding::{Code, Finding, Severity};
 use crate::pki::Certificate;
 use crate::survey::{Slot, Value};
@@ -56,8 +57,8 @@ fn is_near_its_end(audit: &Audit, certificate: &Certificate) -> bool {
 }
 
 fn finding(audit: &Audit, value: &Value, certificate: &Certificate) -> Finding {
-    let (subject, end) = (&certificate.profile().subject, certificate.validity().not_after);
-    let what = format!("`{subject}` in {}", value.object);
+    let end = certificate.validity().not_after;
+    let what = format!("{} in {}", called(certificate), value.object);
     let finding = match end.duration_since(audit.now).as_hours() / 24 {
         _ if end < audit.now => Code::Expired.says(format!("{what} expired at {end}")).severity(Severity::Warning),
         0 | 1 => Code::Expiring.says(format!("{what} expires at {end}")),

@@ -5,14 +5,17 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 
 use super::audit::{Audit, Server};
-use super::{listed, spread};
+use super::{called, listed, spread};
 use crate::finding::{Code, Finding, Severity};
 use crate::kube::{Endpoint, Route};
 use crate::pki::{self, Certificate, Distrust, Usage};
 use crate::survey::{Keeper, Survey, Value};
 
 pub fn check(audit: &Audit) -> Vec<Finding> {
-    spread(&audit.servers, |server| server.chain.map(|chain| of_server(audit, server, chain)).unwrap_or_default())
+    spread(&audit.servers, |server| {
+        let Some(chain) = server.chain else { return Vec::new() };
+        of_server(audit, server, chain).into_iter().map(|fault| or_reissue(fault, chain)).collect()
+    })
 }
 
 fn of_server<'a>(audit: &Audit<'_, 'a>, server: &Server<'_, 'a>, chain: &Value<'a>) -> Vec<Finding> {
@@ -73,7 +76,7 @@ fn name_fault(route: &Route, chain: &Value) -> Option<Finding> {
     let aside = if in_subject { "; its common name does not count" } else { "" };
     let names = format!("it is valid for: {}{aside}", listed(&profile.names));
     let fix = format!("add {host} to its subject alternative names, or dial a Service that it names");
-    Some(san_missing(route).related(names, chain.place()).fix(or_reissue(&fix, chain)))
+    Some(san_missing(route).related(names, chain.place()).fix(fix))
 }
 
 fn trust_fault<'a>(
@@ -83,35 +86,34 @@ fn trust_fault<'a>(
     bundle: &[Certificate],
     now: Timestamp,
 ) -> Option<Finding> {
-    let subject = |certificate: &Certificate| format!("`{}`", certificate.profile().subject);
     let (code, why, fix) = match pki::verify(&chain.certificates, bundle, Usage::ServerAuth, now).err()? {
         Distrust::UnknownAuthority => {
             let (why, fix) = why_unknown(&chain.certificates, bundle)?;
             (Code::Untrusted, why, fix)
         }
         Distrust::Expired(c) => {
-            (Code::Expired, format!("{} expired at {}", subject(&c), c.validity().not_after), "renew it")
+            (Code::Expired, format!("{} expired at {}", called(&c), c.validity().not_after), "renew it")
         }
         Distrust::NotYetValid(c) => {
-            let why = format!("{} starts at {}", subject(&c), c.validity().not_before);
+            let why = format!("{} starts at {}", called(&c), c.validity().not_before);
             (Code::NotYetValid, why, "check the clock of the machine that made it, and make it again")
         }
         Distrust::WrongUsage(c) => {
-            let why = format!("{} does not allow server authentication", subject(&c));
+            let why = format!("{} does not allow server authentication", called(&c));
             (Code::WrongUsage, why, "make it again with the extended key usage `serverAuth`")
         }
         Distrust::Constrained(c) => {
-            let why = format!("the constraints of {} forbid it", subject(&c));
+            let why = format!("the constraints of {} forbid it", called(&c));
             (Code::Untrusted, why, "drop the name constraint, path length or critical extension that is in the way")
         }
     };
     let finding = code.says(format!("the API server will refuse the certificate of {}: {why}", route.name.host()));
     let mut related = "the certificate is here".to_owned();
     if code == Code::Untrusted {
-        related += &format!(", and the caBundle holds: {}", listed(bundle.iter().map(subject)));
+        related += &format!(", and the caBundle holds: {}", listed(bundle.iter().map(called)));
     }
     let place = endpoint.object.place_of(endpoint.bundle());
-    Some(finding.at(place).related(related, chain.place()).fix(or_reissue(fix, chain)))
+    Some(finding.at(place).related(related, chain.place()).fix(fix))
 }
 
 /// The cause and the fix, for the link at which the chain breaks.
@@ -139,12 +141,13 @@ fn why_unknown(chain: &[Certificate], bundle: &[Certificate]) -> Option<(String,
     })
 }
 
-fn or_reissue(fix: &str, chain: &Value) -> String {
-    let flag = if chain.certificates.iter().take(1).any(Certificate::has_helm_shape) {
-        "pass `--enable old-helm`, or "
-    } else {
-        ""
+/// Adds the other way out to a fault's fix.
+pub fn or_reissue(fault: Finding, chain: &Value) -> Finding {
+    let way = match chain.certificates.first() {
+        Some(leaf) if leaf.mark().is_some() => "render its install again or, in another install, ",
+        Some(leaf) if leaf.has_helm_shape() => "pass `--enable old-helm`, or ",
+        _ => "",
     };
-    let secret = chain.object.reference();
-    format!("{fix}.\nTo have certwire reissue it, {flag}add `adopt: [{secret}]` to the configuration")
+    let (own, secret) = (fault.fix.clone().unwrap_or_default(), chain.object.reference());
+    fault.fix(format!("{own}.\nTo have certwire reissue it, {way}add `adopt: [{secret}]` to the configuration"))
 }

@@ -1,6 +1,7 @@
 //! A certificate and a key that are loaded together and do not belong together.
 
 use super::audit::Audit;
+use super::called;
 use crate::finding::{Code, Finding};
 use crate::kube::{Kind, Store};
 use crate::survey::{FileRole, Value};
@@ -29,6 +30,6 @@ fn mismatch(chain: &Value, key: &Value) -> Option<Finding> {
     } else {
         "store the key that the certificate was made for, or make a new pair"
     };
-    let message = format!("the key in {} does not belong to the certificate `{}`", key.object, leaf.profile().subject);
+    let message = format!("the key in {} does not belong to {}", key.object, called(leaf));
     Some(Code::KeyMismatch.says(message).at(key.place()).related("the certificate is here", chain.place()).fix(fix))
 }

@@ -24,6 +24,7 @@ use rayon::prelude::*;
 use self::audit::Audit;
 use crate::finding::Finding;
 use crate::kube::Kind;
+use crate::pki::Certificate;
 use crate::plan::Envelope;
 use crate::run::{self, Findings};
 use crate::survey::Survey;
@@ -69,6 +70,14 @@ fn spread<'i, T: Sync, R: Send>(items: &'i [T], work: impl Fn(&'i T) -> Vec<R> +
     } else {
         items.par_iter().flat_map_iter(work).collect()
     }
+}
+
+/// A certificate's name in a message. Its subject may be empty.
+fn called(certificate: &Certificate) -> String {
+    let profile = certificate.profile();
+    let subject = (!profile.subject.is_empty()).then(|| profile.subject.to_string());
+    let name = subject.or_else(|| profile.names.first().map(ToString::to_string));
+    name.map_or_else(|| "a certificate with no name".into(), |name| format!("`{name}`"))
 }
 
 /// A list for a message.

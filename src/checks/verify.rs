@@ -69,9 +69,11 @@ fn with_reissuable<'a>(
             None if pair.leaf.has_helm_shape() => &[Code::Expired],
             None => return Vec::new(),
         };
-        let mut faults = handshake::faults(survey, route, endpoints, pair.value, now);
-        faults.retain(|fault| codes.contains(&fault.code));
+        let faults = handshake::faults(survey, route, endpoints, pair.value, now).into_iter();
         faults
+            .filter(|fault| codes.contains(&fault.code))
+            .map(|fault| handshake::or_reissue(fault, pair.value))
+            .collect()
     });
     faults.collect()
 }

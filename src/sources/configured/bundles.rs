@@ -26,9 +26,13 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
                 "set `create: true` to make it",
             );
         } else if certificates.is_empty() {
+            let from = bundle.from.as_ref();
+            let entry = from.and_then(|from| from.key.as_deref()).unwrap_or(DEFAULT_ENTRY);
+            let secret = from.and_then(|from| from.secret.as_ref()).map(|secret| secret.resolve(cx.namespace()));
+            let source = secret.map_or_else(|| "its source".into(), |secret| Store::secret(&secret).to_string());
             plan.leave(
                 place,
-                format!("{target} gets no copy: the source has no such entry"),
+                format!("{target} gets no copy: {source} has no CA in `{entry}`"),
                 "set `from.key` to the entry with the CA",
             );
         } else {
