@@ -16,3 +16,6 @@ spec:
       secret: asia-tls
       server: allocator
       trustedBy: Secret/allocator-client-ca
+  bundles:
+    # In place of the CA that the chart draws anew in every render.
+    - {authority: default, to: Secret/allocator-client-ca, key: client-ca.crt}

@@ -58,6 +58,10 @@ impl<'p, 's, 'a> Placement<'p, 's, 'a> {
             .filter_map(|object| object.annotation(SYNC_WAVE).str()?.trim().parse::<i64>().ok());
         let mut annotations: Vec<_> =
             waves.min().filter(|wave| *wave < 0).map(|wave| (SYNC_WAVE.into(), wave.to_string())).into_iter().collect();
+        // Helm deletes a release's objects before it runs these hooks.
+        if self.relatives(store, planned).any(|object| object.is_hook(&["post-delete"])) {
+            annotations.push((Object::RESOURCE_POLICY.into(), "keep".into()));
+        }
         if self.cx.envelope == Envelope::Package && store.is_secret() {
             for prefix in ["config.kubernetes.io", "internal.config.kubernetes.io"] {
                 annotations.push((format!("{prefix}/path"), Envelope::SECRETS_FILE.into()));

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::Issuances;
 use crate::kube::Store;
 use crate::pki::{Identity, PrivateKey};
-use crate::plan::{Content, Context, Material, Piece, Plan};
+use crate::plan::{Content, Context, Material, Piece, Plan, StorePlan};
 use crate::survey::{self, Item, Part, bytes_of};
 
 /// The plan with its certificates and keys.
@@ -24,7 +24,7 @@ pub struct FinalEntry<'r> {
 impl<'r> Rendered<'r> {
     pub fn new(plan: &'r Plan, issued: &'r Issuances) -> Self {
         let mut rendered = Self { issued, stores: BTreeMap::new() };
-        let entries = |planned: &'r crate::plan::StorePlan| {
+        let entries = |planned: &'r StorePlan| {
             planned.contents().map(|(name, content)| (name, rendered.parts(content))).collect()
         };
         rendered.stores = plan.stores.iter().map(|(store, planned)| (store, entries(planned))).collect();

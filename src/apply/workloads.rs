@@ -62,29 +62,32 @@ fn mount<'a>(workload: &Workload<'a>, mounts: &[NewMount], edits: &mut Edits<'a>
 /// Adds the arguments that the container lacks. `--flag=value` replaces that flag's old value.
 fn pass<'a>(container: Node<'a>, arguments: &[String], edits: &mut Edits<'a>) {
     let old: Vec<_> = ["command", "args"].into_iter().flat_map(|field| container.get(field).items()).collect();
-    let texts: Vec<_> = old.iter().map(|node| node.str().unwrap_or_default()).collect();
-    let flag = |argument: &str| {
-        argument.split_once('=').filter(|_| argument.starts_with('-')).map(|(flag, _)| flag.to_owned())
-    };
-    let is_repeated = |own: &str| arguments.iter().filter(|other| flag(other) == flag(own)).count() > 1;
+    let old_texts = || old.iter().map(|node| node.str().unwrap_or_default());
     // A flag and its value in two arguments are only there if they stand together.
-    let loose: Vec<_> = arguments.iter().filter(|argument| flag(argument).is_none()).collect();
-    let has_loose = loose.is_empty()
-        || texts
-            .iter()
-            .filter(|text| flag(text).is_none())
-            .collect::<Vec<_>>()
-            .windows(loose.len())
-            .any(|window| window.iter().zip(&loose).all(|(a, b)| *a == b));
+    let [old_words, words] = [words(old_texts()), words(arguments.iter().map(String::as_str))];
+    let has_words = (0..old_words.len()).any(|start| old_words[start..].starts_with(&words));
     for argument in arguments {
-        let is_there = if flag(argument).is_some() { texts.contains(&argument.as_str()) } else { has_loose };
-        let same_flag = texts
-            .iter()
-            .position(|text| flag(argument).is_some() && flag(text) == flag(argument) && !is_repeated(argument));
-        match same_flag {
-            _ if is_there => {}
-            Some(index) => edits.set(old[index], &[], json!(argument)),
+        let Some(name) = flag(argument) else {
+            if !has_words {
+                edits.push(container, &["args"], json!(argument));
+            }
+            continue;
+        };
+        let is_given_once = arguments.iter().filter(|other| flag(other) == Some(name)).count() == 1;
+        match old.iter().find(|node| is_given_once && node.str().and_then(flag) == Some(name)) {
+            _ if old_texts().any(|text| text == argument) => {}
+            Some(node) => edits.set(*node, &[], json!(argument)),
             None => edits.push(container, &["args"], json!(argument)),
         }
     }
+}
+
+/// The name in `--flag=value`.
+fn flag(argument: &str) -> Option<&str> {
+    argument.split_once('=').map(|(name, _)| name).filter(|name| name.starts_with('-'))
+}
+
+/// The arguments of any other form.
+fn words<'t>(arguments: impl Iterator<Item = &'t str>) -> Vec<&'t str> {
+    arguments.filter(|argument| flag(argument).is_none()).collect()
 }

@@ -34,7 +34,7 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
 }
 
 fn on_route<'a>(audit: &Audit<'_, 'a>, route: &Route, endpoint: &Endpoint<'a>, is_certain: bool) -> Option<Finding> {
-    let (object, bundle) = (endpoint.object, audit.survey.material.bundle(endpoint));
+    let (object, bundle) = (endpoint.object, audit.survey.material.anchors(endpoint));
     if endpoint.skips_verification() {
         let finding = Code::SkipVerify.says(format!("{object} trusts whoever answers at {}", route.name.host()));
         let fix = format!("give it a caBundle instead: `servers: [{{service: {}}}]` has certwire do so", route.name);
@@ -51,13 +51,17 @@ fn on_route<'a>(audit: &Audit<'_, 'a>, route: &Route, endpoint: &Endpoint<'a>, i
 }
 
 fn has_placeholder<'a>(audit: &Audit<'_, 'a>, endpoint: &Endpoint<'a>) -> bool {
-    endpoint.bundle().str().is_some_and(|text| !text.is_empty()) && audit.survey.material.bundle(endpoint).is_empty()
+    endpoint.bundle().str().is_some_and(|text| !text.is_empty()) && audit.survey.material.anchors(endpoint).is_empty()
 }
 
 fn missing<'a>(audit: &Audit<'_, 'a>, endpoint: &Endpoint<'a>, is_certain: bool) -> Option<Finding> {
     let object = endpoint.object;
     let who = endpoint.entry_name().map_or_else(|| object.to_string(), |webhook| format!("{webhook} in {object}"));
-    let what = if has_placeholder(audit, endpoint) { "a caBundle with no certificate in it" } else { "no caBundle" };
+    let what = match audit.survey.material.at(endpoint.bundle()) {
+        Some(_) => "a caBundle that is not PEM, with each line on its own, in base64 once",
+        None if has_placeholder(audit, endpoint) => "a caBundle with no certificate in it",
+        None => "no caBundle",
+    };
     let found = |ending: &str| {
         Code::BundleMissing.says(format!("{who} has {what}{ending}")).at(object.place_of(endpoint.bundle()))
     };

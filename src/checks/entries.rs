@@ -62,11 +62,11 @@ fn unloadable<'a>(audit: &Audit<'_, 'a>, server: &Server<'_, 'a>) -> Option<Find
         let (what, is_there) = match role {
             // A key of a kind that certwire cannot read may still be good.
             FileRole::Key => ("key", memmem::find(&found.bytes, b"PRIVATE KEY-----").is_some()),
-            _ => ("certificate", survey.material.at(found.node).is_some_and(|value| !value.certificates.is_empty())),
+            _ => ("certificate", survey.material.at(found.node).is_some_and(|value| !value.loadable.is_empty())),
         };
         (!is_there).then(|| {
-            let finding =
-                Code::EntryMissing.says(format!("{workload} reads `{entry}` of {store}, which holds no {what}"));
+            let finding = Code::EntryMissing
+                .says(format!("{workload} reads `{entry}` of {store}, which holds no readable {what}"));
             let finding = finding.at(place).related("the entry is here", object.place_of(found.node));
             finding.fix(format!("put a {what} in PEM there; certwire fills a Secret that holds only placeholders"))
         })

@@ -24,7 +24,7 @@ fn of_server<'a>(audit: &Audit<'_, 'a>, server: &Server<'_, 'a>, chain: &Value<'
     let mut judged = Vec::new();
     let mut may_change = false;
     for endpoint in route.endpoints.iter().filter(|endpoint| !endpoint.skips_verification()) {
-        let has_bundle = !audit.survey.material.bundle(endpoint).is_empty();
+        let has_bundle = !audit.survey.material.anchors(endpoint).is_empty();
         let keeper = audit.bundle_keeper(endpoint).filter(|_| !endpoint.object.is_live());
         let has_operator = matches!(keeper, Some(Keeper::UpdatesEndpoint(_)));
         may_change |= has_operator;
@@ -57,7 +57,7 @@ pub fn faults<'a>(
     let of_name = verifying.peek().and_then(|_| name_fault(route, chain));
     let mut seen = HashSet::new();
     let of_trust = verifying.filter_map(|endpoint| {
-        let bundle = survey.material.bundle(endpoint);
+        let bundle = survey.material.anchors(endpoint);
         seen.insert(endpoint.bundle().str()).then(|| trust_fault(route, endpoint, chain, bundle, now))?
     });
     of_name.into_iter().chain(of_trust).collect()

@@ -31,6 +31,7 @@ pub struct Arguments {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Show what would be done and why; needs no seed
     Explain(Box<explain::Arguments>),

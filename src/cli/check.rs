@@ -6,10 +6,10 @@ use clap::{Args, ValueEnum};
 use jiff::SignedDuration;
 use serde_json::json;
 
-use super::input::Input;
 use super::output::{self, Failure};
 use super::settings::{Settings, one_of};
 use crate::finding::{Code, Finding, Result, Severity, counted};
+use crate::hosts::input::Input;
 use crate::{Outcome, pki};
 
 const EXAMPLES: &str = "\

@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 
-use super::input::Input;
 use super::output::{self, Failure};
 use super::settings::Settings;
 use crate::finding::Result;
+use crate::hosts::input::Input;
 use crate::{Options, Outcome};
 
 const EXAMPLES: &str = "\

@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use anyhow::Context;
 use clap::{ArgGroup, Args};
 
-use super::input::Input;
 use super::output::{self, Failure};
 use super::settings::Settings;
 use crate::config::Reference;
 use crate::export::Wanted;
+use crate::hosts::input::Input;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -68,7 +68,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     }
     if arguments.webhook.is_some() {
         report += "Copy the files to `hostPath` on every control plane node, and merge kubeadm-patch.yaml into its ClusterConfiguration.\n\
-                   The API server must restart: it reads a kubeconfig only when it starts.\n";
+                   The API server must restart: it reads a kubeconfig only when it starts. For auditing, it also needs a policy.\n";
     }
     output::tell_warnings(&outcome.findings);
     output::print([report])

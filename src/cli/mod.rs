@@ -7,7 +7,6 @@ mod explain;
 mod export;
 #[cfg(unix)]
 mod helm;
-pub(crate) mod input;
 mod output;
 mod seed;
 mod settings;

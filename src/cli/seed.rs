@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use clap::Subcommand;
 
-use super::input::Input;
 use super::output::{self, Failure};
 use super::settings::parse_seeds;
 use crate::finding::Code;
+use crate::hosts::input::Input;
 use crate::pki::{self, RotationStep, Seed};
 
 #[derive(Subcommand)]

@@ -8,9 +8,9 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::Timestamp;
 use strum::VariantNames;
 
-use super::input::Input;
 use crate::config::{Config, Feature, Label};
 use crate::finding::{Code, Result};
+use crate::hosts::input::Input;
 use crate::{Host, Options, Seeding, Seeds};
 
 pub const SEED_FILE_VARIABLE: &str = "CERTWIRE_SEED_FILE";

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 
 use clap::{Args, CommandFactory};
 
-use super::input::Input;
 use super::output::{self, Failure};
 use super::settings::Settings;
+use crate::finding::{Code, Finding, Result};
+use crate::hosts::input::Input;
 use crate::hosts::krm::ResourceList;
-use crate::{Code, Finding, Outcome, Stream};
+use crate::{Outcome, Stream, pki};
 
 #[derive(Args)]
 #[group(skip)]
@@ -28,6 +29,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     if std::io::stdin().is_terminal() {
         return Err(Failure::of_the_call(super::Arguments::command().render_help().ansi().to_string()));
     }
+    pki::warm_up();
     let input = Input::stdin().map_err(|fatal| arguments.give_up(fatal))?;
     let stream = input.parse().map_err(|fatal| arguments.give_up(fatal))?;
     let list = ResourceList::of(&stream);
@@ -49,7 +51,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
 }
 
 impl Arguments {
-    fn write_report<T>(&self, outcome: &Outcome<T>) -> crate::finding::Result<()> {
+    fn write_report<T>(&self, outcome: &Outcome<T>) -> Result<()> {
         let Some(path) = &self.report else { return Ok(()) };
         std::fs::write(path, outcome.report()).map_err(|error| {
             let finding = Code::BadCall.says(format!("cannot write the report {}: {error}", path.display()));
@@ -67,7 +69,7 @@ fn transform<'t>(
     arguments: &Arguments,
     stream: &Stream<'t>,
     list: Option<ResourceList<'_, 't>>,
-) -> crate::finding::Result<Outcome<Stream<'t>>> {
+) -> Result<Outcome<Stream<'t>>> {
     let live = arguments.settings.read_live()?;
     let given = list.map(|list| list.config()).transpose()?.flatten();
     let mut options = arguments.settings.seeded_options(given, live.as_ref())?;

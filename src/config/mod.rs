@@ -4,7 +4,7 @@ mod read;
 mod requests;
 mod values;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -51,7 +51,7 @@ pub struct Config {
     /// Secrets to reissue although a person supplied them.
     pub(crate) adopt: Vec<Reference>,
     /// Which authority signs in place of each cert-manager issuer.
-    pub(crate) issuers: std::collections::BTreeMap<String, String>,
+    pub(crate) issuers: BTreeMap<String, String>,
     /// CAs. The one called `default` always exists.
     pub(crate) authorities: Vec<Authority>,
     /// Serving certificates.

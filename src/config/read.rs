@@ -84,11 +84,17 @@ impl Config {
             files.push((format!("spec.bundles[{index}].from.file"), &mut from.file));
         }
         for (path, file) in files.into_iter().filter_map(|(path, file)| Some((path, file.as_mut()?))) {
-            let fault = |message| Code::BadConfig.says(message).at(place(&self.places, &path));
-            let text = read(&file.path).map_err(|error| Finding { fix: error.fix, ..fault(error.message) })?;
+            let (place, name) = (place(&self.places, &path), file.path.display().to_string());
+            let text = match read(&file.path) {
+                Ok(text) => text,
+                Err(_) if may_hold_a_secret(&name) => return pasted_secret().at(place).fail(),
+                // Only a file that is no text has a fault in a line.
+                Err(binary) if binary.place.line.is_some() => String::new(),
+                Err(error) => return Finding { code: Code::BadConfig, place, ..*error }.fail(),
+            };
             file.parts = survey::scan(text.as_bytes());
             if file.parts.is_empty() {
-                let finding = fault(format!("{} holds no PEM certificate or key", file.path.display()));
+                let finding = Code::BadConfig.says(format!("{name} holds no PEM certificate or key")).at(place);
                 return finding.fix("give a PEM file; a key must not be encrypted").fail();
             }
         }
@@ -107,6 +113,9 @@ fn deserialize(text: &str, root: Node) -> Result<Config> {
 
 /// serde's message without its own idea of the place, and with the nearest name instead of all names.
 fn complaint(message: &str) -> Finding {
+    if may_hold_a_secret(message) {
+        return pasted_secret();
+    }
     let message = message.rsplit_once(" at line ").map_or(message, |(message, _)| message);
     let message = message.split_once(": ").filter(|(path, _)| !path.contains(' ')).map_or(message, |(_, rest)| rest);
     match message.split_once(", expected").filter(|_| message.starts_with("unknown ")) {
@@ -118,6 +127,21 @@ fn complaint(message: &str) -> Finding {
         }
         None => Code::BadConfig.says(message).fix("`certwire schema` describes every field"),
     }
+}
+
+/// Whether text has PEM in it, or a long run of hex or base64.
+fn may_hold_a_secret(text: &str) -> bool {
+    const SHORTEST_SEED: usize = 43;
+    let is_random = |run: &str| {
+        let capitals = run.chars().filter(char::is_ascii_uppercase).count();
+        run.len() >= SHORTEST_SEED && (capitals * 6 > run.len() || run.chars().all(|c| c.is_ascii_hexdigit()))
+    };
+    text.contains("-----BEGIN") || text.split(|c: char| !c.is_ascii_alphanumeric() && !"+/".contains(c)).any(is_random)
+}
+
+fn pasted_secret() -> Finding {
+    let finding = Code::BadConfig.says("this looks like a key or a seed, and no field takes one");
+    finding.fix("give a CA as `certFile` and `keyFile`, by their paths, and the seed with `--seed-file`")
 }
 
 /// Lines are not quoted: someone may have pasted a seed or a key into one.

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use serde::Serialize;
 
 use crate::kube::{Kind, Object};
-use crate::plan::{Context, Plan, Source};
+use crate::plan::{self, Context, Plan, Source};
 
 /// Kubernetes' own cluster-wide kinds that charts hold, beside those that `Kind` knows.
 const CLUSTER_WIDE: [&str; 13] = [
@@ -48,7 +48,7 @@ pub struct SharedName {
 }
 
 pub fn renames(plan: &Plan) -> Vec<Rename> {
-    let rename = |crate::plan::Rename { object, name }: &crate::plan::Rename| Rename {
+    let rename = |plan::Rename { object, name }: &plan::Rename| Rename {
         kind: object.kind_name.into(),
         namespace: Some(object.namespace).filter(|namespace| !namespace.is_empty()).map(Into::into),
         from: object.name.into(),

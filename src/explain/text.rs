@@ -125,7 +125,8 @@ impl Explanation {
         }
         for rename in &self.renames {
             let namespace = rename.namespace.as_ref().map(|namespace| format!("{namespace}/")).unwrap_or_default();
-            let warning = if rename.keep_old { " (Kubernetes reserves the old name: never delete it)" } else { "" };
+            let warning =
+                if rename.keep_old { " (the old name may be one of Kubernetes' own, which must stay)" } else { "" };
             page.item(&format!("{}/{namespace}{} -> {}{warning}", rename.kind, rename.from, rename.to));
         }
         if !self.removals.is_empty() {

@@ -2,4 +2,5 @@
 
 pub mod argocd;
 pub mod helm;
+pub mod input;
 pub mod krm;

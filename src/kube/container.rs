@@ -22,6 +22,13 @@ pub struct Mount<'a> {
     pub sub_path: Option<&'a str>,
 }
 
+impl Mount<'_> {
+    /// Whether a path is this one, or lies below it.
+    pub fn holds(&self, path: &str) -> bool {
+        path.strip_prefix(self.path).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    }
+}
+
 /// A flag, without its dashes, or an environment variable.
 pub struct Setting<'a> {
     pub node: Node<'a>,
@@ -38,7 +45,10 @@ impl<'a> Container<'a> {
                 node,
                 volume: node.get("name").str()?,
                 path: node.get("mountPath").str()?.trim_end_matches('/'),
-                sub_path: node.get("subPath").str().filter(|path| !path.is_empty()),
+                sub_path: ["subPath", "subPathExpr"]
+                    .iter()
+                    .filter_map(|key| node.get(key).str())
+                    .find(|path| !path.is_empty()),
             })
         };
         let mut container = Self {
@@ -52,6 +62,14 @@ impl<'a> Container<'a> {
         container.read_environment(namespace);
         container.read_command_line();
         container
+    }
+
+    /// Whether it hands a script to a shell, so that further arguments go to the script and not to the program.
+    pub fn runs_a_script(&self) -> bool {
+        let words = ["command", "args"].into_iter().flat_map(|field| self.node.get(field).items());
+        let mut words = words.filter_map(Node::str);
+        let is_shell = |program: &str| matches!(program.rsplit('/').next(), Some("sh" | "bash" | "ash" | "dash"));
+        words.next().is_some_and(is_shell) && words.any(|word| word.starts_with('-') && word.ends_with('c'))
     }
 
     /// Whether it declares a port of this name or number.
@@ -98,8 +116,12 @@ impl<'a> Container<'a> {
         }
     }
 
-    /// Fills in `$(VAR)` as the kubelet does: from earlier variables, leaving unknown ones as they are.
+    /// Fills in `$(VAR)` as the kubelet does: from earlier variables, leaving unknown ones as they are. `$$` is one `$`.
     fn expand(&self, text: &str) -> String {
+        text.split("$$").map(|part| self.substitute(part)).collect::<Vec<_>>().join("$")
+    }
+
+    fn substitute(&self, text: &str) -> String {
         // Variables that double each other would otherwise grow without bound.
         const LONGEST_VALUE: usize = 4096;
         let mut parts = text.split("$(");

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Backend, Kind, Object, Objects, Ref, Service, Workloads};
+use crate::finding::Place;
 use crate::yaml::Node;
 
 const DEFAULT_PORT: i64 = 443;
@@ -101,7 +102,7 @@ impl<'a> Route<'a> {
     }
 
     /// Where the route is first asked for.
-    pub fn place(&self) -> crate::finding::Place {
+    pub fn place(&self) -> Place {
         let dialled = self.endpoints.first().map(|first| first.object.place_of(first.config.at(&["service", "name"])));
         dialled.or(self.service.map(|service| service.0.place())).unwrap_or_default()
     }

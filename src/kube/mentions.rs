@@ -7,7 +7,7 @@ use aho_corasick::AhoCorasick;
 use super::{Kind, Object, workload};
 use crate::yaml::Node;
 
-/// For each name, where it stands in arguments, environment, a ConfigMap or a custom resource.
+/// For each name, where it stands in arguments, environment, a CSI volume, a ConfigMap or a custom resource.
 pub struct Mentions<'a>(HashMap<&'a str, Vec<(Object<'a>, Node<'a>)>>);
 
 impl<'a> Mentions<'a> {
@@ -41,7 +41,9 @@ fn free_text(object: Object<'_>) -> impl Iterator<Item = Node<'_>> {
         Some(template) => {
             let containers = ["containers", "initContainers"].map(|field| template.at(&["spec", field]));
             let containers = containers.into_iter().flat_map(Node::items);
-            containers.flat_map(|container| ["command", "args", "env"].map(|field| container.get(field))).collect()
+            let told = containers.flat_map(|container| ["command", "args", "env"].map(|field| container.get(field)));
+            let volumes = template.at(&["spec", "volumes"]).items();
+            told.chain(volumes.map(|volume| volume.at(&["csi", "volumeAttributes"]))).collect()
         }
         None if object.is_custom_resource() => {
             let fields = object.node.entries().filter(|(key, _)| !matches!(*key, "apiVersion" | "kind" | "metadata"));

@@ -63,6 +63,7 @@ impl<'a> Object<'a> {
     pub const REPLACED: &'static str = "certwire.dev/replaced";
     pub const LOCAL_CONFIG: &'static str = "config.kubernetes.io/local-config";
     pub const HELM_4_SOURCE: &'static str = "postrenderer.helm.sh/postrender-filename";
+    pub const RESOURCE_POLICY: &'static str = "helm.sh/resource-policy";
     pub const KRM_PATH: &'static str = "internal.config.kubernetes.io/path";
 
     pub fn new(node: Node<'a>) -> Option<Self> {
@@ -150,9 +151,13 @@ impl<'a> Object<'a> {
         lists.into_iter().flatten().flat_map(|list| list.split(',')).map(str::trim)
     }
 
-    /// Whether the host waits for this object before it applies the rest.
+    pub fn is_hook(&self, of: &[&str]) -> bool {
+        self.hooks().any(|hook| of.contains(&hook))
+    }
+
+    /// Whether the host waits for this object before it applies the rest of a new install.
     pub fn is_early_hook(&self) -> bool {
-        self.hooks().any(|hook| matches!(hook, "pre-install" | "PreSync"))
+        self.is_hook(&["pre-install", "PreSync"])
     }
 
     /// The template that Helm names in a comment above the document.

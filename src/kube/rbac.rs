@@ -1,6 +1,6 @@
 //! Who may do what.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{Kind, Object, Objects, Ref, selects};
 use crate::yaml::Node;
@@ -78,12 +78,18 @@ impl<'a> Binding<'a> {
         Some(Self { object, role_kind, role, has_other_subjects: subjects.count() > accounts.len(), accounts })
     }
 
-    fn groups_of_accounts(&self) -> impl Iterator<Item = Ref> {
-        let groups =
-            self.object.node.get("subjects").items().filter(|subject| subject.get("kind").str() == Some("Group"));
-        groups.filter_map(|group| match group.get("name").str()? {
-            "system:serviceaccounts" | "system:authenticated" => Some(Ref::new("", "")),
-            name => Some(Ref::new(name.strip_prefix("system:serviceaccounts:")?, "")),
+    /// The accounts that it names as users, and its groups of accounts.
+    fn other_accounts(&self) -> impl Iterator<Item = Ref> {
+        self.object.node.get("subjects").items().filter_map(|subject| {
+            match (subject.get("kind").str()?, subject.get("name").str()?) {
+                ("Group", "system:serviceaccounts" | "system:authenticated") => Some(Ref::new("", "")),
+                ("Group", name) => Some(Ref::new(name.strip_prefix("system:serviceaccounts:")?, "")),
+                ("User", name) => {
+                    let (namespace, name) = name.strip_prefix("system:serviceaccount:")?.split_once(':')?;
+                    Some(Ref::new(namespace, name))
+                }
+                _ => None,
+            }
         })
     }
 
@@ -104,18 +110,28 @@ impl<'a> Rbac<'a> {
         let bindings: Vec<_> = bindings.filter_map(|object| Binding::new(object, objects)).collect();
         let mut by_account: HashMap<_, Vec<_>> = HashMap::new();
         for (index, binding) in bindings.iter().enumerate() {
-            for account in binding.accounts.iter().cloned().chain(binding.groups_of_accounts()) {
+            for account in binding.accounts.iter().cloned().chain(binding.other_accounts()) {
                 by_account.entry(account).or_default().push(index);
             }
         }
         let cluster_roles: Vec<_> = objects.of(Kind::ClusterRole).collect();
         let rules = bindings.iter().map(|binding| {
             let role = objects.find(binding.role_kind, &binding.role)?;
-            let is_aggregate = role.node.get("aggregationRule").is_map();
-            let candidates = cluster_roles.iter().copied().take_while(|_| is_aggregate);
-            Some(candidates.filter(|part| Self::aggregates(role, *part)).chain([role]).flat_map(Rule::all_of).collect())
+            Some(Self::with_parts(role, &cluster_roles).into_iter().flat_map(Rule::all_of).collect())
         });
         Self { rules: rules.collect(), bindings, by_account }
+    }
+
+    /// A role and all that it aggregates, at any depth.
+    fn with_parts(role: Object<'a>, cluster_roles: &[Object<'a>]) -> HashSet<Object<'a>> {
+        let (mut all, mut waiting) = (HashSet::from([role]), vec![role]);
+        while let Some(whole) = waiting.pop() {
+            if whole.node.get("aggregationRule").is_map() {
+                waiting
+                    .extend(cluster_roles.iter().filter(|part| Self::aggregates(whole, **part) && all.insert(**part)));
+            }
+        }
+        all
     }
 
     pub fn aggregates(whole: Object, part: Object) -> bool {

@@ -41,7 +41,10 @@ impl<'a> Service<'a> {
     /// The backends of one port, or of all ports.
     pub fn backends(self, port: Option<i64>, workloads: &Workloads<'a>) -> Vec<Backend> {
         let ports = self.0.spec().get("ports").items().filter(|own| port.is_none() || own.get("port").int() == port);
-        let targets: Vec<_> = ports.filter_map(|own| own.get("targetPort").str().or(own.get("port").str())).collect();
+        let target = |own: Node<'a>| {
+            own.get("targetPort").str().filter(|target| !matches!(*target, "" | "0")).or(own.get("port").str())
+        };
+        let targets: Vec<_> = ports.filter_map(target).collect();
         let (selected, is_exact) = self.selected(workloads);
         let backend = |workload| {
             let those = |owns: &dyn Fn(&Container, &str) -> bool| {

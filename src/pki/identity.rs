@@ -72,11 +72,6 @@ impl Identity {
         Self::new(Role::Hidden, "authority", &[name.as_bytes()])
     }
 
-    /// A configured CA whose key is stored.
-    pub fn stored_authority(name: &str) -> Self {
-        Self::new(Role::Written, "stored-authority", &[name.as_bytes()])
-    }
-
     /// A CA made for one leaf.
     pub fn issuer_of(leaf: Identity) -> Self {
         Self::new(Role::Hidden, "issuer-of", &[&leaf.0])

@@ -28,7 +28,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 pub use alt_name::{AltName, Oid};
 pub use certificate::Certificate;
 pub use constraints::{NameConstraints, Subtree};
-pub use derive::{KeyRequest, derive_keys};
+pub use derive::{KeyRequest, derive_keys, warm_up};
 pub use identity::{Generation, Identity, Install, Role};
 pub use issue::{Request, Signer, issue};
 pub use key::{Algorithm, KeyEncoding, PrivateKey, PublicKey};

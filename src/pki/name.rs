@@ -52,14 +52,29 @@ pub struct Name(Vec<u8>);
 impl Name {
     /// One relative name for each part, in the order given. Empty values are left out.
     pub fn new(parts: &[(Attribute, &str)]) -> Result<Name, Error> {
+        Self::of_groups(parts.chunks(1))
+    }
+
+    /// As Go writes it: neighbours of one attribute share a relative name. Programs that list whole names notice.
+    pub fn grouped(parts: &[(Attribute, &str)]) -> Result<Name, Error> {
+        Self::of_groups(parts.chunk_by(|one, other| one.0 == other.0))
+    }
+
+    fn of_groups<'p>(groups: impl Iterator<Item = &'p [(Attribute, &'p str)]>) -> Result<Name, Error> {
         let mut name = Name::default();
-        for &(attribute, value) in parts.iter().filter(|(_, value)| !value.is_empty()) {
-            if attribute == Attribute::CommonName && value.len() > MAX_COMMON_NAME {
-                return Err(Error::new(format!(
-                    "the common name {value:?} is over {MAX_COMMON_NAME} bytes; shorten it"
-                )));
+        for group in groups {
+            let mut attributes = Vec::new();
+            for &(attribute, value) in group.iter().filter(|(_, value)| !value.is_empty()) {
+                if attribute == Attribute::CommonName && value.len() > MAX_COMMON_NAME {
+                    let message = format!("the common name {value:?} is over {MAX_COMMON_NAME} bytes; shorten it");
+                    return Err(Error::new(message));
+                }
+                attributes
+                    .extend(Some(text_attribute(attribute.oid(), value)?).filter(|new| !attributes.contains(new)));
             }
-            name.push(vec![text_attribute(attribute.oid(), value)?])?;
+            if !attributes.is_empty() {
+                name.push(attributes)?;
+            }
         }
         Ok(name)
     }
@@ -92,7 +107,7 @@ impl Name {
         self.0.is_empty()
     }
 
-    pub(super) fn has_at_most_a_common_name(&self) -> bool {
+    pub fn has_at_most_a_common_name(&self) -> bool {
         self.is_empty() || matches!(&self.attributes()[..], [only] if only.oid == rfc4519::CN)
     }
 

@@ -5,6 +5,7 @@ use der::oid::db::{rfc5912, rfc8410};
 use p256::ecdsa::signature::hazmat::{PrehashSigner, PrehashVerifier};
 use p256::ecdsa::signature::{Signer, Verifier};
 use pkcs8::spki::AlgorithmIdentifierRef;
+use ring::signature::{ECDSA_P256_SHA256_ASN1, UnparsedPublicKey};
 use rsa::Pkcs1v15Sign;
 use rsa::pkcs1::{DecodeRsaPrivateKey, DecodeRsaPublicKey};
 use sha1::Sha1;
@@ -121,6 +122,10 @@ impl Scheme {
             }};
         }
         match (family, self) {
+            // Nearly every run checks these, and ring takes a tenth of the time.
+            (Family::P256, Self::Ecdsa(Digest::Sha256)) => {
+                UnparsedPublicKey::new(&ECDSA_P256_SHA256_ASN1, key).verify(message, signature).ok()
+            }
             (Family::P256, Self::Ecdsa(digest)) => ecdsa!(p256, digest),
             (Family::P384, Self::Ecdsa(digest)) => ecdsa!(p384, digest),
             (Family::P521, Self::Ecdsa(digest)) => ecdsa!(p521, digest),

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::{Context, Material, Plan, Source};
 use crate::config::Generations;
 use crate::finding::{Code, Place, Result};
+use crate::kube::Ref;
 use crate::pki::{Algorithm, AltName, Certificate, Identity, Lifetime, Name, PrivateKey, Profile, Role, Validity};
 
 /// No chain is longer, which also ends any loop.
@@ -98,6 +99,17 @@ impl Plan<'_> {
         if let Some(issuance) = self.certificates.get_mut(&identity) {
             issuance.profile.names.extend(names);
         }
+    }
+
+    /// Adds the name under which a Service is dialled, and those of its other names that the CAs may vouch for.
+    pub fn add_service_names(&mut self, identity: Identity, service: &Ref, names: impl IntoIterator<Item = AltName>) {
+        let profiles = self.lineage(identity).flat_map(|(_, issuance)| {
+            let supplied = if let Issuer::Supplied(ca) = &issuance.issuer { Some(ca.chain()) } else { None };
+            supplied.into_iter().flatten().map(Certificate::profile).chain([&issuance.profile])
+        });
+        let limits: Vec<_> = profiles.filter_map(|profile| profile.constraints.clone()).collect();
+        let permitted = names.into_iter().filter(|name| limits.iter().all(|limit| limit.permits(name)));
+        self.add_names(identity, permitted.chain([AltName::Dns(service.host())]));
     }
 
     pub fn is_ca(&self, identity: Identity) -> bool {

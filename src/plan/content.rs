@@ -1,7 +1,7 @@
 //! What an entry, a bundle or a field will hold, before any key exists.
 
 use crate::pki::{Certificate, Identity, KeyEncoding};
-use crate::survey::Part;
+use crate::survey::{Part, certificates_in};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Material {
@@ -66,7 +66,7 @@ impl Content {
             Piece::DerKey(identity, encoding) => vec![Material::Key(*identity, *encoding)],
             Piece::Base64(inner) => inner.materials(),
             Piece::Verbatim(part) => {
-                crate::survey::certificates_in(std::slice::from_ref(part)).into_iter().map(Material::Supplied).collect()
+                certificates_in(std::slice::from_ref(part)).into_iter().map(Material::Supplied).collect()
             }
         };
         self.0.iter().flat_map(materials).collect()

@@ -127,9 +127,10 @@ impl<'a> Context<'_, 'a> {
     }
 
     /// Whether the stream is what Helm 3 gives a post-renderer: Helm's comments, and no hook.
-    pub fn looks_like_helm_3(&self) -> bool {
+    pub fn may_lack_hooks(&self) -> bool {
         let mut objects = self.survey.objects.iter();
-        objects.clone().any(|object| object.source_comment().is_some())
+        !self.sees_hooks()
+            && objects.clone().any(|object| object.source_comment().is_some())
             && objects.all(|object| object.hooks().next().is_none())
     }
 

@@ -1,7 +1,7 @@
 //! What backends will serve once the plan is carried out.
 
 use super::{Context, Plan};
-use crate::kube::{Backend, Endpoint, Ref, Route};
+use crate::kube::{Backend, Endpoint, Object, Ref, Route};
 use crate::pki::{Certificate, Identity};
 use crate::survey::{Keeper, Offer, Pair, Served};
 
@@ -46,6 +46,11 @@ impl<'a> Plan<'a> {
         Some(Served { secret: self.rewired(&served.secret).clone(), ..served })
     }
 
+    /// Whether a Secret holds a certificate and key that a person supplied, and that nothing has adopted.
+    pub fn is_supplied(&self, cx: &Context, secret: &Ref) -> bool {
+        self.pairs_in(secret).is_empty() && cx.survey.material.pairs(secret).iter().any(|pair| !cx.is_own(pair.leaf))
+    }
+
     /// Whether a source has given this route a certificate or a bundle.
     pub fn serves(&self, cx: &Context<'_, 'a>, route: &Route<'a>) -> bool {
         let is_ours =
@@ -84,7 +89,7 @@ impl<'a> Context<'_, 'a> {
     }
 
     /// An object on the route that is to be left alone.
-    pub fn skipped_on(&self, route: &Route<'a>) -> Option<crate::kube::Object<'a>> {
+    pub fn skipped_on(&self, route: &Route<'a>) -> Option<Object<'a>> {
         let workloads = route.backends.iter().map(|backend| self.survey.workloads[backend.workload].object);
         let objects =
             route.endpoints.iter().map(|endpoint| endpoint.object).chain(route.service.map(|service| service.0));

@@ -30,6 +30,6 @@ pub fn refuse_to_orphan_bindings<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, 
 
 /// Helm leaves a role that it is told to keep, and one that is another install's.
 fn outlives_the_deploy(cx: &Context, role: &Object) -> bool {
-    let is_kept = role.annotation("helm.sh/resource-policy").str() == Some("keep");
+    let is_kept = role.annotation(Object::RESOURCE_POLICY).str() == Some("keep");
     role.helm_release().is_some_and(|(namespace, _)| is_kept || namespace != cx.namespace())
 }

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 
 use self::keep::Reasons;
 use crate::config::Feature;
-use crate::finding::{Code, Result};
+use crate::finding::{Code, Finding, Result};
 use crate::kube::{Binding, Kind, Object, Ref, Rule};
 use crate::plan::{Context, Plan, Rename};
 
@@ -135,6 +135,6 @@ fn follow_resource_names<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, names: &
     }
 }
 
-fn kept(object: &Object, why: &str, fix: &str) -> crate::finding::Finding {
+fn kept(object: &Object, why: &str, fix: &str) -> Finding {
     Code::NameKept.says(format!("{object} keeps its name: {why}")).at(object.place()).fix(fix)
 }

@@ -7,7 +7,7 @@ use crate::finding::Result;
 use crate::kube::{Backend, Kind, Route, Store, WorkloadId};
 use crate::pki::{KeyEncoding, Profile};
 use crate::plan::{Context, Issuance, Issuer, Layout, Plan, Source};
-use crate::survey::{Mounted, Purpose, ServingPaths, speaks_of_tls, supplying_volume};
+use crate::survey::{Mounted, Purpose, ServingPaths, doubt_about_mounting, speaks_of_tls};
 
 pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
     // A container has one serving path, so all the routes that reach it share its certificate.
@@ -92,8 +92,8 @@ fn serving_container(cx: &Context, backend: &Backend) -> Result<(WorkloadId, usi
     });
     if let Some(used) = named {
         Err(format!("{} gets {} by name or through its environment", workload.object, used.store))
-    } else if let Some(volume) = supplying_volume(workload, container) {
-        Err(format!("the volume `{volume}` of {} may supply one", workload.object))
+    } else if let Some(why) = doubt_about_mounting(workload, container) {
+        Err(why)
     } else if ServingPaths::of(container).is_empty() && cx.survey.rbac.may_read_secrets(&workload.account) {
         Err(format!("{} may read Secrets, so it may load its certificate through the API", workload.object))
     } else {

@@ -114,7 +114,7 @@ fn patches<'s, 'a>(
     let create = *calls.iter().find(|call| call.is("create")).ok_or("no Job here creates it")?;
     if let Some(why) = cx.obstacle(secret) {
         return Err(why);
-    } else if !cx.survey.material.pairs(secret).is_empty() && plan.pairs_in(secret).is_empty() {
+    } else if plan.is_supplied(cx, secret) {
         return Err("it holds a certificate that a person supplied".into());
     } else if cx.survey.maker(secret).is_some_and(|maker| maker.kind == Kind::Certificate) {
         return Err("a Certificate makes it too".into());
@@ -166,7 +166,7 @@ fn replace<'a>(plan: &mut Plan<'a>, secret: &Ref, create: Call<'_, 'a>, patches:
     planned.origin = Some(create.job.object);
     planned.secret_type = Some(create.flag("secret-type").unwrap_or("Opaque").into());
     // An upgrade without certwire would otherwise delete the Secret after the Job has seen it and done nothing.
-    planned.annotations.insert("helm.sh/resource-policy".into(), "keep".into());
+    planned.annotations.insert(Object::RESOURCE_POLICY.into(), "keep".into());
     for (endpoint, policy) in patches {
         plan.set_bundle(endpoint, Content::of([plan.anchor(identity)]));
         let spelled = policy.map(|policy| if policy.eq_ignore_ascii_case("ignore") { "Ignore" } else { "Fail" });

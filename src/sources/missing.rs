@@ -11,7 +11,10 @@ use crate::plan::{Context, Issuance, Issuer, Layout, Plan, Source};
 use crate::survey::{FileRole, Mounted, Purpose};
 
 /// Text that another tool replaces with the real value, or that is a real value in a form that certwire cannot read.
-const NO_PLACEHOLDERS: [&str; 9] = ["${", "$(", "{{", "<path:", "ENC[", "://", "vault:", "ENCRYPTED", "MII"];
+const NO_PLACEHOLDERS: [&str; 8] = ["$", "{{", "<path:", "ENC[", "://", "vault:", "ENCRYPTED", "MII"];
+
+/// Makes Argo CD's vault plugin replace any `<word>`.
+const FILLED_FROM_A_VAULT: &str = "avp.kubernetes.io/path";
 
 pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
     let mut wanted: BTreeMap<Ref, Vec<&Route>> = BTreeMap::new();
@@ -29,11 +32,16 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
             continue;
         }
         let layout = layout(cx, &secret, &readers);
+        let place = routes.first().map(|route| route.place()).unwrap_or_default();
         match doubt(cx, plan, &secret, &routes, &layout) {
             Some(why) => {
-                let place = routes.first().map(|route| route.place()).unwrap_or_default();
                 let fix = "if nothing else makes it, list the Service under `servers`";
                 plan.leave(place, format!("Secret {secret} is left to someone else: {why}"), fix);
+            }
+            None if readers.iter().all(|reader| reader.reads.is_empty() && reader.purpose < Purpose::Serving) => {
+                let why = format!("nothing names the files of Secret {secret}, so they are `tls.crt` and `tls.key`");
+                plan.leave(place, why, "if the program reads others, list them as `keys` under `servers`");
+                make(cx, plan, &secret, &routes, &layout)?;
             }
             None => make(cx, plan, &secret, &routes, &layout)?,
         }
@@ -81,7 +89,7 @@ fn doubt<'a>(
     {
         return Some(why);
     }
-    if survey.objects.find(Kind::Secret, secret).is_some() {
+    if let Some(object) = survey.objects.find(Kind::Secret, secret) {
         let mut values = layout
             .0
             .iter()
@@ -89,7 +97,11 @@ fn doubt<'a>(
             .filter_map(|(name, _)| survey.material.entry(&store, name));
         let is_real = values.any(|entry| survey.material.at(entry.node).is_some() || !is_placeholder(&entry.bytes));
         let has_none = layout.0.keys().all(|name| survey.material.entry(&store, name).is_none());
-        return (is_real || has_none).then(|| "it holds something that is no placeholder for a certificate".into());
+        return (is_real || has_none || object.annotation(FILLED_FROM_A_VAULT).exists())
+            .then(|| "it holds something that is no placeholder for a certificate".into());
+    }
+    if let Some(hook) = users().find(|user| user.object.is_hook(&["pre-upgrade"]) && user.requires(&store)) {
+        return Some(format!("in an upgrade, the hook {} would wait for ever for a new Secret", hook.object));
     }
     // A new name reaches only volumes. A pod that both mounts the Secret and is told its name serves the mounted one.
     let is_out_of_reach = |user: &&Workload| {
@@ -113,10 +125,16 @@ fn unclear_use<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, secret: &Ref, route: &
         let own = mounted.iter().filter(|mounted| mounted.secret == *secret).max_by_key(|mounted| mounted.purpose)?;
         let is_rival =
             |other: &&Mounted| other.secret != *secret && other.purpose >= own.purpose && other.looks_like_tls();
+        let is_its_ca = |other: &&Mounted| {
+            let is_absent = cx.survey.objects.find(Kind::Secret, &other.secret).is_none();
+            other.secret != *secret && other.is_required && other.holds_the_webhooks_ca() && is_absent
+        };
         if !own.is_required {
             Some("the pod does not wait for it".into())
         } else if let Some(rival) = mounted.iter().find(is_rival) {
             Some(format!("the pod may serve Secret {} instead", rival.secret))
+        } else if let Some(ca) = mounted.iter().find(is_its_ca) {
+            Some(format!("the pod also waits for its CA, in Secret {}", ca.secret))
         } else {
             plan.updater(cx, route).filter(|_| own.purpose <= Purpose::Unknown).map(|keeper| keeper.to_string())
         }
@@ -167,5 +185,5 @@ fn make<'a>(
 
 fn may_hide_hooks(cx: &Context, layout: &Layout) -> bool {
     let reads_certgens = ["cert", "key"].iter().all(|entry| layout.0.contains_key(*entry));
-    !cx.config.names(Feature::Missing) && !cx.sees_hooks() && (reads_certgens || cx.looks_like_helm_3())
+    !cx.config.names(Feature::Missing) && (reads_certgens && !cx.sees_hooks() || cx.may_lack_hooks())
 }

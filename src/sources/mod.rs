@@ -11,6 +11,7 @@ mod signers;
 
 use crate::config::Feature;
 use crate::finding::Result;
+use crate::kube::Ref;
 use crate::plan::{Context, Plan};
 
 type AddToPlan = for<'a> fn(&Context<'_, 'a>, &mut Plan<'a>) -> Result<()>;
@@ -33,9 +34,9 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
 }
 
 /// The Secret that certwire makes for a Service, or in place of a missing one.
-fn own_secret(after: &crate::kube::Ref) -> crate::kube::Ref {
+fn own_secret(after: &Ref) -> Ref {
     const LONGEST_NAME: usize = 253;
     const SUFFIX: &str = "-certwire";
     let stem: String = after.name.trim_end_matches(SUFFIX).chars().take(LONGEST_NAME - SUFFIX.len()).collect();
-    crate::kube::Ref::new(&after.namespace, &format!("{}{SUFFIX}", stem.trim_end_matches('.')))
+    Ref::new(&after.namespace, &format!("{}{SUFFIX}", stem.trim_end_matches('.')))
 }

@@ -12,7 +12,7 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
     let mut served = HashSet::new();
     for service in cx.survey.objects.of(Kind::Service).filter(|service| !cx.skips(service)) {
         let Some((secret, annotations)) = service_ca_secret(&service) else { continue };
-        let is_supplied = plan.pairs_in(&secret).is_empty() && !cx.survey.material.pairs(&secret).is_empty();
+        let is_supplied = plan.is_supplied(cx, &secret);
         if let Some(why) = cx.obstacle(&secret).or(is_supplied.then(|| format!("a person supplied Secret {secret}"))) {
             plan.leave(
                 service.place(),

@@ -23,6 +23,8 @@ const AUTHORITY: &[&str] = &[
 const CERTIFICATE: &[&str] =
     &["cert", "certs", "crt", "certificate", "certificates", "certfile", "certdir", "certpath", "tlscert", "fullchain"];
 const TLS: &[&str] = &["tls", "ssl", "pki", "https"];
+/// The words with which the name of a flag for a certificate's file or directory ends.
+const PATH: &[&str] = &["dir", "directory", "folder", "path", "file", "cert", "crt", "certdir", "certfile", "certpath"];
 const WEBHOOK: &[&str] = &["webhook", "webhooks", "admission"];
 /// Certificates that a program presents to others, or on another port.
 const NOT_SERVING: &[&str] = &[
@@ -108,6 +110,8 @@ pub struct ServingPaths<'s, 'a> {
     /// A path, or a file name within the directory.
     pub certificate: Option<&'s Setting<'a>>,
     pub key: Option<&'s Setting<'a>>,
+    /// One that points to a place that only the running pod knows: through a variable, or from its working directory.
+    pub unclear: Option<&'s Setting<'a>>,
 }
 
 impl<'s, 'a> ServingPaths<'s, 'a> {
@@ -138,7 +142,16 @@ impl<'s, 'a> ServingPaths<'s, 'a> {
         let directory =
             settings.iter().copied().filter(about_tls).find(|s| is_directory(s) && !has_extension(&s.value));
         let certificate = with_role(FileRole::Certificate).find(|setting| !is_directory(setting));
-        Self { directory, certificate, key: key.filter(|_| directory.or(certificate).is_some()) }
+        let is_told = directory.or(certificate).is_some();
+        let is_unclear = |setting: &&Setting| {
+            let (name, value) = (&setting.name, &setting.value);
+            let is_relative = !value.starts_with('/') && (value.contains('/') || is_tls_file_name(value));
+            let may_be_a_path = value.contains('$') || !is_told && is_relative && !value.contains(':');
+            let names_a_path = || words(name).last().is_some_and(|word| PATH.contains(&word.as_str()));
+            may_be_a_path && names_a_path() && about_tls(setting) && is_for_webhook(name) != Some(false)
+        };
+        let unclear = container.settings.iter().find(is_unclear);
+        Self { directory, certificate, key: key.filter(|_| is_told), unclear }
     }
 
     pub fn is_empty(&self) -> bool {

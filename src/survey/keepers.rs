@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 
 use super::{Injection, Survey, service_ca_secret};
-use crate::kube::{Endpoint, Kind, Object, Reach, Ref, Store, Workload, WorkloadId};
+use crate::kube::{Endpoint, Kind, Object, Reach, Ref, Store, Way, Workload, WorkloadId};
 use crate::yaml::Node;
 
 const ENDPOINT_KINDS: [Kind; 4] = [
@@ -101,7 +101,10 @@ impl<'a> Survey<'a> {
         let mut updaters = Updaters::new();
         for (id, workload) in self.workloads.with_ids() {
             for kind in ENDPOINT_KINDS {
-                for reach in self.rbac.reach(&workload.account, &["update", "patch"], kind, "") {
+                let reach = |verbs| self.rbac.reach(&workload.account, verbs, kind, "");
+                // To delete an object and create it again is to update it.
+                let replaces = if reach(&["create"]).is_empty() { Vec::new() } else { reach(&["delete"]) };
+                for reach in reach(&["update", "patch"]).into_iter().chain(replaces) {
                     let name = if let Reach::Named(name) = reach { Some(name) } else { None };
                     updaters.entry((kind, name)).or_default().push(id);
                 }
@@ -129,7 +132,7 @@ impl<'a> Survey<'a> {
         }
         // A Job that is given a Secret's name and does not mount it is there to make it.
         for job in self.workloads.iter().filter(|workload| !workload.is_long_running()) {
-            let named = job.uses.iter().filter(|used| used.way == crate::kube::Way::Name && !job.requires(&used.store));
+            let named = job.uses.iter().filter(|used| used.way == Way::Name && !job.requires(&used.store));
             makers.extend(named.map(|used| (used.store.name.clone(), job.object)));
         }
         makers

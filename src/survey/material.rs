@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 
 use super::FileRole;
-use super::parts::{Item, Part, Scanner, certificates_in, items_in};
+use super::parts::{Item, Part, Scanner, certificates_in, items_in, loadable_in};
 use crate::finding::Place;
 use crate::kube::{Endpoint, Object, Objects, Ref, Store, decode_base64};
 use crate::pki::{Certificate, PrivateKey, PublicKey, Usage};
@@ -22,6 +22,8 @@ pub struct Value<'a> {
     pub slot: Slot<'a>,
     pub parts: Vec<Part>,
     pub certificates: Vec<Certificate>,
+    /// Those that are not lost to a program that reads it as PEM.
+    pub loadable: Vec<Certificate>,
 }
 
 pub enum Slot<'a> {
@@ -106,7 +108,8 @@ impl<'a> Material<'a> {
         if parts.is_empty() {
             return;
         }
-        let value = Value { object, node, slot, certificates: certificates_in(&parts), parts };
+        let loadable = if matches!(slot, Slot::Field) { Vec::new() } else { loadable_in(&parts) };
+        let value = Value { object, node, slot, certificates: certificates_in(&parts), loadable, parts };
         for key in value.keys() {
             self.by_key.entry(key.public().clone()).or_default().push(self.values.len());
         }
@@ -139,6 +142,11 @@ impl<'a> Material<'a> {
     /// The certificates in an endpoint's `caBundle`; none for a placeholder.
     pub fn bundle(&self, endpoint: &Endpoint<'a>) -> &[Certificate] {
         self.at(endpoint.bundle()).map_or(&[], |value| &value.certificates)
+    }
+
+    /// Those of them that the API server can read.
+    pub fn anchors(&self, endpoint: &Endpoint<'a>) -> &[Certificate] {
+        self.at(endpoint.bundle()).map_or(&[], |value| &value.loadable)
     }
 
     /// The values that hold the private half of this key.

@@ -16,7 +16,7 @@ pub use files::{FileRole, ServingPaths, is_only_for_tls, is_service_url, speaks_
 pub use injection::{INJECT_FROM_CERTIFICATE, INJECT_FROM_SECRET, Injection, service_ca_secret};
 pub use keepers::Keeper;
 pub use material::{Material, Pair, Slot, Value};
-pub use mounted::{Mounted, Purpose, supplying_volume};
+pub use mounted::{Mounted, Purpose, doubt_about_mounting};
 pub use parts::{Item, Part, Pem, bytes_of, certificates_in, items_in, scan};
 pub use served::{Offer, Served};
 

@@ -77,7 +77,7 @@ impl<'a> Mounted<'a> {
     fn add(&mut self, container: &Container<'a>, mount: &Mount<'a>, source: &VolumeSource<'a>, is_alone: bool) {
         let paths = ServingPaths::of(container);
         let entry_at = |path: &str| {
-            let below = path.strip_prefix(mount.path).filter(|below| below.is_empty() || below.starts_with('/'))?;
+            let below = path.strip_prefix(mount.path).filter(|_| mount.holds(path))?;
             let file = format!("{}{below}", mount.sub_path.unwrap_or_default());
             let file = file.trim_matches('/');
             match source.items.iter().find(|(_, item)| *item == file) {
@@ -137,6 +137,10 @@ impl<'a> Mounted<'a> {
         self.reads.iter().find(|(_, read)| read.roles.contains(&role)).map(|(entry, _)| entry.as_str())
     }
 
+    pub fn holds_the_webhooks_ca(&self) -> bool {
+        self.is_named_for_a_ca && self.purpose == Purpose::NamedForWebhook
+    }
+
     /// Whether the container expects a certificate and its key here.
     pub fn looks_like_tls(&self) -> bool {
         let reads_a_pair = self.entry(FileRole::Certificate).is_some() && self.entry(FileRole::Key).is_some();
@@ -145,17 +149,24 @@ impl<'a> Mounted<'a> {
     }
 }
 
-/// A volume that may bring a certificate: from a driver or the node, or written by another container.
-pub fn supplying_volume<'a>(workload: &Workload<'a>, container: &Container<'a>) -> Option<&'a str> {
-    let paths = ServingPaths::of(container);
+/// Why a Secret that certwire mounts in a container may not be what it serves, or may hide what it needs.
+pub fn doubt_about_mounting(workload: &Workload, container: &Container) -> Option<String> {
+    let (paths, object) = (ServingPaths::of(container), workload.object);
+    if let Some(setting) = paths.unclear {
+        return Some(format!("it is unclear where `{}` of {object} points", setting.name));
+    }
     let certificate = paths.path(FileRole::Certificate);
-    container.mounts.iter().find_map(|mount| {
-        let volume = workload.volume(mount).filter(|volume| !volume.is_own())?;
-        let holds_the_path =
-            certificate.strip_prefix(mount.path).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
+    // A driver, the node, a claim or another container may bring a certificate.
+    let may_supply = |mount: &&Mount| {
+        let volume = workload.volume(mount);
         let is_likely = is_only_for_tls(mount.path) && FileRole::of(mount.path) != Some(FileRole::Authority);
-        let is_where_it_looks = if paths.is_empty() { is_likely && volume.sources.is_empty() } else { holds_the_path };
-        let is_shared = workload.mounts_of(volume.name).nth(1).is_some();
-        (is_where_it_looks && (is_shared || !volume.is_scratch_space())).then_some(volume.name)
-    })
+        let is_where_it_looks = match paths.is_empty() {
+            true => is_likely && volume.is_none_or(|volume| volume.sources.is_empty()),
+            false => mount.holds(&certificate),
+        };
+        let is_shared = workload.mounts_of(mount.volume).nth(1).is_some();
+        is_where_it_looks && volume.is_none_or(|volume| !volume.is_own() && (is_shared || !volume.is_scratch_space()))
+    };
+    let mount = container.mounts.iter().find(may_supply)?;
+    Some(format!("the volume `{}` of {object} may supply one", mount.volume))
 }

@@ -1,9 +1,7 @@
 //! Cuts a value into certificates, keys and the text around them, so that it can be put together again.
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
 
-use aho_corasick::AhoCorasick;
 use memchr::memmem;
 
 use crate::kube::{decode_base64, encode_base64};
@@ -12,8 +10,7 @@ use crate::pki::{self, Certificate, KeyEncoding, PrivateKey};
 const BEGIN: &[u8] = b"-----BEGIN ";
 const DASHES: &[u8] = b"-----";
 /// How PEM starts: plain, in base64, and in base64 twice.
-static STARTS: LazyLock<Option<AhoCorasick>> =
-    LazyLock::new(|| AhoCorasick::new([BEGIN, b"LS0tLS1CRUdJTi", b"TFMwdExTMUNSVWRKVG"]).ok());
+const STARTS: [&[u8]; 3] = [BEGIN, b"LS0tLS1CRUdJTi", b"TFMwdExTMUNSVWRKVG"];
 
 #[derive(Clone)]
 pub enum Part {
@@ -77,6 +74,22 @@ pub fn certificates_in(parts: &[Part]) -> Vec<Certificate> {
     items_in(parts).into_iter().filter_map(Item::certificate).cloned().collect()
 }
 
+/// The certificates that a program gets if it loads these parts as a PEM file. Each block needs lines of its own.
+pub fn loadable_in(parts: &[Part]) -> Vec<Certificate> {
+    let text = |index: usize| match parts.get(index) {
+        Some(Part::Text(text)) => &text[..],
+        Some(_) => b"-",
+        None => b"\n",
+    };
+    let loadable = parts.iter().enumerate().filter_map(|(index, part)| {
+        let Part::Pem(Pem { item, separator, .. }) = part else { return None };
+        let rest_of_line = text(index + 1).split(|byte| *byte == b'\n').next()?;
+        let has_own_lines = text(index.wrapping_sub(1)).ends_with(b"\n") && rest_of_line.trim_ascii().is_empty();
+        item.certificate().filter(|_| has_own_lines && separator.contains('\n') && !separator.contains('\\'))
+    });
+    loadable.cloned().collect()
+}
+
 pub fn bytes_of(parts: &[Part]) -> Vec<u8> {
     let mut bytes = Vec::new();
     for part in parts {
@@ -107,8 +120,12 @@ impl Scanner {
         }
         let mut parts = Vec::new();
         let (mut taken, mut searched) = (0, 0);
-        while let Some(hit) = STARTS.as_ref().and_then(|starts| starts.find(&bytes[searched..])) {
-            let start = searched + hit.start();
+        let mut starts: Vec<_> = STARTS.iter().flat_map(|start| memmem::find_iter(bytes, start)).collect();
+        starts.sort_unstable();
+        for start in starts {
+            if start < searched {
+                continue;
+            }
             let rest = &bytes[start..];
             let (length, part) = if rest.starts_with(BEGIN) { self.pem(rest) } else { self.base64(rest, start == 0) };
             searched = start + length;

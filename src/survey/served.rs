@@ -1,9 +1,8 @@
 //! Which certificate a backend serves, when it has several.
 
-use super::{Injection, Mounted, Purpose, Survey};
+use super::{Injection, Mounted, Pair, Purpose, Survey};
 use crate::kube::{Backend, Kind, Object, Ref, Route};
 use crate::pki::{self, AltName, Certificate, Usage};
-use crate::survey::Pair;
 
 /// A certificate that a Secret holds or will hold, as it looks from one route.
 pub struct Offer<T> {
@@ -64,18 +63,20 @@ impl<'a> Survey<'a> {
         for secret in secrets.into_iter().rev() {
             let mount =
                 mounted.iter().filter(|mounted| mounted.secret == *secret).max_by_key(|mounted| mounted.purpose);
-            let purpose =
-                about_to_mount.contains(&secret).then_some(Purpose::Serving).or(mount.map(|mount| mount.purpose));
+
             let mut found: Vec<_> = offers(secret).into_iter().map(|offer| offer.map(Some)).collect();
             if found.is_empty() && mount.is_some_and(Mounted::looks_like_tls) {
                 found.push(self.promised(route, secret).of(None));
             }
             for Offer { certificate, has_name, is_trusted, suits_a_server } in found {
+                // A new mount takes the place of what the program served, unless it is a client's.
+                let is_new = suits_a_server && about_to_mount.contains(&secret);
+                let purpose = is_new.then_some(Purpose::Serving).or(mount.map(|mount| mount.purpose));
                 let is_plausible = is_trusted || purpose > Some(Purpose::Other);
                 if has_name || purpose == Some(Purpose::Serving) || suits_a_server && is_plausible {
                     let is_proven = has_name || is_trusted || purpose == Some(Purpose::Serving);
                     let served = Served { secret: secret.clone(), certificate, is_proven };
-                    ranked.push(((has_name, is_trusted, purpose, suits_a_server), served));
+                    ranked.push(((is_new, has_name, is_trusted, purpose, suits_a_server), served));
                 }
             }
         }

@@ -3,7 +3,7 @@
 use crate::kube::{Backend, Ref, Route, Store};
 use crate::pki::Identity;
 use crate::plan::{Content, Context, Holding, Material, Plan, Wiring};
-use crate::survey::Served;
+use crate::survey::{Served, doubt_about_mounting};
 
 pub fn wire<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) {
     for (index, route) in cx.survey.routes.iter().enumerate() {
@@ -67,7 +67,7 @@ fn mount_injected<'a>(
     if let [container] = backend.containers[..]
         && !has_a_way
         && secret.namespace == workload.object.namespace
-        && crate::survey::supplying_volume(workload, &workload.containers[container]).is_none()
+        && doubt_about_mounting(workload, &workload.containers[container]).is_none()
     {
         let layout = plan.layout_of(&Store::secret(&secret), identity);
         plan.mount_for_serving(cx, (backend.workload, container), route, &secret, &layout);
@@ -82,7 +82,7 @@ fn connect<'a>(
     ours: &[(Ref, Identity)],
     keeps_supplied: bool,
 ) {
-    ours.iter().for_each(|(_, identity)| plan.add_names(*identity, cx.names_of(&route.name)));
+    ours.iter().for_each(|(_, identity)| plan.add_service_names(*identity, &route.name, cx.names_of(&route.name)));
     for endpoint in &route.endpoints {
         let was_asked_for = plan.bundle(endpoint).is_some();
         if cx.skips(&endpoint.object) || endpoint.skips_verification() && !was_asked_for {

@@ -85,7 +85,7 @@ fn hand_over<'s>(
     // The dump shows what pods will load when they start, and not what the pods from before a rollout still hold.
     let may_linger =
         |ca: &Certificate| running.rollout.is_some() && (running.is_retiring(ca) || running.is_version_of(ca, anchor));
-    let needed = distinct(slots.iter().flat_map(|slot| slot.running));
+    let needed = distinct(slots.iter().flat_map(|slot| slot.anchors()));
     let needed: Vec<_> =
         needed.into_iter().filter(|ca| may_linger(ca) || family.outdated.iter().any(|old| verifies(old, ca))).collect();
     let is_needed: HashSet<_> = needed.iter().collect();

@@ -62,7 +62,7 @@ fn uses(cx: &Context, plan: &Plan, id: WorkloadId) -> (BTreeMap<Store, Option<Ve
 fn hashes_the_certificate(annotation: &str) -> bool {
     let is_about_tls = |what: &str| {
         let lower = what.to_lowercase();
-        ["tls", "cert", "secret", "webhook"].iter().any(|word| lower.contains(word))
+        ["tls", "cert", "secret", "webhook", "apiservice", "apiregistration"].iter().any(|word| lower.contains(word))
             || words(what).iter().any(|word| word == "ca")
     };
     annotation.starts_with("rollme")

@@ -3,7 +3,6 @@
 use std::fs;
 
 use certwire::{Options, Seeding};
-use insta::assert_snapshot;
 use serde_json::Value;
 
 use crate::support::*;
@@ -14,22 +13,22 @@ pub const EVERYTHING: &str = include_str!("everything.yaml");
 fn text() {
     let text = certwire(&["explain"], EVERYTHING).stdout;
     assert!(text.lines().all(|line| line.len() <= 80));
-    assert_snapshot!(text);
+    assert_snapshot("text", text);
 }
 
 #[test]
 fn json() {
-    assert_snapshot!(certwire(&["explain", "--format=json"], BARE).stdout);
+    assert_snapshot("json", certwire(&["explain", "--format=json"], BARE).stdout);
 }
 
 #[test]
 fn mermaid() {
-    assert_snapshot!(certwire(&["explain", "--format=mermaid"], EVERYTHING).stdout);
+    assert_snapshot("mermaid", certwire(&["explain", "--format=mermaid"], EVERYTHING).stdout);
 }
 
 #[test]
 fn a_supplied_certificate() {
-    assert_snapshot!(certwire(&["explain"], &working()).stdout);
+    assert_snapshot("a_supplied_certificate", certwire(&["explain"], &working()).stdout);
 }
 
 #[test]
@@ -59,7 +58,10 @@ fn a_move_has_a_step_and_flags() {
     let run = certwire(&arguments, &manifests);
     // The running Secret is of another type, and the plan is shown all the same.
     assert!(run.status == 1 && run.stderr.contains("secret-owned"), "{}", run.stderr);
-    assert_snapshot!(run.stdout[run.stdout.find("Moving the running install").unwrap()..]);
+    assert_snapshot(
+        "a_move_has_a_step_and_flags",
+        &run.stdout[run.stdout.find("Moving the running install").unwrap()..],
+    );
 }
 
 #[test]
@@ -90,5 +92,5 @@ fn summary() {
     let options = Options { seeding: Seeding::OneOff, ..Options::at("2030-01-01T00:00:00Z".parse().unwrap()) };
     assert!(certwire::transform(&input, &options).explanation.is_none());
     let outcome = certwire::transform(&input, &Options { explains: true, ..options });
-    assert_snapshot!(outcome.explanation.unwrap().summary(&outcome.findings));
+    assert_snapshot("summary", outcome.explanation.unwrap().summary(&outcome.findings));
 }

@@ -1,6 +1,5 @@
 //! Certificates that the API server would refuse, and odd ones that it takes.
 
-use insta::assert_snapshot;
 use rcgen::{ExtendedKeyUsagePurpose, date_time_ymd};
 
 use crate::support::*;
@@ -20,8 +19,8 @@ fn a_working_webhook_has_no_finding() {
 #[test]
 fn san_missing() {
     let manifests = serving("guard.default.svc", |_| {});
-    assert_snapshot!(check(&manifests));
-    assert_snapshot!("san_missing_as_json", certwire(&["check", "--format=json"], &manifests).stdout);
+    assert_snapshot("san_missing", check(&manifests));
+    assert_snapshot("san_missing_as_json", certwire(&["check", "--format=json"], &manifests).stdout);
     assert_eq!(codes_with(&["--allow=san-missing"], &manifests), ["warning san-missing"]);
 }
 
@@ -37,7 +36,10 @@ fn a_guess_at_the_served_secret_is_no_error() {
 #[test]
 fn a_ca_that_was_made_again() {
     let leaf = Pair::ca("shop CA", None).server(HOST, |_| {});
-    assert_snapshot!(check(&webhook(&Pair::ca("shop CA", None).certificate, &leaf.entries())));
+    assert_snapshot(
+        "a_ca_that_was_made_again",
+        check(&webhook(&Pair::ca("shop CA", None).certificate, &leaf.entries())),
+    );
 }
 
 #[test]
@@ -50,7 +52,31 @@ fn the_chain_comes_from_the_entry_that_the_program_opens() {
         webhook(&root.certificate, &[("tls.crt", served), ("tls.key", &leaf.key), ("chain.pem", spare)])
     };
     assert_eq!(codes(&manifests(&chain, &leaf.certificate)), [""; 0]);
-    assert_snapshot!(check(&manifests(&leaf.certificate, &chain)));
+    assert_snapshot(
+        "the_chain_comes_from_the_entry_that_the_program_opens",
+        check(&manifests(&leaf.certificate, &chain)),
+    );
+}
+
+#[test]
+fn pem_counts_only_where_go_reads_it() {
+    let ca = Pair::ca("shop CA", None);
+    let leaf = ca.server(HOST, |_| {});
+    let with = |save: fn(&str) -> String| {
+        let served = webhook(&ca.certificate, &[("tls.crt", &save(&leaf.certificate)), ("tls.key", &leaf.key)]);
+        [codes(&webhook(&save(&ca.certificate), &leaf.entries())), codes(&served)].concat()
+    };
+    assert_eq!(with(|pem| format!("subject=shop\n{}the end", pem.replace('\n', " \r\n"))), [""; 0]);
+    for save in [
+        base64,
+        |pem: &str| format!("\u{feff}{pem}"),
+        |pem: &str| pem.trim_end().repeat(2),
+        |pem: &str| format!("  {}", pem.replace('\n', "\n  ")),
+        |pem: &str| pem.replace('\n', " "),
+        |pem: &str| pem.replace('\n', "\\n"),
+    ] {
+        assert_eq!(with(save), ["error bundle-missing", "error entry-missing"]);
+    }
 }
 
 #[test]
@@ -60,13 +86,13 @@ fn dates_and_usage() {
         serving(HOST, |leaf| leaf.not_before = date_time_ymd(2030, 6, 1)),
         serving(HOST, |leaf| leaf.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth]),
     ];
-    assert_snapshot!(faults.map(|manifests| check(&manifests)).join("\n"));
+    assert_snapshot("dates_and_usage", faults.map(|manifests| check(&manifests)).join("\n"));
 }
 
 #[test]
 fn expiring() {
     let soon = serving(HOST, |leaf| leaf.not_after = date_time_ymd(2030, 1, 11));
-    assert_snapshot!(check(&soon));
+    assert_snapshot("expiring", check(&soon));
     assert_eq!(codes_with(&["--expires-within=9d"], &soon), [""; 0]);
     assert_eq!(codes_with(&["--expires-within=10d", "--deny=expiring"], &soon), ["error expiring"]);
     // The leaf and its CA.
@@ -106,7 +132,10 @@ fn files_that_the_backend_cannot_load() {
         &[("cert", certificate), ("key", key)],
         &[("tls.crt", "your certificate here"), ("tls.key", key)],
     ];
-    assert_snapshot!(faults.map(|entries| check(&webhook(&ca.certificate, entries))).join("\n"));
+    assert_snapshot(
+        "files_that_the_backend_cannot_load",
+        faults.map(|entries| check(&webhook(&ca.certificate, entries))).join("\n"),
+    );
 }
 
 #[test]
@@ -118,7 +147,10 @@ fn a_certificate_that_cert_manager_will_make() {
     };
     assert_eq!(codes(&asking("dnsNames: [guard.shop.svc]")), [""; 0]);
     assert_eq!(codes(&asking("dnsNames: [guard.shop.svc]\n  usages: [client auth]")), ["error wrong-usage"]);
-    assert_snapshot!(check(&asking("dnsNames: [guard.shop.svc.cluster.local]")));
+    assert_snapshot(
+        "a_certificate_that_cert_manager_will_make",
+        check(&asking("dnsNames: [guard.shop.svc.cluster.local]")),
+    );
 }
 
 #[test]
@@ -137,7 +169,7 @@ spec:
 ";
     let without_pods: Vec<_> = BARE.split("---\n").filter(|document| !document.contains("kind: Deployment")).collect();
     let manifests = without_pods.join("---\n") + operator;
-    assert_snapshot!(check(&manifests));
+    assert_snapshot("an_endpoint_that_bypasses_the_service_of_olm", check(&manifests));
     assert_eq!(codes(&manifests.replace("name: guard\n", "name: operator-service\n")), [""; 0]);
 }
 

@@ -1,7 +1,5 @@
 //! Findings about everything around the handshake.
 
-use insta::assert_snapshot;
-
 use crate::support::*;
 
 const UPDATER: &str = "---
@@ -19,7 +17,7 @@ subjects: [{kind: ServiceAccount, name: default, namespace: shop}]
 
 #[test]
 fn bundle_missing() {
-    assert_snapshot!(check(BARE));
+    assert_snapshot("bundle_missing", check(BARE));
     assert_eq!(codes(&dumped(BARE)), ["error bundle-missing"]);
 }
 
@@ -43,7 +41,7 @@ fn broken_links() {
         mounting(&ca.certificate),
         working().replace("      volumes:\n", "      volumes:\n        - {name: cert, secret: {secretName: old}}\n"),
     ];
-    assert_snapshot!(faults.map(|manifests| check(&manifests)).join("\n"));
+    assert_snapshot("broken_links", faults.map(|manifests| check(&manifests)).join("\n"));
 }
 
 #[test]
@@ -63,7 +61,7 @@ fn stale_copies() {
     let holding =
         |ca: &Pair| secret("guard-tls", &[leaf.entries().as_slice(), &[("ca.crt", &ca.certificate)]].concat());
     assert_eq!(codes(&holding(&new)), [""; 0]);
-    assert_snapshot!(check(&holding(&old)));
+    assert_snapshot("stale_copies", check(&holding(&old)));
 
     let copy = injected(&mounting(&old.certificate), "cert-manager.io/inject-ca-from-secret: shop/guard-tls");
     let manifests = copy + &holding(&new);
@@ -83,13 +81,13 @@ fn client_key_missing() {
     let leaf = ca.server(HOST, |_| {});
     let manifests =
         webhook(&ca.certificate, &[leaf.entries().as_slice(), &[("client-ca.crt", &ca.certificate)]].concat());
-    assert_snapshot!(check(&manifests));
+    assert_snapshot("client_key_missing", check(&manifests));
     assert_eq!(codes(&(manifests + &secret("lobby", &Pair::new("lobby", Some(&ca), |_| {}).entries()))), [""; 0]);
 }
 
 #[test]
 fn roles() {
-    assert_snapshot!(check(include_str!("../../examples/operator-groups/manifests.yaml")));
+    assert_snapshot("roles", check(include_str!("../../examples/operator-groups/manifests.yaml")));
     assert_eq!(codes(&UPDATER.repeat(2)), [""; 0], "equal definitions do no harm");
 }
 
@@ -101,7 +99,7 @@ fn operator_groups() {
         )
     };
     let groups = [("team", "blue"), ("team", "green"), ("cluster", "red"), ("alone", "grey")].map(group).concat();
-    assert_snapshot!(check(&groups));
+    assert_snapshot("operator_groups", check(&groups));
     assert_eq!(codes(&(groups + &UPDATER.replace("guard", "olm.og.team.admin-1"))), [""; 0], "a newer OLM");
 }
 
@@ -135,5 +133,5 @@ spec:
   service: {name: kubernetes, namespace: default}
   insecureSkipTLSVerify: true
 ";
-    assert_snapshot!(check(files));
+    assert_snapshot("what_the_api_server_is_told", check(files));
 }

@@ -42,6 +42,11 @@ impl Run {
     }
 }
 
+/// `UPDATE_EXPECT=1 cargo test` rewrites the file.
+pub fn assert_snapshot(name: &str, text: impl AsRef<str>) {
+    expect_test::expect_file![format!("snapshots/{name}.txt")].assert_eq(&format!("{}\n", text.as_ref().trim_end()));
+}
+
 pub fn check(input: &str) -> String {
     certwire(&["check"], input).stdout
 }

@@ -75,7 +75,7 @@ def leaves(output: str) -> dict[str, Leaf]:
         "ingress": Leaf(entry("ingress-tls", "tls.crt"), entry("default-ca", "ca.crt")),
         "player": Leaf(entry("player-tls", "tls.crt"), entry("players-ca", "tls.crt"), "sslclient"),
         "partner": Leaf(entry("partner-tls", "tls.crt"), entry("partners", "partner.crt"), "sslclient"),
-        "api-server": Leaf(api_server, entry("server-tls", "client-ca.crt"), "sslclient"),
+        "api-server": Leaf(api_server, entry("server-tls", "ca.crt"), "sslclient"),
     }
 
 

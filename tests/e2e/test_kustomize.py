@@ -190,7 +190,8 @@ def test_vars_are_refused_since_kustomize_fills_them_in_afterwards(build, certwi
         "kind": "CustomResourceDefinition",
         "path": "spec/conversion/webhook/clientConfig/service/name",
     }
-    references = [{"kind": "Service", "fieldSpecs": [conversion]}]
+    issuer = {"kind": "Certificate", "path": "spec/issuerRef/name"}
+    references = [{"kind": "Service", "fieldSpecs": [conversion]}, {"kind": "Issuer", "fieldSpecs": [issuer]}]
     files = {"app/vars.yaml": {"varReference": fields, "nameReference": references}}
     refused = build(objects, overlay, files=files, check=False)
     assert refused.returncode != 0

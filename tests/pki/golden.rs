@@ -1,5 +1,6 @@
 //! Pins format version 1. A change to any value here replaces the keys or certificates of every install.
 
+use expect_test::expect;
 use sha2::{Digest as _, Sha256};
 
 use super::*;
@@ -27,7 +28,6 @@ fn identities_fingerprint_and_dates() {
         leaf,
         Identity::exported("tester"),
         Identity::authority("default"),
-        Identity::stored_authority("default"),
         Identity::issuer_of(leaf),
         Identity::shared("service-ca"),
         Identity::adopted(&Name::common("web-ca"), Some("demo"), None),
@@ -35,57 +35,60 @@ fn identities_fingerprint_and_dates() {
     ];
     let lines = identities.map(|identity| format!("{identity:?}")).join("\n");
     let text = format!("{lines}\n{}\n{:?}\n{:?}", seed().fingerprint(), window(), Validity::authority());
-    insta::assert_snapshot!(text, @r"
-    Written(0aed8bd30f9264ce77fb47eff14ea474)
-    Exported(5fb5f39aa54e99d69b7785a070a408c0)
-    Hidden(bfc1c82e7f93dad5bc477309af6fc9ad)
-    Written(188da0a012d147b91ae0a6536a1eac94)
-    Hidden(b7b5c217349684539fe8fd061a612695)
-    Hidden(b04fd3487fcf28ca430770506f00164a)
-    Hidden(b3bfa1b278e176fe1726e5b2fae26883)
-    Hidden(b7a3534bc6dab2a9d5e05de37293f1d6)
-    c163299f
-    Validity { not_before: 2024-12-01T00:23:05Z, not_after: 2034-11-29T00:23:05Z }
-    Validity { not_before: 2020-01-01T00:00:00Z, not_after: 2120-01-01T00:00:00Z }
-    ");
+    let expected = expect![[r"
+        Written(0aed8bd30f9264ce77fb47eff14ea474)
+        Exported(5fb5f39aa54e99d69b7785a070a408c0)
+        Hidden(bfc1c82e7f93dad5bc477309af6fc9ad)
+        Hidden(b7b5c217349684539fe8fd061a612695)
+        Hidden(b04fd3487fcf28ca430770506f00164a)
+        Hidden(b3bfa1b278e176fe1726e5b2fae26883)
+        Hidden(b7a3534bc6dab2a9d5e05de37293f1d6)
+        c163299f
+        Validity { not_before: 2024-12-01T00:23:05Z, not_after: 2034-11-29T00:23:05Z }
+        Validity { not_before: 2020-01-01T00:00:00Z, not_after: 2120-01-01T00:00:00Z }
+    "]];
+    expected.assert_eq(&(text + "\n"));
 }
 
 #[test]
 fn keys_and_certificates() {
     let algorithms = ["ecdsa-p256", "ecdsa-p384", "ecdsa-p521", "ed25519", "rsa-2048"];
-    insta::assert_snapshot!(algorithms.map(digests).join("\n"), @r"
-    ecdsa-p256 5edde74f6d1c38475e5ffb68 72a0f07d52f6a3c2533af7db f2bbbef5cba492e31812aa74
-    ecdsa-p384 f8ae54943ba80e5a72fee750 57f9806486f1ab81b5b804c2 c9b163f2bd2517983bf3ebc5
-    ecdsa-p521 27f957c8c6e2ccaa73d63fda 2850adf28ef0c4046ab8598c 1cddc00274c65cb6a984e146
-    ed25519 f6b1cf4cace202de6b4698b4 594f79fb550b0375b00d35bd 8b65d4f9202b2c14fbf3914c
-    rsa-2048 ca6208bb4f957626e496c8e1 64b714937b4b9da05a4e9555 27ca089d075bdacc31f23699
-    ");
+    let expected = expect![[r"
+        ecdsa-p256 5edde74f6d1c38475e5ffb68 72a0f07d52f6a3c2533af7db f2bbbef5cba492e31812aa74
+        ecdsa-p384 f8ae54943ba80e5a72fee750 57f9806486f1ab81b5b804c2 c9b163f2bd2517983bf3ebc5
+        ecdsa-p521 27f957c8c6e2ccaa73d63fda 2850adf28ef0c4046ab8598c 1cddc00274c65cb6a984e146
+        ed25519 f6b1cf4cace202de6b4698b4 594f79fb550b0375b00d35bd 8b65d4f9202b2c14fbf3914c
+        rsa-2048 ca6208bb4f957626e496c8e1 64b714937b4b9da05a4e9555 27ca089d075bdacc31f23699
+    "]];
+    expected.assert_eq(&(algorithms.map(digests).join("\n") + "\n"));
 }
 
 #[test]
 #[cfg_attr(debug_assertions, ignore = "slow without optimisation")]
 fn large_rsa_keys() {
-    insta::assert_snapshot!(["rsa-3072", "rsa-4096", "rsa-8192"].map(digests).join("\n"), @r"
-    rsa-3072 692498efc1e3b057c35d6938 32130f7672d6f4f90e7e814e c4d9d6d306c5b6c31e910600
-    rsa-4096 60f54d059b31113d79b62e2a d7a2b5daac6e5e809eb6aa3f 89c23a82f616598049f14372
-    rsa-8192 a2ef191dbca7a884630b24a4 3fb9680c08dda7ba4ed38ffb d3d0c0eb436ed8191922a33f
-    ");
+    let expected = expect![[r"
+        rsa-3072 692498efc1e3b057c35d6938 32130f7672d6f4f90e7e814e c4d9d6d306c5b6c31e910600
+        rsa-4096 60f54d059b31113d79b62e2a d7a2b5daac6e5e809eb6aa3f 89c23a82f616598049f14372
+        rsa-8192 a2ef191dbca7a884630b24a4 3fb9680c08dda7ba4ed38ffb d3d0c0eb436ed8191922a33f
+    "]];
+    expected.assert_eq(&(["rsa-3072", "rsa-4096", "rsa-8192"].map(digests).join("\n") + "\n"));
 }
 
 #[test]
 fn a_whole_leaf_with_its_mark() {
-    insta::assert_snapshot!(pem("CERTIFICATE", chain(Algorithm::EcdsaP256).2.der(), "\n"), @r"
-    -----BEGIN CERTIFICATE-----
-    MIIBuTCCAWCgAwIBAgIUQQACwWMpnwiKRFg0OGzCXQdaPFgwCgYIKoZIzj0EAwIw
-    EzERMA8GA1UEAxMIZ2FtZXMgQ0EwHhcNMjQxMjAxMDAyMzA1WhcNMzQxMTI5MDAy
-    MzA1WjAOMQwwCgYDVQQDEwN3ZWIwWTATBgcqhkjOPQIBBggqhkjOPQMBBwNCAARP
-    xF+3Ukf7MI6a9RGWZzjmeLztPhIwIkXtBDgj2d1kJsPV5upYqJtyKqxDspHQAOrr
-    YlqLjNgtiXJnbe3lPJl3o4GWMIGTMA4GA1UdDwEB/wQEAwIHgDATBgNVHSUEDDAK
-    BggrBgEFBQcDATAMBgNVHRMBAf8EAjAAMB0GA1UdDgQWBBQK7YvTD5Jkznf7R+/x
-    TqR05C3P+TAfBgNVHSMEGDAWgBS/wcguf5Pa1bxHcwmvb8mtqm+jQDAeBgNVHREE
-    FzAVgg13ZWIuZ2FtZXMuc3ZjhwTLAHEHMAoGCCqGSM49BAMCA0cAMEQCIDJRXTA3
-    phFQTm/pxLvPZ7v4+sW0wrB7LT23M+vF8CoBAiBue5SFfJMPBm5usl6P5RSOoSSY
-    HmpW/wfMNBKyXancvw==
-    -----END CERTIFICATE-----
-    ");
+    let expected = expect![[r"
+        -----BEGIN CERTIFICATE-----
+        MIIBuTCCAWCgAwIBAgIUQQACwWMpnwiKRFg0OGzCXQdaPFgwCgYIKoZIzj0EAwIw
+        EzERMA8GA1UEAxMIZ2FtZXMgQ0EwHhcNMjQxMjAxMDAyMzA1WhcNMzQxMTI5MDAy
+        MzA1WjAOMQwwCgYDVQQDEwN3ZWIwWTATBgcqhkjOPQIBBggqhkjOPQMBBwNCAARP
+        xF+3Ukf7MI6a9RGWZzjmeLztPhIwIkXtBDgj2d1kJsPV5upYqJtyKqxDspHQAOrr
+        YlqLjNgtiXJnbe3lPJl3o4GWMIGTMA4GA1UdDwEB/wQEAwIHgDATBgNVHSUEDDAK
+        BggrBgEFBQcDATAMBgNVHRMBAf8EAjAAMB0GA1UdDgQWBBQK7YvTD5Jkznf7R+/x
+        TqR05C3P+TAfBgNVHSMEGDAWgBS/wcguf5Pa1bxHcwmvb8mtqm+jQDAeBgNVHREE
+        FzAVgg13ZWIuZ2FtZXMuc3ZjhwTLAHEHMAoGCCqGSM49BAMCA0cAMEQCIDJRXTA3
+        phFQTm/pxLvPZ7v4+sW0wrB7LT23M+vF8CoBAiBue5SFfJMPBm5usl6P5RSOoSSY
+        HmpW/wfMNBKyXancvw==
+        -----END CERTIFICATE-----
+    "]];
+    expected.assert_eq(&(pem("CERTIFICATE", chain(Algorithm::EcdsaP256).2.der(), "\n") + "\n"));
 }

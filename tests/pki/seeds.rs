@@ -113,7 +113,7 @@ fn every_input_changes_the_key() {
         request,
         KeyRequest { seed: other.signer(), ..request },
         KeyRequest { generation: Generation(256), ..request },
-        KeyRequest { identity: Identity::stored_authority("a"), ..request },
+        KeyRequest { identity: Identity::exported("a"), ..request },
         KeyRequest { identity: Identity::written("a", "bc", "d"), ..request },
         KeyRequest { identity: Identity::written("ab", "c", "d"), ..request },
     ];

@@ -142,6 +142,27 @@ fn a_rotation_that_skips_its_first_step_gets_it_back() {
 }
 
 #[test]
+fn a_rotation_needs_no_further_step_for_a_leaf_that_stands_beside_its_ca() {
+    let deploy = Deploy::of(&self_signed().0);
+    let second = deploy.with("generations: [2, 1]");
+    assert_eq!(second.onto(&deploy.with("generations: [1, 2]").fresh().text).text, second.fresh().text);
+}
+
+#[test]
+fn a_secret_that_changes_its_name_holds_the_running_pair_for_one_step() {
+    let deploy = Deploy::of(&chart()).with("servers: [{service: guard, secret: other}]");
+    let running = Deploy::of(&chart()).fresh();
+    let first = deploy.onto(&running.text);
+    let second = deploy.onto(&first.text);
+    assert_eq!((first.step(), second.step()), (1, 2));
+    assert_eq!(deploy.onto(&second.text).text, deploy.fresh().text);
+    let link = |secret: &str| (format!("Secret/{secret}/data/tls.crt"), BUNDLE.into(), false);
+    assert!(running.accepts(&first, &link("other"), deploy.now));
+    assert!(first.accepts(&running, &link("guard-tls-certwire"), deploy.now));
+    assert!(first.accepts(&second, &link("other"), deploy.now) && second.accepts(&first, &link("other"), deploy.now));
+}
+
+#[test]
 fn a_step_is_repeated_while_pods_from_before_it_are_running() {
     let (manifests, live) = self_signed();
     let deploy = Deploy::of(&manifests);

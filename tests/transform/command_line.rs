@@ -23,7 +23,7 @@ impl Shell {
         shell
     }
 
-    fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
         fs::write(self.folder.path().join(name), bytes).unwrap();
     }
 
@@ -56,7 +56,7 @@ impl Shell {
     }
 
     /// The status and the message of a call that must print nothing.
-    fn fails(&self, arguments: &[&str], stdin: impl AsRef<[u8]>) -> String {
+    pub fn fails(&self, arguments: &[&str], stdin: impl AsRef<[u8]>) -> String {
         let output = self.run(arguments, stdin);
         assert!(!output.status.success() && output.stdout.is_empty(), "{arguments:?}");
         format!("{}status {}\n\n", String::from_utf8(output.stderr).unwrap(), output.status.code().unwrap())

@@ -4,7 +4,7 @@ use certwire::{Config, Finding};
 use serde_json::Value;
 
 use crate::command_line::Shell;
-use crate::support::{WEBHOOK, config, options, transform};
+use crate::support::{SEED, WEBHOOK, config, options, transform};
 
 const PAGE: &str = include_str!("../../docs/configuration.md");
 
@@ -41,6 +41,8 @@ fn mistakes_name_their_place_and_the_fix() {
         "{clients: [{name: a, trustedBy: Secret/nobody-reads-this}]}",
         "{clients: [{name: a, mount: {workload: Deployment/guard, path: /tls}}]}",
         "{clients: [{name: a, secret: one}], bundles: [{authority: default, to: Secret/one}]}",
+        "{clients: [{name: a, secret: a, mount: {workload: Deployment/guard, path: /tmp/k8s-webhook-server/serving-certs}}]}",
+        "{bundles: [{authority: default, to: Secret/guard-certwire, key: other.crt, only: true}]}",
         "{bundles: [{to: Secret/one}]}",
         "{bundles: [{authority: default, to: one}]}",
         "{bundles: [{from: {secret: absent}, to: Secret/one}]}",
@@ -57,6 +59,33 @@ fn mistakes_name_their_place_and_the_fix() {
         }
     });
     expect_test::expect_file!["mistakes.txt"].assert_eq(&report.concat());
+}
+
+#[test]
+fn a_certificate_or_key_of_a_persons_is_not_overwritten() {
+    let supplied = include_str!("../fixtures/supplied/left-alone/input.yaml");
+    for (input, spec, complaint) in [
+        (supplied.replace("tls.key: ", "tls.key: x"), "{servers: [{service: guard}]}", "no readable key"),
+        (supplied.into(), "{bundles: [{authority: default, to: Secret/guard-tls, key: tls.key}]}", "take the key"),
+        (supplied.into(), "{bundles: [{authority: default, to: Secret/guard-tls, only: true}]}", "take the key"),
+    ] {
+        let (output, findings) = transform(&input, &options(spec));
+        assert!(output.is_none() && findings[0].message.contains(complaint), "{spec}: {findings:?}");
+    }
+}
+
+#[test]
+fn a_key_or_seed_that_was_pasted_is_not_repeated() {
+    let key = "MC4CAQAwBQYDK2VwBCIEIKq7Zk1yXw0sT3uVbN9cR8dLmE5fHjA2gP6oY4iUxQzW";
+    let pem = format!("\"-----BEGIN PRIVATE KEY-----\\n{key}\\n-----END PRIVATE KEY-----\"");
+    let sources = [pem.clone(), format!("{{secret: {key}}}"), format!("{{certFile: {key}, keyFile: {pem}}}")];
+    let texts = sources.map(|from| config(&format!("{{authorities: [{{name: a, from: {from}}}]}}")));
+    let shell = Shell::new();
+    for text in texts.iter().map(String::as_str).chain([SEED, &pem]) {
+        shell.write("config", text);
+        let said = shell.fails(&["--config", "config"], WEBHOOK);
+        assert!(said.contains("looks like a key") && !said.contains(key) && !said.contains(SEED), "{said}");
+    }
 }
 
 #[test]

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use super::cluster::Cluster;
 use super::program::{capture, helm};
-use crate::cli::input::Input;
 use crate::finding::{Code, Finding, Result, Severity};
 use crate::hosts::helm::{Call, Flag, Interest, Obstacle, Release, takeover};
+use crate::hosts::input::Input;
 use crate::{Options, Stream, kube};
 
 /// What findings call the dump.

@@ -16,9 +16,9 @@ pub use application::Application;
 pub use repository::Repository;
 
 use self::application::Parameter;
-use crate::cli::input::Input;
 use crate::config::Config;
 use crate::finding::{Code, Result};
+use crate::hosts::input::Input;
 
 const CONFIG_FILE: &str = "certwire.yaml";
 

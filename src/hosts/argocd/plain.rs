@@ -7,8 +7,8 @@ use walkdir::WalkDir;
 
 use super::CONFIG_FILE;
 use super::repository::{Repository, unreadable};
-use crate::cli::input::Input;
 use crate::finding::{Code, Result};
+use crate::hosts::input::Input;
 use crate::kube;
 
 const SKIP_MARK: &str = "+argocd:skip-file-rendering";
@@ -30,7 +30,7 @@ pub fn render(repository: &Repository, recurse: Option<bool>) -> Result<Vec<u8>>
             _ => continue,
         };
         let text = input.text();
-        if text.contains(SKIP_MARK) || !["apiVersion", "kind"].iter().all(|field| text.contains(field)) {
+        if text.contains(SKIP_MARK) || !["apiVersion", "kind", "metadata"].iter().all(|field| text.contains(field)) {
             continue;
         }
         if entry.depth() > 1 && recurse.is_none() {

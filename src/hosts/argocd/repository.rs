@@ -5,8 +5,8 @@ use std::path::{Component, Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use crate::cli::input::Input;
 use crate::finding::{Code, Finding, Result};
+use crate::hosts::input::Input;
 use crate::kube::decode_base64;
 use crate::yaml::Node;
 

@@ -114,7 +114,7 @@ impl<'s> Adoption<'_, 's, '_> {
         match issuer {
             Some(issuer) => self.reissue_leaves(&homes, &issuer)?,
             // genCA's subjects are a common name alone, so this CA was most likely made with the leaf and dropped.
-            None if ca.is_none() && is_common_name_alone(first.issuer()) => {
+            None if ca.is_none() && first.issuer().has_at_most_a_common_name() => {
                 return Ok(Some(Orphans { subject: first.issuer(), ca: None, leaves: homes }));
             }
             None if is_listed => {}
@@ -169,12 +169,8 @@ impl<'s> Adoption<'_, 's, '_> {
         let is_undialled = services.next().is_some_and(|service| survey.routes_to(&service).is_empty());
         let is_trusted_nowhere = ca.is_none() && self.lineage.places(leaf).len() == 1;
         let why = "this certificate stays: nothing here trusts it, so a hook that Helm 3 hides may hold its caBundle";
-        (is_undialled
-            && is_trusted_nowhere
-            && !cx.config.names(Feature::Helm)
-            && !cx.sees_hooks()
-            && cx.looks_like_helm_3())
-        .then(|| (why.into(), "if none does, `--enable helm`; Helm 4 shows hooks"))
+        (is_undialled && is_trusted_nowhere && !cx.config.names(Feature::Helm) && cx.may_lack_hooks())
+            .then(|| (why.into(), "if none does, `--enable helm`; Helm 4 shows hooks"))
     }
 
     /// A Secret that is absent from the stream, and is served to an endpoint that trusts this CA.
@@ -249,8 +245,4 @@ impl<'s> Adoption<'_, 's, '_> {
         let value = places.iter().find(|value| value.secret_entry().is_some()).or(places.first());
         self.plan.leave(value.map(|value| value.place()).unwrap_or_default(), why, fix);
     }
-}
-
-fn is_common_name_alone(name: &Name) -> bool {
-    name.is_empty() || name.common_name().is_some_and(|common| name.to_string() == Name::common(&common).to_string())
 }

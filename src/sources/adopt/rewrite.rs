@@ -1,5 +1,7 @@
 //! Replaces each adopted certificate and key wherever it occurs, keeping the text around it.
 
+use std::collections::HashMap;
+
 use super::Replacements;
 use crate::finding::Result;
 use crate::pki::Identity;
@@ -65,7 +67,7 @@ fn rewrite<'a>(parts: &[Part], node: Node<'a>, replacements: &Replacements<'_, '
 impl<'a> Replacements<'_, 'a> {
     fn certificate(&self, item: &Item, node: Node<'a>) -> Option<Vec<Identity>> {
         let certificate = item.certificate()?;
-        let local: &std::collections::HashMap<(Node, &_), _> = &self.local;
+        let local: &HashMap<(Node, &_), _> = &self.local;
         local.get(&(node, certificate)).cloned().or_else(|| Some(vec![*self.certificates.get(certificate)?]))
     }
 

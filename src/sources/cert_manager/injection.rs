@@ -47,6 +47,11 @@ pub fn unservable<'a>(cx: &Context<'_, 'a>, certificates: &[Object<'a>]) -> Hash
             if cx.skips(&object) || is_filled_later {
                 reasons.insert(certificate, format!("{object} asks for its CA, and is skipped or has no webhooks yet"));
             }
+            if stands_in_for_a_hook(cx, &object) {
+                let why =
+                    format!("{object} has no rules, so a hook that Helm 3 hides may replace it and ask for its CA");
+                reasons.insert(certificate, why);
+            }
             hooks_by_certificate.entry(certificate).or_default().extend(object.node.get("webhooks").items());
         } else if !object.kind.holds_endpoints() {
             for name in embedded_requests(object) {
@@ -71,6 +76,12 @@ pub fn unservable<'a>(cx: &Context<'_, 'a>, certificates: &[Object<'a>]) -> Hash
         }
     }
     reasons
+}
+
+fn stands_in_for_a_hook(cx: &Context, configuration: &Object) -> bool {
+    let mut rules = configuration.node.get("webhooks").items().map(|webhook| webhook.get("rules")).peekable();
+    let is_idle = rules.peek().is_some() && rules.all(|rules| rules.is_seq() && rules.items().next().is_none());
+    is_idle && cx.may_lack_hooks()
 }
 
 /// An operator that is told of a certificate for a Service that is not in the stream, and may create webhooks for it.

@@ -1,6 +1,6 @@
 //! Issuers and ClusterIssuers: which can sign here, and which can go afterwards.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::Request;
 use crate::finding::Result;
@@ -93,9 +93,9 @@ pub fn remove_unnamed<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, signers: Ha
         cx.survey.objects.iter().filter(|object| !plan.removes(object) && !is_issuer(object)).collect();
     let names = || signers.iter().flat_map(|issuer| issuer.former_names().chain([issuer.name]));
     let mentions = Mentions::find(names(), staying.iter().copied());
-    // An issuer is often named like the Secret or Service beside it. Only a field that speaks of issuers counts then.
+    // An issuer is often named like the release, or an object beside it. Only a field that speaks of issuers counts then.
     let secrets = plan.stores.keys().map(|store| store.name.name.as_str());
-    let namesakes: HashSet<_> = staying.iter().map(|object| object.name).chain(secrets).collect();
+    let namesakes: BTreeSet<_> = staying.iter().map(|object| object.name).chain(secrets).collect();
     let annotations = staying
         .iter()
         .flat_map(|object| object.node.at(&["metadata", "annotations"]).scalars().map(move |node| (*object, node)));
@@ -105,7 +105,8 @@ pub fn remove_unnamed<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, signers: Ha
         .iter()
         .map(|&issuer| {
             let user = issuer.former_names().chain([issuer.name]).find_map(|name| {
-                let counts = |(_, node): &&(Object, Node)| !namesakes.contains(name) || is_about_issuers(*node, name);
+                let is_common = namesakes.range(name..).next().is_some_and(|other| other.starts_with(name));
+                let counts = |(_, node): &&(Object, Node)| !is_common || is_about_issuers(*node, name);
                 mentions.of(name).iter().find(counts).or(annotations.iter().find(|(_, node)| node.str() == Some(name)))
             });
             (issuer, user.map(|(object, _)| *object))

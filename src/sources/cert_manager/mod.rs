@@ -13,6 +13,7 @@ use crate::finding::{Code, Result};
 use crate::kube::{Kind, Object, Ref, Store};
 use crate::pki::Identity;
 use crate::plan::{Content, Context, Envelope, Issuance, Issuer, Layout, Material, Piece, Plan, Source};
+use crate::survey::FileRole;
 
 /// Each round fulfils one more level of a chain.
 const ROUNDS: usize = 8;
@@ -74,7 +75,7 @@ fn requests<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Vec<Request<'a>> {
             ));
         } else if let Some(why) = cx.obstacle(&secret) {
             return Err((why, "change that if certwire is to issue it".into()));
-        } else if plan.pairs_in(&secret).is_empty() && !cx.survey.material.pairs(&secret).is_empty() {
+        } else if plan.is_supplied(cx, &secret) {
             return Err((
                 "its Secret holds a certificate that a person supplied".into(),
                 "list that Secret under `adopt`".into(),
@@ -107,7 +108,8 @@ fn fulfil<'a>(plan: &mut Plan<'a>, request: &Request<'a>, issuer: Issuer, signer
     let (place, store, layout) = (object.place(), Store::secret(secret), Layout::standard());
     let identity = layout.identity(secret);
     let mut profile = order.profile.clone();
-    if let Some(ca) = signer.map(|signer| signer.spec().get("ca")) {
+    if let Some(ca) = signer.map(|signer| signer.spec().get(if issuer == Issuer::Itself { "selfSigned" } else { "ca" }))
+    {
         let urls = |field| ca.get(field).items().filter_map(|url| url.str()).map(Into::into).collect();
         (profile.crl_urls, profile.ocsp_urls) = (urls("crlDistributionPoints"), urls("ocspServers"));
         profile.issuer_urls = urls("issuingCertificateURLs");
@@ -118,7 +120,7 @@ fn fulfil<'a>(plan: &mut Plan<'a>, request: &Request<'a>, issuer: Issuer, signer
     let layout = if needs_own_ca {
         plan.issue_with_own_ca(identity, &secret.name, issuance)?;
         // Some programs use a self-signed `tls.crt` as their anchor.
-        layout.with(crate::survey::FileRole::Authority, "tls.crt")
+        layout.with(FileRole::Authority, "tls.crt")
     } else {
         plan.issue(identity, issuance)?;
         layout

@@ -234,7 +234,7 @@ impl Spec {
             .flat_map(|(attribute, values)| values.iter().map(move |value| (attribute, value.as_str())));
         let parts: Vec<_> = parts.filter(|(_, value)| !value.is_empty()).collect();
         // What a CA signs must name an issuer.
-        if parts.is_empty() && self.is_ca { Ok(Name::common(&self.secret_name)) } else { Name::new(&parts) }
+        if parts.is_empty() && self.is_ca { Ok(Name::common(&self.secret_name)) } else { Name::grouped(&parts) }
     }
 }
 

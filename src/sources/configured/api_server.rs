@@ -1,5 +1,7 @@
 //! `apiServerWebhooks`: the files from which the API server reads authorization, authentication and audit webhooks.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::{claim, servers, trust};
@@ -102,7 +104,7 @@ fn serve<'a>(
         }
     };
     let leaf = served.iter().flat_map(|secret| plan.pairs_in(secret)).find(|identity| !plan.is_ca(*identity));
-    leaf.into_iter().for_each(|leaf| plan.add_names(leaf, cx.names_of(service)));
+    leaf.into_iter().for_each(|leaf| plan.add_service_names(leaf, service, cx.names_of(service)));
     let mut readers = cx.survey.route_to(service).backends.into_iter().flat_map(|backend| cx.survey.mounted(&backend));
     let reads_client_ca = readers.any(|mounted| mounted.reads.contains_key(CLIENT_CA_FILE));
     if let Some(issuance) = leaf.and_then(|leaf| plan.certificates.get(&leaf)).filter(|_| !reads_client_ca) {
@@ -199,7 +201,7 @@ fn kubeadm_patch(webhooks: &[&ApiServerWebhook]) -> Value {
             WebhookKind::Audit => vec![("audit-webhook-config-file", kubeconfig)],
         }
     });
-    let directories: std::collections::BTreeSet<_> = webhooks.iter().map(|webhook| directory(webhook)).collect();
+    let directories: BTreeSet<_> = webhooks.iter().map(|webhook| directory(webhook)).collect();
     let volume = |(index, path)| json!({"name": format!("certwire-{index}"), "hostPath": path, "mountPath": path, "readOnly": true, "pathType": "Directory"});
     json!({
         "apiVersion": "kubeadm.k8s.io/v1beta4",

@@ -38,11 +38,24 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
         } else {
             claim(cx, plan, &target, false, &path)?;
             let entry = bundle.key.as_deref().unwrap_or(DEFAULT_ENTRY);
+            if let Some(lost) = key_entries(cx, plan, &target).into_iter().find(|name| bundle.only || *name == entry) {
+                let fault = cx.config.fault(&path, format!("this bundle would take the key in `{lost}` from {target}"));
+                return fault.fix("give the bundle a Secret or an entry of its own, or leave `only` out").fail();
+            }
             plan.write(&target, entry, Content::of(certificates), Source::Config, &place)?;
             plan.store(&target).is_exclusive |= bundle.only;
         }
     }
     Ok(())
+}
+
+/// The entries that hold, or will hold, a private key that the configuration did not put there.
+fn key_entries<'p>(cx: &'p Context, plan: &'p Plan, store: &Store) -> Vec<&'p str> {
+    let planned = plan.stores.get(store).into_iter().flat_map(|planned| &planned.entries);
+    let planned = planned.filter(|(_, entry)| entry.source != Source::Config && entry.content.keys().next().is_some());
+    let found = cx.survey.material.values_in(store);
+    let found = found.filter(|(name, value)| value.keys().next().is_some() && plan.entry(store, name).is_none());
+    planned.map(|(name, _)| name.as_str()).chain(found.map(|(name, _)| name)).collect()
 }
 
 fn certificates<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, bundle: &Bundle, path: &str) -> Result<Vec<Material>> {

@@ -5,10 +5,11 @@ use std::collections::{HashMap, HashSet};
 use super::authorities::{DEFAULT, authority};
 use super::{claim, container, trust};
 use crate::config::{Client, ClientMount, is_entry_name};
-use crate::finding::Result;
+use crate::finding::{Code, Result, Severity};
 use crate::kube::{Ref, Store};
 use crate::pki::{Attribute, Identity, KeyEncoding, Name, Profile};
 use crate::plan::{Content, Context, Export, Issuance, Issuer, Layout, Material, Plan, Source};
+use crate::survey::{FileRole, ServingPaths};
 
 pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
     let mut names = HashSet::new();
@@ -75,6 +76,12 @@ fn issue<'a>(
     let Some(list) = client.trusted_by.as_ref().map(|list| list.resolve(cx.namespace())) else {
         let issuer = authority(cx, plan, client.authority.as_deref().unwrap_or(DEFAULT), &format!("{path}.authority"))?;
         plan.issue(identity, Issuance { issuer, ..issuance })?;
+        if client.generations.is_some() {
+            let finding =
+                Code::LeftAlone.says(format!("`{}` shares its CA, so its earlier keys still work", client.name));
+            let fix = "to revoke them, set the authority's `generations`; `trustedBy` gives a client a CA of its own";
+            plan.findings.push(finding.severity(Severity::Warning).at(place).fix(fix));
+        }
         return Ok(identity);
     };
     let entry = format!("{}.crt", client.name);
@@ -134,6 +141,14 @@ fn mount<'a>(
     let running: Vec<_> =
         (0..workload.containers.len()).filter(|&index| workload.containers[index].is_long_running).collect();
     let index = container(cx, workload, wish.container.as_ref(), &running, path)?;
+    let opened = ServingPaths::of(&workload.containers[index]).path(FileRole::Certificate);
+    let mut backends = cx.survey.routes.iter().flat_map(|route| &route.backends);
+    if opened.rsplit_once('/').is_some_and(|(directory, _)| directory == wish.path.trim_end_matches('/'))
+        && backends.any(|backend| backend.workload == id && backend.containers.contains(&index))
+    {
+        let message = format!("{object} loads its serving certificate from {}", &*wish.path);
+        return cx.config.fault(&format!("{path}.mount.path"), message).fix("choose another directory").fail();
+    }
     plan.mount(cx, (id, index), secret, &wish.path, None);
     Ok(())
 }

@@ -12,6 +12,7 @@ pub use authorities::authority;
 use crate::finding::Result;
 use crate::kube::{Store, Workload};
 use crate::plan::{Context, Plan};
+use crate::survey::Value;
 
 /// Runs before the sources that guess, so that they stand back.
 pub fn add_servers<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
@@ -44,11 +45,20 @@ fn claim(cx: &Context, plan: &Plan, store: &Store, writes_a_pair: bool, path: &s
             .fix("choose another Secret, or remove that object")
             .fail();
     }
-    if writes_a_pair && plan.pairs_in(secret).is_empty() && !cx.survey.material.pairs(secret).is_empty() {
+    let is_a_persons = |(_, value): (_, &Value)| {
+        value.certificates.first().is_some_and(|leaf| !leaf.profile().is_ca && !cx.is_own(leaf))
+    };
+    if !writes_a_pair || !plan.pairs_in(secret).is_empty() {
+        Ok(())
+    } else if plan.is_supplied(cx, secret) {
         let fault = fault(format!("{store} holds a certificate that a person supplied"));
-        return fault.fix(format!("to replace it, add `adopt: [{secret}]` to the configuration")).fail();
+        fault.fix(format!("to replace it, add `adopt: [{secret}]` to the configuration")).fail()
+    } else if cx.survey.material.values_in(store).any(is_a_persons) {
+        let fault = fault(format!("{store} holds a certificate that a person supplied, and no readable key for it"));
+        fault.fix("`adopt` needs that key: to replace the certificate, take it out of the manifests").fail()
+    } else {
+        Ok(())
     }
-    Ok(())
 }
 
 /// The container that a `mount` names, else the only candidate.

@@ -1,10 +1,12 @@
 //! `servers`: makes a serving certificate, or adds to one that an earlier source found.
 
+use std::collections::BTreeSet;
+
 use super::authorities::{DEFAULT, authority};
 use super::{claim, container};
-use crate::config::{Reference, Server};
+use crate::config::{Reference, Server, is_entry_name};
 use crate::finding::{Code, Result, Severity};
-use crate::kube::{Kind, Object, Ref, Route, Service, Store};
+use crate::kube::{Kind, Mount, Object, Ref, Route, Service, Store, WorkloadId};
 use crate::pki::{AltName, Identity, KeyEncoding, Profile};
 use crate::plan::{Content, Context, Issuance, Issuer, Layout, Material, Plan, Source};
 use crate::sources::own_secret;
@@ -61,7 +63,7 @@ pub fn for_service<'a>(
         };
     let request = Request { entry, path, origin: service, secret: &secret, common_name: route.name.host() };
     let identity = request.serve(cx, plan, layout)?;
-    plan.add_names(identity, cx.every_name_of(Service(service)));
+    plan.add_service_names(identity, &route.name, cx.every_name_of(Service(service)));
     plan.servers.insert(route.name.clone(), identity);
     // To list a Service is to ask that it be verified.
     for endpoint in route.endpoints.iter().filter(|endpoint| !cx.skips(&endpoint.object)) {
@@ -126,13 +128,7 @@ impl<'a> Request<'_, 'a> {
         let (entry, store) = (self.entry, Store::secret(self.secret));
         claim(cx, plan, &store, true, self.path)?;
         let asked_at = format!("{}.authority", self.path);
-        let keys = [
-            (FileRole::Certificate, &entry.keys.cert),
-            (FileRole::Key, &entry.keys.key),
-            (FileRole::Authority, &entry.keys.ca),
-        ];
-        let named = keys.iter().filter_map(|(role, name)| Some((*role, &**name.as_ref()?)));
-
+        let named = entry_names(entry);
         let identity = match plan.pairs_in(self.secret).into_iter().min_by_key(|identity| plan.is_ca(*identity)) {
             Some(identity) => {
                 if let Some(name) = &entry.authority {
@@ -140,9 +136,8 @@ impl<'a> Request<'_, 'a> {
                     self.change_issuer(cx, plan, identity, issuer)?;
                 }
                 let known = plan.layout_of(&store, identity);
-                for (role, name) in
-                    named.filter(|(role, name)| known.0.get(*name).is_none_or(|roles| !roles.contains(role)))
-                {
+                let new = named.filter(|(role, name)| known.0.get(*name).is_none_or(|roles| !roles.contains(role)));
+                for (role, name) in new.collect::<BTreeSet<_>>() {
                     let content = plan.content_for(identity, &[role].into(), KeyEncoding::Pkcs8);
                     plan.write(&store, name, content, Source::Config, &cx.config.place(self.path))?;
                 }
@@ -203,6 +198,19 @@ impl<'a> Request<'_, 'a> {
     }
 }
 
+/// The entries that `keys` names, and the files that `mount.args` has the program open.
+fn entry_names(Server { keys, mount, .. }: &Server) -> impl Iterator<Item = (FileRole, &str)> + Clone {
+    let listed = FileRole::ALL.into_iter().zip([&keys.cert, &keys.key, &keys.ca]);
+    let opened = mount.iter().flat_map(|mount| {
+        mount.args.iter().filter_map(|argument| {
+            let (flag, path) = argument.split_once('=')?;
+            let file = path.strip_prefix(mount.path.as_ref()?.trim_end_matches('/'))?.strip_prefix('/')?;
+            Some((FileRole::of(flag)?, file)).filter(|_| is_entry_name(file))
+        })
+    });
+    listed.filter_map(|(role, name)| Some((role, &**name.as_ref()?))).chain(opened)
+}
+
 fn mount<'a>(
     cx: &Context<'_, 'a>,
     plan: &mut Plan<'a>,
@@ -231,9 +239,36 @@ fn mount<'a>(
             None if workload.uses(&store).any(|used| used.container == index) => {}
             None => plan.mount_for_serving(cx, at, route, request.secret, &plan.layout_of(&store, identity)),
         }
+        refuse_what_cannot_work(cx, plan, request, at)?;
         plan.arguments.entry(workload.containers[index].node).or_default().extend(wish.args.iter().cloned());
     }
     Ok(())
+}
+
+fn refuse_what_cannot_work(
+    cx: &Context,
+    plan: &Plan,
+    request: &Request,
+    (id, index): (WorkloadId, usize),
+) -> Result<()> {
+    let (workload, has_arguments) =
+        (&cx.survey.workloads[id], request.entry.mount.iter().any(|it| !it.args.is_empty()));
+    let (object, container) = (workload.object, &workload.containers[index]);
+    let fault = |message| cx.config.fault(&format!("{}.mount", request.path), message);
+    // The kubelet writes such a volume, and no file can be mounted inside it.
+    let is_in_the_way = |old: &&Mount| {
+        let mut files = plan.mounts_in(id).iter().filter(|new| new.container == index && new.entry.is_some());
+        workload.volume(old).is_some_and(|volume| !volume.sources.is_empty())
+            && files.any(|new| old.holds(&new.path) && old.path != new.path)
+    };
+    if let Some(old) = container.mounts.iter().find(is_in_the_way) {
+        let fault = fault(format!("{object} looks for its certificate inside the volume `{}`", old.volume));
+        fault.fix("set `mount.path` to another directory, and point the flags there with `mount.args`").fail()
+    } else if has_arguments && container.runs_a_script() {
+        fault(format!("{object} runs a script, which would get the arguments")).fix("set the flags in the chart").fail()
+    } else {
+        Ok(())
+    }
 }
 
 /// A copy of a server's old CA would go on refusing the server, and nothing would say why.

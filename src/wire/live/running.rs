@@ -57,10 +57,11 @@ pub struct Outdated<'s, 'a> {
 /// How pods can keep a running certificate for one more deploy.
 #[derive(PartialEq)]
 pub enum Stay {
+    /// The planned Secret holds it, even if it runs from one of another name.
     InPlace,
     /// Volumes go on naming this Secret, which is not the release's.
     UnderItsName(Ref),
-    /// It does not work, or its Secret goes away.
+    /// It does not work.
     No,
 }
 
@@ -74,9 +75,16 @@ impl<'a> Spot<'a> {
     }
 }
 
-impl Slot<'_, '_> {
+impl<'s> Slot<'s, '_> {
     pub fn is_bundle(&self) -> bool {
         matches!(self.spot, Spot::Bundle(_))
+    }
+
+    /// What it trusts now. An entry may also hold a leaf that something else has signed.
+    pub fn anchors(&self) -> impl Iterator<Item = &'s Certificate> {
+        self.running
+            .iter()
+            .filter(|held| self.is_bundle() || held.can_sign() || *held.issuer() == held.profile().subject)
     }
 
     pub fn holds(&self, certificate: &Certificate) -> bool {
@@ -194,7 +202,7 @@ impl<'p, 's, 'a> Running<'p, 's, 'a> {
         if let Some(former) = former.filter(|_| backends.is_empty()) {
             served.extend(live.material.pairs(former).into_iter().map(|pair| (former, pair)));
         }
-        let stay = |name: &Ref| if Some(name) == former { Stay::UnderItsName(name.clone()) } else { Stay::No };
+        let stay = |name: &Ref| if Some(name) == former { Stay::UnderItsName(name.clone()) } else { Stay::InPlace };
         served.into_iter().filter(|(name, _)| *name != secret).map(|(name, pair)| (pair, stay(name))).collect()
     }
 
