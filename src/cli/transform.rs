@@ -10,7 +10,7 @@ use super::settings::Settings;
 use crate::finding::{Code, Finding, Result};
 use crate::hosts::input::Input;
 use crate::hosts::krm::ResourceList;
-use crate::{Outcome, Stream, pki};
+use crate::{Outcome, Stream};
 
 #[derive(Args)]
 #[group(skip)]
@@ -29,7 +29,6 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     if std::io::stdin().is_terminal() {
         return Err(Failure::of_the_call(super::Arguments::command().render_help().ansi().to_string()));
     }
-    pki::warm_up();
     let input = Input::stdin().map_err(|fatal| arguments.give_up(fatal))?;
     let stream = input.parse().map_err(|fatal| arguments.give_up(fatal))?;
     let list = ResourceList::of(&stream);

@@ -16,7 +16,7 @@ impl<'a> Mentions<'a> {
         names.sort_unstable();
         names.dedup();
         let mut found: HashMap<_, Vec<_>> = HashMap::new();
-        let Some(searcher) = AhoCorasick::new(&names).ok().filter(|_| !names.is_empty()) else { return Self(found) };
+        let Some(searcher) = names.first().and_then(|_| AhoCorasick::new(&names).ok()) else { return Self(found) };
         for object in objects {
             for node in free_text(object) {
                 let text = node.str().unwrap_or_default();

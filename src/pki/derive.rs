@@ -25,11 +25,6 @@ pub fn derive_keys(install: &Install, requests: &[KeyRequest]) -> Result<Vec<Pri
     }
 }
 
-/// The first P-256 key builds a table, which is a tenth of a small run. Another core can do that while this one reads.
-pub fn warm_up() {
-    let _detached = std::thread::Builder::new().spawn(|| keygen::generate(Algorithm::EcdsaP256, &[]));
-}
-
 fn key_seed(install: &Install, request: &KeyRequest) -> [u8; 32] {
     let [namespace, instance, project, application] = install.parts();
     request.seed.expand(

@@ -12,7 +12,7 @@ use sha1::Sha1;
 use sha2::{Digest as _, Sha256, Sha384, Sha512};
 
 use super::key::Family;
-use super::{Error, PublicKey};
+use super::{Error, PublicKey, quick_p256};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Digest {
@@ -151,7 +151,7 @@ impl Scheme {
 
 /// A private key whose numbers have been checked.
 pub(super) enum SigningKey {
-    P256(p256::ecdsa::SigningKey),
+    P256(quick_p256::SigningKey),
     P384(p384::ecdsa::SigningKey),
     P521(p521::ecdsa::SigningKey),
     Ed25519(ed25519_dalek::SigningKey),
@@ -161,7 +161,7 @@ pub(super) enum SigningKey {
 impl SigningKey {
     pub(super) fn load(family: Family, secret: &[u8]) -> Option<Self> {
         match family {
-            Family::P256 => secret.try_into().ok().map(Self::P256),
+            Family::P256 => quick_p256::SigningKey::new(secret).map(Self::P256),
             Family::P384 => secret.try_into().ok().map(Self::P384),
             Family::P521 => secret.try_into().ok().map(Self::P521),
             Family::Ed25519 => secret.try_into().ok().map(Self::Ed25519),
@@ -172,7 +172,7 @@ impl SigningKey {
     /// The public key, if it is a point on a curve.
     pub(super) fn point(&self) -> Option<Vec<u8>> {
         match self {
-            Self::P256(key) => Some(key.verifying_key().to_sec1_point(false).as_bytes().to_vec()),
+            Self::P256(key) => Some(key.point()),
             Self::P384(key) => Some(key.verifying_key().to_sec1_point(false).as_bytes().to_vec()),
             Self::P521(key) => Some(key.verifying_key().to_sec1_point(false).as_bytes().to_vec()),
             Self::Ed25519(key) => Some(key.verifying_key().as_bytes().to_vec()),
@@ -189,7 +189,7 @@ impl SigningKey {
             };
         }
         let signature = match (self, scheme) {
-            (Self::P256(key), Scheme::Ecdsa(digest)) => ecdsa!(p256, key, digest),
+            (Self::P256(key), Scheme::Ecdsa(digest)) => key.sign(&digest.of(message)),
             (Self::P384(key), Scheme::Ecdsa(digest)) => ecdsa!(p384, key, digest),
             (Self::P521(key), Scheme::Ecdsa(digest)) => ecdsa!(p521, key, digest),
             (Self::Ed25519(key), Scheme::Ed25519) => Some(key.sign(message).to_bytes().to_vec()),

@@ -76,7 +76,7 @@ impl<'a> Survey<'a> {
                 if has_name || purpose == Some(Purpose::Serving) || suits_a_server && is_plausible {
                     let is_proven = has_name || is_trusted || purpose == Some(Purpose::Serving);
                     let served = Served { secret: secret.clone(), certificate, is_proven };
-                    ranked.push(((is_new, has_name, is_trusted, purpose, suits_a_server), served));
+                    ranked.push(((has_name, is_trusted, purpose, is_new, suits_a_server), served));
                 }
             }
         }

@@ -65,7 +65,7 @@ fn mistakes_name_their_place_and_the_fix() {
 fn a_certificate_or_key_of_a_persons_is_not_overwritten() {
     let supplied = include_str!("../fixtures/supplied/left-alone/input.yaml");
     for (input, spec, complaint) in [
-        (supplied.replace("tls.key: ", "tls.key: x"), "{servers: [{service: guard}]}", "no readable key"),
+        (supplied.replace("tls.key: ", "tls.key: elsewhere # "), "{servers: [{service: guard}]}", "no readable key"),
         (supplied.into(), "{bundles: [{authority: default, to: Secret/guard-tls, key: tls.key}]}", "take the key"),
         (supplied.into(), "{bundles: [{authority: default, to: Secret/guard-tls, only: true}]}", "take the key"),
     ] {
