@@ -9,7 +9,7 @@ use std::{env, fmt, iter};
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
-const RUNS: std::ops::Range<usize> = 5..101;
+const RUNS: std::ops::Range<usize> = 3..101;
 /// Beyond the fewest runs, a row gets this long.
 const BUDGET: Duration = Duration::from_secs(4);
 

@@ -64,8 +64,8 @@ pub struct Layout<'a> {
 impl<'a> Layout<'a> {
     pub fn new(root: Node<'a>, style: Style) -> Self {
         let text = &*root.document.text;
-        let blank_lines_count = memchr::memchr2_iter(b'|', b'>', text.as_bytes())
-            .any(|at| byte(text, at + 1 + usize::from(byte(text, at + 1).is_ascii_digit())) == b'+');
+        let blank_lines_count = memchr::memchr_iter(b'+', text.as_bytes())
+            .any(|at| matches!(text.as_bytes()[..at], [.., b'|' | b'>'] | [.., b'|' | b'>', b'0'..=b'9']));
         Self { text, style, is_block: root.slot().form == Form::Block, blank_lines_count, splices: Vec::new() }
     }
 

@@ -41,23 +41,21 @@ fn shards(text: &str) -> Vec<Range<usize>> {
     });
     let Some((mut start, column)) = first else { return Vec::new() };
 
-    let (mut shards, mut end) = (Vec::new(), text.len());
-    let first_line = start;
-    for line in memchr::memchr_iter(b'\n', &text.as_bytes()[first_line..]).map(|at| first_line + at + 1) {
-        let first = text::skip_while(text, line, |byte| byte == b' ').min(line + column + 1);
-        if first > line + column || text::ends_line(text, first) {
-            continue;
-        }
-        if first < line + column || !is_dash(first) {
-            end = line;
-            break;
-        }
-        if line - start >= SHARD_BYTES {
-            shards.push(start..line);
-            start = line;
-        }
+    // A dash beyond the end of the sequence gives a shard that does not parse.
+    let item = format!("\n{}- ", " ".repeat(column));
+    let mut shards = Vec::new();
+    while let Some(found) =
+        text.as_bytes().get(start + SHARD_BYTES..).and_then(|rest| memmem::find(rest, item.as_bytes()))
+    {
+        let next = start + SHARD_BYTES + found + 1;
+        shards.push(std::mem::replace(&mut start, next)..next);
     }
-    shards.push(start..end);
+    let is_outside = |&line: &usize| {
+        let first = line + text::indentation(text, line);
+        first <= line + column && !text::ends_line(text, first) && (first < line + column || !is_dash(first))
+    };
+    let mut lines = memchr::memchr_iter(b'\n', &text.as_bytes()[start..]).map(|at| start + at + 1);
+    shards.push(start..lines.find(is_outside).unwrap_or(text.len()));
     shards
 }
 

@@ -7,9 +7,9 @@ use std::{fmt, iter, ptr};
 use serde_json::Value;
 
 use super::error::{Error, Problem};
-use super::scalar;
 use super::stream::Document;
-use super::tree::{Kind, Role, Slot, Str, Tree};
+use super::tree::{BLOCK, Kind, Role, Slot, Str, Tree};
+use super::{scalar, text};
 
 /// A place in a stream. Nodes are equal if they are the same place, and ordered as the stream is.
 ///
@@ -128,11 +128,13 @@ impl<'a> Node<'a> {
         self.document.first_line + self.lines_above()
     }
 
-    /// The text of [`Self::line`].
+    /// The text of [`Self::line`], or of a very long one the part around this node.
     pub fn source_line(self) -> &'a str {
-        let (text, feeds, above) = (&*self.document.text, self.line_feeds(), self.lines_above());
-        let start = above.checked_sub(1).map_or(0, |line| feeds[line] as usize + 1);
-        text[start..feeds.get(above).map_or(text.len(), |&end| end as usize)].trim_end_matches('\r')
+        let (text, at) = (&*self.document.text, self.slot().start as usize);
+        let from = (at.saturating_sub(BLOCK)..=at).find(|&from| text.is_char_boundary(from)).unwrap_or(at);
+        let to = (at + BLOCK..text.len()).find(|&to| text.is_char_boundary(to)).unwrap_or(text.len());
+        let near = &text[from..to];
+        &near[text::line_start(near, at - from)..text::line_end(near, at - from)]
     }
 
     pub fn file(self) -> Option<&'a str> {
@@ -213,13 +215,17 @@ impl<'a> Node<'a> {
         self.children().take_while(move |_| fits).filter(|child| child.slot().role == Role::Visible)
     }
 
-    fn line_feeds(self) -> &'a [u32] {
-        let find = || memchr::memchr_iter(b'\n', self.document.text.as_bytes()).map(|at| at as u32).collect();
-        self.tree().line_feeds.get_or_init(find)
-    }
-
     fn lines_above(self) -> usize {
-        self.line_feeds().partition_point(|&feed| feed < self.slot().start)
+        let (text, at) = (self.document.text.as_bytes(), self.slot().start as usize);
+        let through = self.tree().lines_through_block.get_or_init(|| {
+            let add = |sum: &mut usize, block| {
+                *sum += text::count_lines(block);
+                Some(*sum)
+            };
+            text.chunks(BLOCK).scan(0, add).collect()
+        });
+        let above = (at / BLOCK).checked_sub(1).map_or(0, |block| through[block]);
+        above + text::count_lines(&text[at - at % BLOCK..at])
     }
 
     /// A stream's documents lie in one array, so their addresses give their order.

@@ -7,6 +7,9 @@ pub const MAX_DEPTH: usize = 256;
 /// Keeps every offset, of decoded text too, within 32 bits.
 pub const MAX_BYTES: usize = 1 << 30;
 
+/// The bytes in a block.
+pub const BLOCK: usize = 1 << 10;
+
 #[derive(Default)]
 pub struct Tree {
     /// The root comes first. Empty if the document is.
@@ -16,8 +19,8 @@ pub struct Tree {
     /// In document order.
     pub aliases: Vec<Alias>,
     pub has_anchors: bool,
-    /// The offset of each line feed, found when a line number is first asked for.
-    pub line_feeds: OnceLock<Vec<u32>>,
+    /// The line feeds up to the end of each block of the text, counted when a line number is first asked for.
+    pub lines_through_block: OnceLock<Vec<usize>>,
 }
 
 #[derive(Clone, Copy, Default)]
