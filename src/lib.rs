@@ -37,6 +37,7 @@ mod checks;
 
 mod explain;
 mod export;
+mod inspect;
 mod run;
 
 #[doc(hidden)]

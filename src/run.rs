@@ -131,6 +131,13 @@ impl<'o> Findings<'o> {
     }
 }
 
+impl<T> Outcome<T> {
+    /// What `--report` writes. A run that failed before it had a plan has only findings.
+    pub fn report(&self) -> String {
+        self.explanation.as_ref().unwrap_or(&Explanation::default()).json(&self.findings)
+    }
+}
+
 impl<T> From<Box<Finding>> for Outcome<T> {
     fn from(fatal: Box<Finding>) -> Self {
         Self { output: None, findings: vec![*fatal], explanation: None }

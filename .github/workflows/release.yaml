@@ -28,6 +28,12 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+      - name: Install a C compiler for musl
+        if: runner.os == 'Linux'
+        run: |
+          sudo apt-get update
+          sudo apt-get install --yes musl-tools
+          echo "TARGET_CC=musl-gcc" >> "$GITHUB_ENV"
       - name: Build
         run: |
           rustup target add "$TARGET"

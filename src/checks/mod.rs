@@ -18,17 +18,14 @@ mod roles;
 mod urls;
 mod verify;
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use rayon::prelude::*;
 
 use self::audit::Audit;
+use crate::config::Config;
 use crate::finding::Finding;
-use crate::kube::Kind;
 use crate::pki::Certificate;
-use crate::plan::Envelope;
-use crate::run::{self, Findings};
 use crate::survey::Survey;
-use crate::{Options, Outcome, Stream};
 
 pub use verify::{Wired, verify};
 
@@ -48,18 +45,10 @@ const FAMILIES: &[fn(&Audit) -> Vec<Finding>] = &[
     authorizers::check,
 ];
 
-/// Audits manifests or a dump. `expires_within` replaces the usual meaning of "near its end".
-pub fn check(inputs: &[Stream], options: &Options, expires_within: Option<SignedDuration>) -> Outcome<()> {
-    Findings::of(options, |findings| {
-        let survey = Survey::new(run::read(inputs)?, options.config.namespace());
-        // With the wrong namespace, every link from an endpoint would look broken.
-        if !survey.routes.is_empty() && survey.objects.of(Kind::Service).any(|service| service.namespace.is_empty()) {
-            options.context(Envelope::Stream, &survey, None)?.require_namespace()?;
-        }
-        let audit = Audit::new(&survey, &options.config, options.now, expires_within);
-        findings.extend(FAMILIES.iter().flat_map(|family| family(&audit)));
-        Ok(())
-    })
+/// Runs every family. `expires_within` replaces the usual meaning of "near its end".
+pub fn audit(survey: &Survey, config: &Config, now: Timestamp, expires_within: Option<SignedDuration>) -> Vec<Finding> {
+    let audit = Audit::new(survey, config, now, expires_within);
+    FAMILIES.iter().flat_map(|family| family(&audit)).collect()
 }
 
 /// A `flat_map` for work that checks signatures: on all cores, unless there is too little to be worth a thread.

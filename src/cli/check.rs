@@ -84,7 +84,7 @@ impl Arguments {
 fn audit(arguments: &Arguments) -> Result<Outcome<()>> {
     let inputs = Input::all(&arguments.files)?;
     let options = arguments.settings.options(None, None)?;
-    Ok(crate::checks::check(&Input::manifests(&inputs)?, &options, arguments.expires_within))
+    Ok(crate::inspect::check(&Input::manifests(&inputs)?, &options, arguments.expires_within))
 }
 
 fn text(findings: &[Finding]) -> String {

@@ -55,5 +55,5 @@ fn plan(Arguments { settings, files, .. }: &Arguments) -> Result<Outcome<()>> {
     // The step of a move depends on the seed's fingerprint, where that is known.
     let options =
         if live.is_some() { settings.seeded_options(None, live.as_ref()) } else { settings.options(None, None) };
-    Ok(crate::explain::plan(&Input::manifests(&inputs)?, &Options { explains: true, ..options? }))
+    Ok(crate::inspect::plan(&Input::manifests(&inputs)?, &Options { explains: true, ..options? }))
 }

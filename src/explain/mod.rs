@@ -13,8 +13,7 @@ use self::certificates::Certificates;
 use self::names::{Removal, Rename, SharedName};
 use self::routes::Route;
 use crate::finding::Finding;
-use crate::plan::{Context, Envelope, Move, MoveStep, Plan};
-use crate::{Options, Outcome, Stream};
+use crate::plan::{Context, Move, MoveStep, Plan};
 
 /// What a run does, and why. It holds no key and no Secret data.
 #[derive(Default, Serialize)]
@@ -37,16 +36,6 @@ struct Live {
     helm4_flags: Vec<&'static str>,
 }
 
-/// Plans, and stops before the first key. The outcome has an explanation if `options` asks for one.
-pub fn plan(inputs: &[Stream], options: &Options) -> Outcome<()> {
-    crate::with_plan(Envelope::Stream, inputs, options, |cx, plan, _| {
-        if !plan.certificates.is_empty() {
-            cx.require_namespace()?;
-        }
-        Ok(())
-    })
-}
-
 impl Explanation {
     pub(crate) fn of<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>) -> Self {
         let mut certificates = Certificates::planned(cx, plan);
@@ -65,19 +54,15 @@ impl Explanation {
             live: plan.live_move.map(live),
         }
     }
-}
 
-impl<T> Outcome<T> {
-    /// The explanation and the findings as JSON. A run that failed before it had a plan has only findings.
-    pub fn report(&self) -> String {
+    /// The explanation and the findings as JSON.
+    pub fn json(&self, findings: &[Finding]) -> String {
         #[derive(Serialize)]
         struct Report<'r> {
             #[serde(flatten)]
             explanation: &'r Explanation,
             findings: &'r [Finding],
         }
-        let nothing = Explanation::default();
-        let report = Report { explanation: self.explanation.as_ref().unwrap_or(&nothing), findings: &self.findings };
-        serde_json::to_string_pretty(&report).unwrap_or_default() + "\n"
+        serde_json::to_string_pretty(&Report { explanation: self, findings }).unwrap_or_default() + "\n"
     }
 }

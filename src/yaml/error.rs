@@ -99,7 +99,19 @@ impl Fault {
             file: file.map(str::to_owned),
             line: first_line + text::count_lines(before),
             column: String::from_utf8_lossy(&before[line_start..]).chars().count() + 1,
-            message: self.problem.to_string(),
+            message: self.pasting_mistake(document).map_or_else(|| self.problem.to_string(), Into::into),
         }
+    }
+
+    /// What text from a web page brings along, and what the parser stumbles over only later.
+    fn pasting_mistake(&self, document: &str) -> Option<&'static str> {
+        let read = document.get(..text::line_end(document, self.offset))?;
+        let mut near =
+            read.lines().rev().take(2).filter(|_| matches!(self.problem, Problem::Syntax(_) | Problem::Character));
+        near.find_map(|line| match line {
+            _ if line.starts_with("```") => Some("this is a Markdown fence, or follows one; remove it"),
+            _ if line.contains('\u{a0}') => Some("this line or the one above has a no-break space; use a plain one"),
+            _ => None,
+        })
     }
 }

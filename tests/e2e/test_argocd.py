@@ -257,8 +257,8 @@ def test_links_stay_inside(sidecar, certwire, outside, link):
     write(
         sidecar.source.parent, chart("shop", {"a.yaml": config_map("a", '{a: {{ .Files.Get "files/in" }}}')})
     )
-    write(sidecar.repository, {"shared": "inside", "apps/shop/files/other": ""})
-    (sidecar.source / "files/in").symlink_to("../../../shared")
+    write(sidecar.repository, {"common": "inside", "apps/shop/files/other": ""})
+    (sidecar.source / "files/in").symlink_to("../../../common")
     assert parse(sidecar.output())[0]["data"] == {"a": "inside"}
     targets = {
         "files/seed": certwire.seed,

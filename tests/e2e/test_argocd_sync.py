@@ -107,16 +107,16 @@ def test_a_chart_reads_its_repository_but_not_the_seed(argo):
     template = (
         "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: seen}\ndata: {seen: {{ toJson .Values | quote }}}"
     )
-    argo.repository.commit(chart("nosy", {"seen.yaml": template}) | {"shared.yaml": {"shared": 1}})
+    argo.repository.commit(chart("nosy", {"seen.yaml": template}) | {"common.yaml": {"common": 1}})
 
     def reading(name, file):
         return argo.add(
             name, argo.repository.source("nosy", parameters=[{"name": "valueFiles", "array": [file]}])
         )
 
-    inside, outside = reading("inside", "../shared.yaml"), reading("outside", seed)
+    inside, outside = reading("inside", "../common.yaml"), reading("outside", seed)
     inside.sync()
-    assert argo.cluster.api.entries("ConfigMap", "inside", "seen") == {"seen": b'{"shared":1}'}
+    assert argo.cluster.api.entries("ConfigMap", "inside", "seen") == {"seen": b'{"common":1}'}
     assert "leads outside the repository" in outside.refresh()["conditions"][0]["message"]
 
 

@@ -73,6 +73,8 @@ fn bad_input_is_refused_with_the_place_and_the_fix() {
         shell.fails(&SEEDED, "# only a comment\n---\n"),
         shell.fails(&SEEDED, "Error: chart not found\n"),
         shell.fails(&SEEDED, "apiVersion: v1\nkind: Secret\ndata: {a: [}\n"),
+        shell.fails(&SEEDED, format!("```yaml\n{WEBHOOK}```\n")),
+        shell.fails(&SEEDED, WEBHOOK.replace("name: guard", "name:\u{a0}guard")),
         shell.fails(&SEEDED, b"apiVersion: v1\nkind: Secret\n# caf\xe9\n"),
         shell.fails(&SEEDED, format!("apiVersion: v1\nkind: Secret\ndata: {}", "[".repeat(300))),
         shell.fails(&SEEDED, format!("apiVersion: v1\nkind: Secret\na0: &a0 x\n{aliases}")),

@@ -25,7 +25,7 @@ fn a_second_pass_changes_nothing_with_or_without_the_seed() {
                 again == output,
                 "{}:\n{}",
                 fixture.folder.display(),
-                similar::TextDiff::from_lines(&described(output), &described(&again)).unified_diff()
+                similar::TextDiff::from_lines(described(output), described(&again)).unified_diff()
             );
         }
     });

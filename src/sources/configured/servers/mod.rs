@@ -1,12 +1,14 @@
 //! `servers`: makes a serving certificate, or adds to one that an earlier source found.
 
+mod mount;
+
 use std::collections::BTreeSet;
 
 use super::authorities::{DEFAULT, authority};
-use super::{claim, container};
+use super::claim;
 use crate::config::{Reference, Server, is_entry_name};
 use crate::finding::{Code, Result, Severity};
-use crate::kube::{Kind, Mount, Object, Ref, Route, Service, Store, WorkloadId};
+use crate::kube::{Kind, Object, Ref, Service, Store};
 use crate::pki::{AltName, Identity, KeyEncoding, Profile};
 use crate::plan::{Content, Context, Issuance, Issuer, Layout, Material, Plan, Source};
 use crate::sources::own_secret;
@@ -69,7 +71,7 @@ pub fn for_service<'a>(
     for endpoint in route.endpoints.iter().filter(|endpoint| !cx.skips(&endpoint.object)) {
         plan.set_bundle(*endpoint, Content::of([plan.anchor(identity)]));
     }
-    mount(cx, plan, &request, &route, identity)?;
+    mount::add(cx, plan, &request, &route, identity)?;
     Ok(secret)
 }
 
@@ -104,11 +106,8 @@ fn for_ingress<'a>(
             hosts.first().map(|host| host.to_string()).or(entry.names.first().map(|host| host.0.to_string()));
         let Some(common_name) = common_name else { return fault("names no host", "list its hosts under `names`") };
         let secret = cx.survey.objects.resolve_in(&ingress, Kind::Secret, ingress.namespace, secret);
-        let identity = Request { entry, path, origin: ingress, secret: &secret, common_name }.serve(
-            cx,
-            plan,
-            Layout::standard(),
-        )?;
+        let request = Request { entry, path, origin: ingress, secret: &secret, common_name };
+        let identity = request.serve(cx, plan, Layout::standard())?;
         plan.add_names(identity, hosts.into_iter().map(|host| AltName::Dns(host.into())));
     }
     Ok(())
@@ -151,15 +150,8 @@ impl<'a> Request<'_, 'a> {
                 let layout = named.fold(layout, |layout, (role, name)| layout.with(role, name));
                 let identity = layout.identity(self.secret);
                 let issuer = authority(cx, plan, entry.authority.as_deref().unwrap_or(DEFAULT), &asked_at)?;
-                plan.issue(
-                    identity,
-                    Issuance::new(
-                        Profile::server(&self.common_name),
-                        issuer,
-                        Source::Config,
-                        cx.config.place(self.path),
-                    ),
-                )?;
+                let (profile, place) = (Profile::server(&self.common_name), cx.config.place(self.path));
+                plan.issue(identity, Issuance::new(profile, issuer, Source::Config, place))?;
                 plan.write_pair(self.secret, identity, &layout, KeyEncoding::Pkcs8)?;
                 plan.store(&store).origin = Some(self.origin);
                 identity
@@ -209,66 +201,6 @@ fn entry_names(Server { keys, mount, .. }: &Server) -> impl Iterator<Item = (Fil
         })
     });
     listed.filter_map(|(role, name)| Some((role, &**name.as_ref()?))).chain(opened)
-}
-
-fn mount<'a>(
-    cx: &Context<'_, 'a>,
-    plan: &mut Plan<'a>,
-    request: &Request,
-    route: &Route<'a>,
-    identity: Identity,
-) -> Result<()> {
-    let (store, wish) = (Store::secret(request.secret), request.entry.mount.clone().unwrap_or_default());
-    if route.backends.is_empty() && request.entry.mount.is_some() {
-        let fault = cx.config.fault(
-            &format!("{}.mount", request.path),
-            format!("no workload in the manifests is behind Service {}", route.name),
-        );
-        return fault.fix("check the Service's selector and target port, or leave `mount` out").fail();
-    }
-    for backend in &route.backends {
-        let workload = &cx.survey.workloads[backend.workload];
-        let is_mounted = workload.uses(&store).next().is_some();
-        if is_mounted && request.entry.mount.is_none() {
-            continue;
-        }
-        let index = container(cx, workload, wish.container.as_ref(), &backend.containers, request.path)?;
-        let at = (backend.workload, index);
-        match &wish.path {
-            Some(path) => plan.mount(cx, at, request.secret, path, None),
-            None if workload.uses(&store).any(|used| used.container == index) => {}
-            None => plan.mount_for_serving(cx, at, route, request.secret, &plan.layout_of(&store, identity)),
-        }
-        refuse_what_cannot_work(cx, plan, request, at)?;
-        plan.arguments.entry(workload.containers[index].node).or_default().extend(wish.args.iter().cloned());
-    }
-    Ok(())
-}
-
-fn refuse_what_cannot_work(
-    cx: &Context,
-    plan: &Plan,
-    request: &Request,
-    (id, index): (WorkloadId, usize),
-) -> Result<()> {
-    let (workload, has_arguments) =
-        (&cx.survey.workloads[id], request.entry.mount.iter().any(|it| !it.args.is_empty()));
-    let (object, container) = (workload.object, &workload.containers[index]);
-    let fault = |message| cx.config.fault(&format!("{}.mount", request.path), message);
-    // The kubelet writes such a volume, and no file can be mounted inside it.
-    let is_in_the_way = |old: &&Mount| {
-        let mut files = plan.mounts_in(id).iter().filter(|new| new.container == index && new.entry.is_some());
-        workload.volume(old).is_some_and(|volume| !volume.sources.is_empty())
-            && files.any(|new| old.holds(&new.path) && old.path != new.path)
-    };
-    if let Some(old) = container.mounts.iter().find(is_in_the_way) {
-        let fault = fault(format!("{object} looks for its certificate inside the volume `{}`", old.volume));
-        fault.fix("set `mount.path` to another directory, and point the flags there with `mount.args`").fail()
-    } else if has_arguments && container.runs_a_script() {
-        fault(format!("{object} runs a script, which would get the arguments")).fix("set the flags in the chart").fail()
-    } else {
-        Ok(())
-    }
 }
 
 /// A copy of a server's old CA would go on refusing the server, and nothing would say why.

@@ -1,0 +1,32 @@
+//! The two ways through the pipeline that derive no key and write nothing.
+
+use jiff::SignedDuration;
+
+use crate::kube::Kind;
+use crate::plan::Envelope;
+use crate::run::{self, Findings};
+use crate::survey::Survey;
+use crate::{Options, Outcome, Stream, checks};
+
+/// Audits manifests or a dump.
+pub fn check(inputs: &[Stream], options: &Options, expires_within: Option<SignedDuration>) -> Outcome<()> {
+    Findings::of(options, |findings| {
+        let survey = Survey::new(run::read(inputs)?, options.config.namespace());
+        // With the wrong namespace, every link from an endpoint would look broken.
+        if !survey.routes.is_empty() && survey.objects.of(Kind::Service).any(|service| service.namespace.is_empty()) {
+            options.context(Envelope::Stream, &survey, None)?.require_namespace()?;
+        }
+        findings.extend(checks::audit(&survey, &options.config, options.now, expires_within));
+        Ok(())
+    })
+}
+
+/// Plans, and stops there. The outcome has an explanation if `options` asks for one.
+pub fn plan(inputs: &[Stream], options: &Options) -> Outcome<()> {
+    crate::with_plan(Envelope::Stream, inputs, options, |cx, plan, _| {
+        if !plan.certificates.is_empty() {
+            cx.require_namespace()?;
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,68 @@
+//! Puts a server's Secret into the pods behind its Service.
+
+use super::Request;
+use crate::finding::Result;
+use crate::kube::{Mount, Route, Store, WorkloadId};
+use crate::pki::Identity;
+use crate::plan::{Context, Plan};
+use crate::sources::configured::container;
+
+pub(super) fn add<'a>(
+    cx: &Context<'_, 'a>,
+    plan: &mut Plan<'a>,
+    request: &Request,
+    route: &Route<'a>,
+    identity: Identity,
+) -> Result<()> {
+    let (store, wish) = (Store::secret(request.secret), request.entry.mount.clone().unwrap_or_default());
+    if route.backends.is_empty() && request.entry.mount.is_some() {
+        let fault = cx.config.fault(
+            &format!("{}.mount", request.path),
+            format!("no workload in the manifests is behind Service {}", route.name),
+        );
+        return fault.fix("check the Service's selector and target port, or leave `mount` out").fail();
+    }
+    for backend in &route.backends {
+        let workload = &cx.survey.workloads[backend.workload];
+        let is_mounted = workload.uses(&store).next().is_some();
+        if is_mounted && request.entry.mount.is_none() {
+            continue;
+        }
+        let index = container(cx, workload, wish.container.as_ref(), &backend.containers, request.path)?;
+        let at = (backend.workload, index);
+        match &wish.path {
+            Some(path) => plan.mount(cx, at, request.secret, path, None),
+            None if workload.uses(&store).any(|used| used.container == index) => {}
+            None => plan.mount_for_serving(cx, at, route, request.secret, &plan.layout_of(&store, identity)),
+        }
+        refuse_what_cannot_work(cx, plan, request, at)?;
+        plan.arguments.entry(workload.containers[index].node).or_default().extend(wish.args.iter().cloned());
+    }
+    Ok(())
+}
+
+fn refuse_what_cannot_work(
+    cx: &Context,
+    plan: &Plan,
+    request: &Request,
+    (id, index): (WorkloadId, usize),
+) -> Result<()> {
+    let (workload, has_arguments) =
+        (&cx.survey.workloads[id], request.entry.mount.iter().any(|it| !it.args.is_empty()));
+    let (object, container) = (workload.object, &workload.containers[index]);
+    let fault = |message| cx.config.fault(&format!("{}.mount", request.path), message);
+    // The kubelet writes such a volume, and no file can be mounted inside it.
+    let is_in_the_way = |old: &&Mount| {
+        let mut files = plan.mounts_in(id).iter().filter(|new| new.container == index && new.entry.is_some());
+        workload.volume(old).is_some_and(|volume| !volume.sources.is_empty())
+            && files.any(|new| old.holds(&new.path) && old.path != new.path)
+    };
+    if let Some(old) = container.mounts.iter().find(is_in_the_way) {
+        let fault = fault(format!("{object} looks for its certificate inside the volume `{}`", old.volume));
+        fault.fix("set `mount.path` to another directory, and point the flags there with `mount.args`").fail()
+    } else if has_arguments && container.runs_a_script() {
+        fault(format!("{object} runs a script, which would get the arguments")).fix("set the flags in the chart").fail()
+    } else {
+        Ok(())
+    }
+}
