@@ -97,10 +97,9 @@ impl<'t> Stream<'t> {
     fn with(&self, parsed: Vec<(Text<'t>, Result<Arc<Tree>, Fault>)>) -> Result<Self, Error> {
         let (mut documents, mut first_line) = (Vec::with_capacity(parsed.len()), 1);
         for (text, tree) in parsed {
+            first_line += documents.last().map_or(0, |above: &Document| text::count_lines(above.text.as_bytes()));
             let tree = tree.map_err(|fault| fault.locate(&text, self.file, first_line))?;
-            let lines = text::count_lines(text.as_bytes());
             documents.push(Document { text, tree, file: self.file, first_line });
-            first_line += lines;
         }
         Ok(Self { documents, ..*self })
     }
