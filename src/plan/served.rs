@@ -1,6 +1,6 @@
 //! What backends will serve once the plan is carried out.
 
-use super::{Context, Plan};
+use super::{Context, Issuer, Plan};
 use crate::kube::{Backend, Endpoint, Object, Ref, Route};
 use crate::pki::{Certificate, Identity};
 use crate::survey::{Keeper, Offer, Pair, Served};
@@ -55,9 +55,12 @@ impl<'a> Plan<'a> {
     pub fn serves(&self, cx: &Context<'_, 'a>, route: &Route<'a>) -> bool {
         let is_ours =
             |backend| self.served(cx, route, backend).is_some_and(|s| matches!(s.certificate, Some(Holding::Ours(_))));
-        // A bundle that only came back from an earlier pass says nothing: its Secret may be gone.
-        let is_asked_for = |endpoint: &Endpoint<'a>| self.bundle(endpoint).is_some() && !cx.is_own_bundle(endpoint);
-        route.endpoints.iter().any(is_asked_for) || route.backends.iter().any(is_ours)
+        let signs = |ca| self.certificates.values().any(|issuance| issuance.issuer == Issuer::Ours(ca));
+        // A bundle that came back from an earlier pass says nothing once the Secret under its CA has gone.
+        let is_asked_for = |endpoint: &Endpoint<'a>| {
+            self.bundle(endpoint).is_some_and(|bundle| !cx.is_own_bundle(endpoint) || bundle.identities().any(signs))
+        };
+        route.backends.iter().any(is_ours) || route.endpoints.iter().any(is_asked_for)
     }
 
     /// A sign, in the endpoints themselves, that someone else looks after them.
