@@ -136,7 +136,12 @@ def cargo(tmp_path_factory):
 @pytest.mark.parametrize("origin", ["git", "crate"])
 def test_cargo_install_gives_a_binary_that_works(cargo, helm4, tmp_path, origin):
     if origin == "git":
-        source = "--git", f"file://{ROOT}", "--rev", run("git", "rev-parse", "HEAD", cwd=ROOT).stdout.strip()
+        # A repository of its own, since the checkout may be shallow or have changes.
+        copy = shutil.copytree(ROOT, tmp_path / "copy", ignore=shutil.ignore_patterns(".git", "target"))
+        author = "-c", "user.name=test", "-c", "user.email=test@example.com"
+        for step in (["init"], ["add", "."], [*author, "commit", "--message=All"]):
+            run("git", *step, cwd=copy)
+        source = "--git", f"file://{copy}"
     else:
         target = cargo("package", "--manifest-path", ROOT / "Cargo.toml", "--no-verify", "--allow-dirty")
         with tarfile.open(next(target.glob("package/certwire-*.crate"))) as crate:
