@@ -1,5 +1,5 @@
 /* Written by ./record. The hashes in the names change with every build, so they are left open. */
-SECTIONS { .text.startup : { *(.text.unlikely.*
+SECTIONS { .text.startup : { *(.text .text.main .text.unlikely.* .text.ring_core* .text.ecp_nistz*
 .text._RINvMNtNtCs*_3std4sync9once_lockINtB3_8OnceLockINtNtB5_14reentrant_lock13ReentrantLockINtNtCs*_4core4cell7RefCellINtNtNtNtB7_2io8buffered10linewriter10LineWriterNtNtB2e_5stdio9StdoutRawEEEE10initializeNCINvB2_11get_or_initNCNvB2V_6stdout0E0zEB7_
 .text._RINvMNtNtCs*_3std4sync9once_lockINtB3_8OnceLockINtNtNtB5_6poison5mutex5MutexINtNtNtNtB7_2io8buffered9bufreader9BufReaderNtNtB1t_5stdio8StdinRawEEE10initializeNCINvB2_11get_or_initNCNvB26_5stdin0E0zEB7_
 .text._RINvMs_NtNtNtCs*_5alloc11collections5btree6removeINtNtB7_4node6HandleINtBY_7NodeRefNtNtBY_6marker3MutjNtNtNtNtNtNtCs*_3std3sys3pal4unix14stack_overflow11thread_info10ThreadInfoNtB1v_4LeafENtB1v_2KVE14remove_leaf_kvNCNvMs7_NtNtB7_3map5entryINtB3S_13OccupiedEntryjB1M_E9remove_kv0NtNtBb_5alloc6GlobalEB1Y_
@@ -16,6 +16,7 @@ SECTIONS { .text.startup : { *(.text.unlikely.*
 .text._RNvMNtNtNtNtCs*_3std3sys3pal4unix4timeNtB2_8Timespec12sub_timespec
 .text._RNvMNtNtNtNtCs*_3std3sys3pal4unix4timeNtB2_8Timespec3now
 .text._RNvMs0_NtNtNtNtCs*_3std3sys4sync4once5futexNtB5_4Once4call
+.text._RNvMs3_NtCs*_5alloc3stre12to_lowercase
 .text._RNvMs3_NtCs*_5alloc7raw_vecINtB5_6RawVecINtNtNtCs*_5gimli4read4unit14AttributeValueINtNtBR_12endian_slice11EndianSliceNtNtBT_9endianity12LittleEndianEjEE8grow_oneCs*_3std
 .text._RNvMs4_NtCs*_5alloc7raw_vecNtB5_11RawVecInner11finish_growB7_
 .text._RNvMs4_NtCs*_5alloc7raw_vecNtB5_11RawVecInner11finish_growCs*_3std
@@ -25,6 +26,7 @@ SECTIONS { .text.startup : { *(.text.unlikely.*
 .text._RNvMsa_NtCs*_4core3fmtNtB5_9Formatter3pad
 .text._RNvMsi_NtNtNtCs*_3std3sys2fs4unixNtB5_4File6open_c
 .text._RNvMsl_NtCs*_3std2fsNtB5_11OpenOptions5__open
+.text._RNvMsr_NtCs*_4core3numx16from_ascii_radix
 .text._RNvMsu_NtNtCs*_4core3str7patternNtB5_11StrSearcher3new
 .text._RNvNtCs*_3std3env7__var_os
 .text._RNvNtCs*_3std3env7args_os
@@ -38,7 +40,7 @@ SECTIONS { .text.startup : { *(.text.unlikely.*
 .text._RNvNtNtNtCs*_3std3sys2fs4unix9try_statx
 .text._RNvNtNtNtCs*_3std3sys6random5linux19hashmap_random_keys
 .text._RNvNtNtNtCs*_4core9core_arch3x865xsave7__xgetbv
-.text._RNvNtNtNtCs*_4core9core_arch3x865xsave7__xgetbv.1689
+.text._RNvNtNtNtCs*_4core9core_arch3x865xsave7__xgetbv.*
 .text._RNvNtNtNtNtNtCs*_3std3sys3pal4unix14stack_overflow11thread_info16set_current_info
 .text._RNvNtNtNtNtNtCs*_3std3sys3pal4unix14stack_overflow3imp12drop_handler
 .text._RNvNtNtNtNtNtCs*_3std3sys3pal4unix14stack_overflow3imp12make_handler
@@ -48,13 +50,14 @@ SECTIONS { .text.startup : { *(.text.unlikely.*
 .text._RNvNvNtNtNtNtCs*_3std3sys4args4unix3imp15ARGV_INIT_ARRAY12init_wrapper
 .text._RNvXs0_NtNtCs*_4core3net6parserNtNtB7_7ip_addr6IpAddrNtNtNtB9_3str6traits7FromStr8from_str
 .text._RNvXs0_NtNtCs*_4core3str7patternNtB5_12CharSearcherNtB5_15ReverseSearcher15next_match_back
+.text._RNvXs1H_NtCs*_5alloc6stringxNtB6_12SpecToString14spec_to_string
 .text._RNvXs2_NtNtCs*_4core3str5lossyNtB5_10Utf8ChunksNtNtNtNtB9_4iter6traits8iterator8Iterator4next
 .text._RNvXs3_NtCs*_4core4bstrNtB5_7ByteStrNtNtB7_3fmt7Display3fmt
 .text._RNvXs4_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core5clone5Clone5clone
 .text._RNvXs6_NtNtCs*_3std2io5stdioNtB5_9StdinLockNtB7_4Read8read_buf
-.text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write10write_char.24
+.text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write10write_char.*
 .text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str
-.text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.23
+.text._RNvXsZ_NtCs*_5alloc6stringNtB5_6StringNtNtCs*_4core3fmt5Write9write_str.*
 .text._RNvXs_NtNtCs*_4core3str7patternNtB4_12CharSearcherNtB4_8Searcher10next_match
 .text._RNvXsd_NtNtNtCs*_4core3fmt3num3impyNtB9_7Display3fmt
 .text._RNvXse_NtNtNtCs*_4core3fmt3num3impxNtB9_7Display3fmt
@@ -156,9 +159,11 @@ SECTIONS { .text.startup : { *(.text.unlikely.*
 .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$11fetch_value17h*
 .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$11roll_indent17h*
 .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$12insert_token17h*
+.text._ZN13granit_parser7scanner16Scanner$LT$T$GT$12skip_comment17h*
 .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$13unroll_indent17h*
 .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$14skip_linebreak17h*
 .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$14skip_ws_to_eol17h*
+.text._ZN13granit_parser7scanner16Scanner$LT$T$GT$15consume_comment17h*
 .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$16fetch_flow_entry17h*
 .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$17fetch_block_entry17h*
 .text._ZN13granit_parser7scanner16Scanner$LT$T$GT$17fetch_flow_scalar17h*
@@ -263,6 +268,7 @@ SECTIONS { .text.startup : { *(.text.unlikely.*
 .text._ZN4core3str21_$LT$impl$u20$str$GT$16trim_end_matches17h*
 .text._ZN4core3str21_$LT$impl$u20$str$GT$18trim_start_matches17h*
 .text._ZN4core3str4iter22SplitInternal$LT$P$GT$9next_back17h*
+.text._ZN4core3str7pattern13simd_contains28_$u7b$$u7b$closure$u7d$$u7d$17h*
 .text._ZN4core3str7pattern14TwoWaySearcher4next17h*
 .text._ZN4core4hash11BuildHasher8hash_one17h*
 .text._ZN4core4iter6traits8iterator8Iterator4fold17h*
@@ -313,6 +319,7 @@ SECTIONS { .text.startup : { *(.text.unlikely.*
 .text._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$3get17h*
 .text._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$5range17h*
 .text._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$6insert17h*
+.text._ZN5alloc11collections5btree3map25BTreeMap$LT$K$C$V$C$A$GT$6remove17h*
 .text._ZN5alloc11collections5btree3map25IntoIter$LT$K$C$V$C$A$GT$10dying_next17h*
 .text._ZN5alloc11collections5btree3map5entry22Entry$LT$K$C$V$C$A$GT$10or_default17h*
 .text._ZN5alloc11collections5btree3map5entry28VacantEntry$LT$K$C$V$C$A$GT$12insert_entry17h*
@@ -333,6 +340,7 @@ SECTIONS { .text.startup : { *(.text.unlikely.*
 .text._ZN63_$LT$serde_json..value..Value$u20$as$u20$core..clone..Clone$GT$5clone17h*
 .text._ZN63_$LT$serde_json..value..Value$u20$as$u20$core..fmt..Display$GT$3fmt17h*
 .text._ZN65_$LT$certwire..kube..kind..Kind$u20$as$u20$core..fmt..Display$GT$3fmt17h*
+.text._ZN65_$LT$serde_json..value..Value$u20$as$u20$core..cmp..PartialEq$GT$2eq17h*
 .text._ZN67_$LT$certwire..pki..alt_name..AltName$u20$as$u20$core..cmp..Ord$GT$3cmp17h*
 .text._ZN67_$LT$std..ffi..os_str..OsStr$u20$as$u20$clap_lex..ext..OsStrExt$GT$10split_once17h*
 .text._ZN68_$LT$certwire..pki..key..Algorithm$u20$as$u20$core..fmt..Display$GT$3fmt17h*
@@ -395,6 +403,7 @@ SECTIONS { .text.startup : { *(.text.unlikely.*
 .text._ZN82_$LT$p256..arithmetic..scalar..Scalar$u20$as$u20$crypto_bigint..traits..Invert$GT$6invert17h*
 .text._ZN82_$LT$serde_json..value..ser..Serializer$u20$as$u20$serde_core..ser..Serializer$GT$13serialize_map17h*
 .text._ZN83_$LT$granit_parser..input..str..StrInput$u20$as$u20$granit_parser..input..Input$GT$11slice_bytes17h*
+.text._ZN83_$LT$granit_parser..input..str..StrInput$u20$as$u20$granit_parser..input..Input$GT$21skip_while_non_breakz17h*
 .text._ZN83_$LT$granit_parser..input..str..StrInput$u20$as$u20$granit_parser..input..Input$GT$4peek17h*
 .text._ZN83_$LT$x509_cert..attr..AttributeTypeAndValue$u20$as$u20$der..encode..EncodeValue$GT$9value_len17h*
 .text._ZN84_$LT$certwire..kube..kind..Kind$u20$as$u20$core..convert..TryFrom$LT$$RF$str$GT$$GT$8try_from17h*
@@ -502,6 +511,7 @@ SECTIONS { .text.startup : { *(.text.unlikely.*
 .text._ZN8certwire4kube8workload8Workload15is_long_running17h*
 .text._ZN8certwire4kube8workload8template17h*
 .text._ZN8certwire4kube9container9Container3new17h*
+.text._ZN8certwire4kube9container9Container6expand17h*
 .text._ZN8certwire4kube9container9Container8declares17h*
 .text._ZN8certwire4kube9workloads9Workloads3new17h*
 .text._ZN8certwire4kube9workloads9Workloads8user_ids17h*
@@ -547,10 +557,11 @@ SECTIONS { .text.startup : { *(.text.unlikely.*
 .text._ZN8certwire4wire8complete17h*
 .text._ZN8certwire4yaml4join6Joiner4push17h*
 .text._ZN8certwire4yaml4list9untouched17h*
-.text._ZN8certwire4yaml4node4Node11lines_above17h*
 .text._ZN8certwire4yaml4node4Node11source_line17h*
 .text._ZN8certwire4yaml4node4Node3get17h*
 .text._ZN8certwire4yaml4node4Node3key17h*
+.text._ZN8certwire4yaml4node4Node4line17h*
+.text._ZN8certwire4yaml4node4Node7to_json17h*
 .text._ZN8certwire4yaml4node4Node9path_from17h*
 .text._ZN8certwire4yaml4skim13opaque_values17h*
 .text._ZN8certwire4yaml4text6column17h*
@@ -565,22 +576,30 @@ SECTIONS { .text.startup : { *(.text.unlikely.*
 .text._ZN8certwire4yaml5edits5Edits3set17h*
 .text._ZN8certwire4yaml5edits5Edits4push17h*
 .text._ZN8certwire4yaml5edits5Edits6alters17h*
+.text._ZN8certwire4yaml5edits5Edits6assign17h*
 .text._ZN8certwire4yaml5edits5Edits6create17h*
 .text._ZN8certwire4yaml5edits5Edits6follow17h*
 .text._ZN8certwire4yaml5edits5Edits7empties17h*
+.text._ZN8certwire4yaml5edits5Edits7outcome17h*
 .text._ZN8certwire4yaml5edits5Edits7removes17h*
 .text._ZN8certwire4yaml5parse6Reader11read_around17h*
 .text._ZN8certwire4yaml5parse6Reader4read17h*
 .text._ZN8certwire4yaml5split7opening17h*
 .text._ZN8certwire4yaml5write5Style10collection17h*
+.text._ZN8certwire4yaml5write5Style10json_entry17h*
 .text._ZN8certwire4yaml5write5Style10line_break17h*
 .text._ZN8certwire4yaml5write5Style11block_entry17h*
 .text._ZN8certwire4yaml5write5Style11block_value17h*
+.text._ZN8certwire4yaml5write5Style14json_separator17h*
+.text._ZN8certwire4yaml5write5Style4json17h*
 .text._ZN8certwire4yaml5write6quoted17h*
 .text._ZN8certwire4yaml5write6string17h*
 .text._ZN8certwire4yaml6layout5style28_$u7b$$u7b$closure$u7d$$u7d$17h*
+.text._ZN8certwire4yaml6layout6Layout11flow_column17h*
+.text._ZN8certwire4yaml6layout6Layout14replace_inline17h*
 .text._ZN8certwire4yaml6layout6Layout4fill17h*
 .text._ZN8certwire4yaml6layout6Layout6extent17h*
+.text._ZN8certwire4yaml6layout6Layout9fill_flow28_$u7b$$u7b$closure$u7d$$u7d$17h*
 .text._ZN8certwire4yaml6scalar3int17h*
 .text._ZN8certwire4yaml6scalar4bool17h*
 .text._ZN8certwire4yaml6splice7Splicer5visit17h*
@@ -619,9 +638,12 @@ SECTIONS { .text.startup : { *(.text.unlikely.*
 .text._ZN8certwire6config6values12is_subdomain17h*
 .text._ZN8certwire6config6values13is_entry_name17h*
 .text._ZN8certwire6survey5files12ServingPaths2of17h*
+.text._ZN8certwire6survey5files12ServingPaths2of28_$u7b$$u7b$closure$u7d$$u7d$17h*
 .text._ZN8certwire6survey5files12ServingPaths4path17h*
 .text._ZN8certwire6survey5files13speaks_of_tls17h*
+.text._ZN8certwire6survey5files14is_for_webhook17h*
 .text._ZN8certwire6survey5files15is_only_for_tls17h*
+.text._ZN8certwire6survey5files8FileRole2of17h*
 .text._ZN8certwire6survey5parts4Part3pem17h*
 .text._ZN8certwire6survey5parts7Scanner3pem17h*
 .text._ZN8certwire6survey5parts7Scanner4scan17h*
@@ -658,6 +680,7 @@ SECTIONS { .text.startup : { *(.text.unlikely.*
 .text._ZN8certwire9transform17h*
 .text._ZN8clap_lex10ShortFlags13next_value_os17h*
 .text._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$11insert_full17h*
+.text._ZN8indexmap3map25IndexMap$LT$K$C$V$C$S$GT$12get_index_of17h*
 .text._ZN8indexmap5inner17Core$LT$K$C$V$GT$10push_entry17h*
 .text._ZN8indexmap5inner17Core$LT$K$C$V$GT$7reserve17h*
 .text._ZN8simdutf814implementation3x864avx220validate_utf8_compat17h*
