@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from .cluster import Cluster
-from .manifests import dump
+from .manifests import dump, new_definition
 from .process import Daemon, eventually, free_port, run
 from .projects import write
 from .tools import ROOT, Certwire
@@ -141,7 +141,7 @@ class Controller:
     def __init__(self, cluster: Cluster, server: RepoServer):
         assert _has_only_loopback(), "the controller's metrics listener cannot be bound to loopback"
         self._cluster = cluster
-        cluster.apply(dump(_definition("Application"), _definition("AppProject")))
+        cluster.apply(dump(new_definition(API, "Application"), new_definition(API, "AppProject")))
         cluster.kubectl("wait", "--for=condition=Established", "crd", "--all")
         cluster.apply(dump(*_settings()), "-n", cluster.namespace("argocd"))
         server.start(
@@ -210,22 +210,6 @@ class Application:
             return live["status"]
 
         return eventually(attempt, timeout=120)
-
-
-def _definition(kind: str) -> dict:
-    plural = f"{kind.lower()}s"
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    return {
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{plural}.argoproj.io"},
-        "spec": {
-            "group": "argoproj.io",
-            "scope": "Namespaced",
-            "names": {"kind": kind, "plural": plural},
-            "versions": [{"name": "v1alpha1", "served": True, "storage": True, "schema": schema}],
-        },
-    }
 
 
 def _settings() -> list[dict]:

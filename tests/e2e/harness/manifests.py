@@ -30,6 +30,24 @@ def new_secret(name: str, content: dict[str, str]) -> dict:
     return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": content}
 
 
+def new_definition(api_version: str, kind: str, labels: dict[str, str] | None = None) -> dict:
+    """A CustomResourceDefinition that takes any content, for a kind whose own is not installed."""
+    group, version = api_version.split("/")
+    plural = f"{kind.lower()}s"
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{plural}.{group}", "labels": labels or {}},
+        "spec": {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"kind": kind, "plural": plural},
+            "versions": [{"name": version, "served": True, "storage": True, "schema": schema}],
+        },
+    }
+
+
 def secret(stream: str, name: str) -> dict[str, bytes]:
     found = find(stream, "Secret", name)
     assert found, f"no Secret {name}"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from . import pki
 from .cluster import Cluster
-from .manifests import dump, new_secret
+from .manifests import dump, new_definition, new_secret
 from .pod import Pod
 from .tools import CHARTS, Certwire, Helm
 
@@ -29,7 +29,11 @@ class Release:
         """Without certwire. No Job runs here, and no cert-manager, so this does what they would."""
         self.values = [f"--set=tls={tls}", *flags]
         if tls == "cert-manager":
-            self.cluster.apply(dump(*map(_cert_manager_crd, ("Issuer", "Certificate"))))
+            labels = {"stands-in": "cert-manager"}
+            definitions = (
+                new_definition("cert-manager.io/v1", kind, labels) for kind in ("Issuer", "Certificate")
+            )
+            self.cluster.apply(dump(*definitions))
             self.cluster.kubectl("wait", "--for=condition=Established", "crd", "-l", "stands-in=cert-manager")
         self.upgrade("--install", *(["--no-hooks"] if tls == "certgen" else []))
         if tls in ("certgen", "cert-manager", "supplied"):
@@ -71,19 +75,3 @@ class Release:
         patch = [{"op": "add", "path": "/webhooks/0/clientConfig/caBundle", "value": bundle}]
         webhook = f"validatingwebhookconfiguration/{self.namespace}-guard"
         self.cluster.kubectl("patch", webhook, "--type=json", "-p", json.dumps(patch), manager)
-
-
-def _cert_manager_crd(kind: str) -> dict:
-    plural = f"{kind.lower()}s"
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    return {
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{plural}.cert-manager.io", "labels": {"stands-in": "cert-manager"}},
-        "spec": {
-            "group": "cert-manager.io",
-            "scope": "Namespaced",
-            "names": {"kind": kind, "plural": plural},
-            "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
-        },
-    }
