@@ -101,7 +101,7 @@ impl<'s, 'a> Audit<'s, 'a> {
         let is_listed = |reach: &Reach| matches!(reach, Reach::Named(name) if *name == object.name);
         let mut neighbours = self.accounts.get(object.namespace).into_iter().flatten();
         let mut knowing = self.survey.workloads.naming(object.name).chain(self.survey.workloads.users(&store));
-        self.survey.material.entries(&store).all(|(_, entry)| entry.bytes.trim_ascii().is_empty())
+        self.survey.material.is_blank(&store)
             || self.survey.injection(object).is_some()
             || store.is_secret() && self.survey.maker(&store.name).is_some()
             || knowing.any(|writer| reach(&writer.account).iter().any(|reach| matches!(reach, Reach::All)))

@@ -18,8 +18,7 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
     let presented = material.values.iter().filter(|value| value.certificates.first().filter(has_key).is_some());
     let issuers: HashSet<_> =
         presented.clone().flat_map(|value| &value.certificates).map(Certificate::issuer).collect();
-    let verified =
-        audit.servers.iter().filter(|server| server.route.endpoints.iter().any(|one| !one.skips_verification()));
+    let verified = audit.servers.iter().filter(|server| server.route.is_verified());
     let judged: HashSet<_> = verified.filter_map(|server| Some(server.chain?.node)).collect();
 
     let mut seen = HashSet::new();

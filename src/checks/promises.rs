@@ -22,7 +22,7 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
         makers.entry(secret).or_default().push(maker);
     }
     let waiting = audit.servers.iter().filter(|server| server.chain.is_none() && server.is_proven);
-    let verified = waiting.filter(|server| server.route.endpoints.iter().any(|one| !one.skips_verification()));
+    let verified = waiting.filter(|server| server.route.is_verified());
     let faults = verified.filter_map(|server| match makers.get(&server.secret)?[..] {
         [maker] if maker.kind == Kind::Service => of_service_ca(server.route, &maker),
         [maker] => of_certificate(server.route, &maker),

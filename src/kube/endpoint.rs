@@ -80,6 +80,11 @@ impl<'a> Endpoint<'a> {
 }
 
 impl<'a> Route<'a> {
+    /// Whether any caller checks the certificate that is served here.
+    pub fn is_verified(&self) -> bool {
+        self.endpoints.iter().any(|endpoint| !endpoint.skips_verification())
+    }
+
     /// In the order of their names, so that nothing depends on the order of documents.
     pub fn all(objects: &Objects<'a>, workloads: &Workloads<'a>) -> Vec<Self> {
         let mut ports: BTreeMap<_, Vec<_>> = BTreeMap::new();

@@ -122,7 +122,7 @@ impl Scheme {
             }};
         }
         match (family, self) {
-            // Nearly every run checks these, and ring takes a tenth of the time.
+            // Nearly every run checks these, and ring takes about a third of the time.
             (Family::P256, Self::Ecdsa(Digest::Sha256)) => {
                 UnparsedPublicKey::new(&ECDSA_P256_SHA256_ASN1, key).verify(message, signature).ok()
             }

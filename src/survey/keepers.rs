@@ -78,7 +78,7 @@ impl<'a> Survey<'a> {
     ) -> Option<Keeper<'a>> {
         let store = Store::secret(secret);
         if let Some(object) = self.objects.find(Kind::Secret, secret)
-            && self.material.entries(&store).all(|(_, entry)| entry.bytes.trim_ascii().is_empty())
+            && self.material.is_blank(&store)
         {
             return Some(Keeper::EmptyPlaceholder(object));
         }

@@ -130,6 +130,11 @@ impl<'a> Material<'a> {
         self.entries.get(store)?.get(name)
     }
 
+    /// Whether a store has no entry with more than white space in it.
+    pub fn is_blank(&self, store: &Store) -> bool {
+        self.entries(store).all(|(_, entry)| entry.bytes.trim_ascii().is_empty())
+    }
+
     /// The entries of a store that hold certificates or keys.
     pub fn values_in(&self, store: &Store) -> impl Iterator<Item = (&'a str, &Value<'a>)> + use<'a, '_> {
         self.entries(store).filter_map(|(name, entry)| Some((name, self.at(entry.node)?)))
