@@ -85,3 +85,11 @@ def test_files_lie_where_the_kubelet_would_put_them(cluster, namespace):
     }
     with pytest.raises(FailedMountError):
         files({"name": "absent", "mountPath": "/absent"})
+
+
+def test_dumped_text_reaches_the_api_server_as_text(cluster, namespace):
+    texts = ["13342e14", "01234589", "0o17", "-1e3", ".5", "y", "N", "1.2.3"]
+    content = {f"entry{index}": text for index, text in enumerate(texts)}
+    cluster.apply(dump(new_secret("texts", content)), "-n", namespace)
+    stored = cluster.api.entries("Secret", namespace, "texts")
+    assert {name: value.decode() for name, value in stored.items()} == content

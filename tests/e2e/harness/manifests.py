@@ -1,5 +1,7 @@
 """Reading and writing streams of manifests."""
 
+import re
+
 import yaml
 
 from .api import entries
@@ -13,13 +15,20 @@ for _tag in ("timestamp", "value"):
     _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _Loader.construct_scalar)
 
 
+class _Dumper(yaml.SafeDumper):
+    """Also quotes the text that PyYAML would leave bare and Go would take for a number or a boolean."""
+
+
+_Dumper.add_implicit_resolver("!go", re.compile(r"[-+.]?[0-9]\S*$|[yYnN]$"), None)
+
+
 def parse(stream: str) -> list[dict]:
     documents = [document for document in yaml.load_all(stream, _Loader) if document]
     return [item for d in documents for item in (d["items"] if d["kind"].endswith("List") else [d])]
 
 
 def dump(*objects) -> str:
-    return yaml.safe_dump_all(objects, explicit_start=True)
+    return yaml.dump_all(objects, Dumper=_Dumper, explicit_start=True)
 
 
 def find(stream: str, kind: str, name: str) -> dict | None:

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import yaml
-
 from .manifests import dump, new_secret, parse
 from .tools import EXAMPLES
 
@@ -15,8 +13,8 @@ def write(folder: Path, files: dict[str, str | dict | list]) -> Path:
     """A list is written as a stream of manifests."""
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        text = dump(*content) if isinstance(content, list) else content
-        (folder / name).write_text(text if isinstance(text, str) else yaml.safe_dump(text))
+        objects = content if isinstance(content, list) else [content]
+        (folder / name).write_text(content if isinstance(content, str) else dump(*objects))
     return folder
 
 
