@@ -33,8 +33,10 @@ impl Seed {
         Ok(Seed(bytes))
     }
 
+    /// Its hex starts with a letter: YAML would read `13342e14` as a number wherever it stood without quotes.
     pub fn fingerprint(&self) -> Fingerprint {
-        Fingerprint(self.expand("fingerprint", &[]))
+        let [first, second, third, fourth] = self.expand("fingerprint", &[]);
+        Fingerprint([first | 0xc0, second, third, fourth])
     }
 
     /// The text of a new seed file.

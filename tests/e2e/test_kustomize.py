@@ -6,6 +6,7 @@ import yaml
 from harness import pki, probes
 from harness.cluster import Cluster
 from harness.docs import Reader, manifests_in, shown_yaml
+from harness.manifests import dump
 from harness.pod import Pod
 from harness.process import run
 from harness.projects import INJECT, WAYS, one, operator, write
@@ -207,6 +208,13 @@ def test_a_config_map_configures_it(build):
     applied = Applied(build(operator("bare"), function=function).stdout)
     assert applied.dialled() == RENAMED
     assert one(applied.objects, "ClusterRole")["metadata"]["name"] == "big-node-reader-v2"
+
+
+def test_a_fingerprint_needs_no_quotes(build, certwire):
+    # Without the bits that make it start with a letter, this seed's would be the number 13342e14.
+    certwire.seed.write_text("49d180ecf56132819571bf39d9b7b342522a2ac6d23c1418d3338251bfe469c8")
+    function = dump(FUNCTION).replace("spec: {}", "spec: {seedFingerprint: d3342e14}")
+    assert "certwire.dev/seed: d3342e14" in build(operator("bare"), function=function).stdout
 
 
 def test_a_failure_stops_the_build_and_says_why(build, certwire):

@@ -105,6 +105,15 @@ fn fingerprints_read_back() {
 }
 
 #[test]
+fn no_fingerprint_looks_like_a_number() {
+    let mut rng = fastrand::Rng::with_seed(2);
+    for _ in 0..200 {
+        let fingerprint = fingerprints(&hex::encode([(); 32].map(|()| rng.u8(..))))[0].to_string();
+        assert!(fingerprint.starts_with(char::is_alphabetic), "{fingerprint}");
+    }
+}
+
+#[test]
 fn every_input_changes_the_key() {
     let (seed, other) = (seed(), OTHER.parse::<Seeds>().unwrap());
     let identity = Identity::authority("a");

@@ -263,9 +263,9 @@ pub fn record_retiring<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, secret: &S
     }
 }
 
-/// The start of what `openssl x509 -fingerprint -sha256` prints.
+/// The start of what `openssl x509 -fingerprint -sha256` prints. Hex alone could pass for a number in YAML.
 fn fingerprint(certificate: &Certificate) -> String {
-    hex::encode(&Sha256::digest(certificate.der())[..8])
+    format!("sha256:{}", hex::encode(&Sha256::digest(certificate.der())[..8]))
 }
 
 fn keyed_secrets<'p>(plan: &'p Plan) -> impl Iterator<Item = &'p Ref> {
