@@ -10,7 +10,7 @@ use pkcs8::spki::AlgorithmIdentifierRef;
 use x509_cert::ext::Extension;
 
 use super::extensions::{self, Details};
-use super::signature::Scheme;
+use super::signature::{Scheme, WEAK};
 use super::validity::decode_time;
 use super::{AltName, Error, Mark, Name, Profile, PublicKey, Usage, Validity};
 
@@ -65,6 +65,7 @@ struct Parsed {
     der: Vec<u8>,
     body: Vec<u8>,
     scheme: Option<Scheme>,
+    has_weak_signature: bool,
     signature: Vec<u8>,
     version: u8,
     serial_length: usize,
@@ -96,6 +97,7 @@ impl Parsed {
         Ok(Parsed {
             der: der.to_vec(),
             scheme,
+            has_weak_signature: WEAK.contains(&signed.algorithm.oid),
             signature: signature.to_vec(),
             version: body.version,
             serial_length: serial.len(),
@@ -214,7 +216,7 @@ impl Certificate {
     }
 
     pub fn has_weak_signature(&self) -> bool {
-        self.0.scheme == Some(Scheme::RsaSha1)
+        self.0.has_weak_signature
     }
 }
 

@@ -70,6 +70,13 @@ const SCHEMES: [(Scheme, ObjectIdentifier); 8] = [
     (Scheme::RsaSha1, rfc5912::SHA_1_WITH_RSA_ENCRYPTION),
 ];
 
+/// The algorithms that Go refuses below a root.
+pub(super) const WEAK: [ObjectIdentifier; 3] = [
+    rfc5912::MD_5_WITH_RSA_ENCRYPTION,
+    rfc5912::SHA_1_WITH_RSA_ENCRYPTION,
+    ObjectIdentifier::new_unwrap("1.2.840.10045.4.1"), // ECDSA with SHA-1
+];
+
 impl Scheme {
     pub(super) fn new(signer: Family, digest: Option<Digest>) -> Self {
         let digest = digest.unwrap_or(Digest::usual_for(signer));

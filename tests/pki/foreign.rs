@@ -50,6 +50,13 @@ fn old_and_rare_roots_are_read() {
     }
 }
 
+/// By OpenSSL: RSA with MD5, RSA with SHA-1, and ECDSA with SHA-1.
+#[test]
+fn weak_signatures_are_recognised() {
+    assert!(read::<3>(include_str!("data/weak.pem")).iter().all(Certificate::has_weak_signature));
+    assert!(!read::<3>(include_str!("data/helm.pem")).iter().any(Certificate::has_weak_signature));
+}
+
 #[test]
 fn a_supplied_ca_is_named_byte_for_byte() {
     let (ca, root) = supplied(|params| {
