@@ -225,6 +225,8 @@ struct Entry {
 
 impl Entry {
     fn all(text: &str) -> Vec<Entry> {
+        // Of the same length, so that the ranges hold for the file.
+        let text = text.replace("\r\n", " \n").replace('\r', "\n");
         let body = text.trim_start_matches('\u{feff}');
         let mut end = text.len() - body.len();
         let mut entries: Vec<Entry> = Vec::new();

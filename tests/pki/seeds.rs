@@ -17,6 +17,7 @@ fn every_spelling_gives_the_same_seed() {
     let base64 = base64_of(SEED);
     let spellings = [
         seed().to_file(),
+        seed().to_file().replace('\n', "\r"),
         SEED.to_uppercase(),
         format!("\u{feff}# staging\r\n\r\n  {SEED} \t\r\n\r\n"),
         format!("\u{feff}{base64}\n"),
