@@ -68,7 +68,7 @@ fn pem_counts_only_where_go_reads_it() {
     };
     assert_eq!(with(|pem| format!("subject=shop\n{}the end", pem.replace('\n', " \r\n"))), [""; 0]);
     for save in [
-        base64,
+        |pem: &str| base64(pem),
         |pem: &str| format!("\u{feff}{pem}"),
         |pem: &str| pem.trim_end().repeat(2),
         |pem: &str| format!("  {}", pem.replace('\n', "\n  ")),

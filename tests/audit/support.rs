@@ -1,14 +1,13 @@
-//! The binary, foreign certificates, and a webhook to break.
+//! The binary, and a webhook to break.
 
 use std::io::Write;
 use std::process::{Command, Stdio};
 
-use base64::Engine;
-use certwire::pki::pem;
-use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair, date_time_ymd};
+use rcgen::CertificateParams;
 use serde_json::Value;
 
-pub const HOST: &str = "guard.shop.svc";
+pub use crate::common::*;
+
 pub const BARE: &str = include_str!("../../examples/webhook/manifests.yaml");
 
 pub struct Run {
@@ -64,37 +63,10 @@ pub fn codes(input: &str) -> Vec<String> {
     codes_with(&[], input)
 }
 
-pub fn base64(text: &str) -> String {
-    base64::engine::general_purpose::STANDARD.encode(text)
-}
-
-pub struct Pair {
-    pub certificate: String,
-    pub key: String,
-    signer: Issuer<'static, KeyPair>,
-}
-
 impl Pair {
-    pub fn new(name: &str, issuer: Option<&Self>, adjust: impl FnOnce(&mut CertificateParams)) -> Self {
-        let (mut params, key) = (CertificateParams::default(), KeyPair::generate().unwrap());
-        params.distinguished_name.push(DnType::CommonName, name);
-        (params.not_before, params.not_after) = (date_time_ymd(2029, 1, 1), date_time_ymd(2031, 1, 1));
-        adjust(&mut params);
-        let signed = issuer.map_or_else(|| params.self_signed(&key), |ca| params.signed_by(&key, &ca.signer));
-        Self {
-            certificate: pem("CERTIFICATE", signed.unwrap().der(), "\n") + "\n",
-            key: pem("PRIVATE KEY", &key.serialize_der(), "\n") + "\n",
-            signer: Issuer::new(params, key),
-        }
-    }
-
-    pub fn ca(name: &str, issuer: Option<&Self>) -> Self {
-        Self::new(name, issuer, |params| params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained))
-    }
-
     pub fn server(&self, host: &str, adjust: impl FnOnce(&mut CertificateParams)) -> Self {
         Self::new("guard", Some(self), |params| {
-            params.subject_alt_names = CertificateParams::new([host.into()]).unwrap().subject_alt_names;
+            add_name(params, host);
             adjust(params);
         })
     }
@@ -102,11 +74,6 @@ impl Pair {
     pub fn entries(&self) -> [(&str, &str); 2] {
         [("tls.crt", &self.certificate), ("tls.key", &self.key)]
     }
-}
-
-pub fn secret(name: &str, entries: &[(&str, &str)]) -> String {
-    let data: String = entries.iter().map(|(entry, text)| format!("  {entry}: {}\n", base64(text))).collect();
-    format!("---\napiVersion: v1\nkind: Secret\nmetadata:\n  name: {name}\n  namespace: shop\ndata:\n{data}")
 }
 
 /// The example webhook, which mounts `guard-tls` and has this bundle.

@@ -1,6 +1,8 @@
 //! Renewal, rotation and moves: whichever two neighbouring states meet, they verify each other.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+#[path = "../common/mod.rs"]
+mod common;
 mod foreign;
 mod moves;
 mod refusals;

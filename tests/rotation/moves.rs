@@ -2,7 +2,8 @@
 
 use certwire::pki::{Seeds, rotate};
 
-use crate::foreign::{HOST, Pair, certificate, chart, issuer, secret, self_signed, tls_secret, trusting};
+use crate::common::{HOST, Pair, secret};
+use crate::foreign::{certificate, chart, issuer, self_signed, tls_secret, trusting};
 use crate::state::{Deploy, OTHER_SEED, SEED, State, WEBHOOK, assert_no_gap, assert_revoked};
 
 const BUNDLE: &str = "ValidatingWebhookConfiguration/guard/webhooks/0/clientConfig/caBundle";
@@ -72,18 +73,18 @@ fn from_a_chain_of_cert_managers_with_every_output_format() {
         certificate("guard-tls", "middle", &format!("dnsNames: [{HOST}], {formats}")),
         certificate("caller", "root", "commonName: caller, usages: [client auth]"),
     ];
-    let root = Pair::new("root", None);
-    let middle = Pair::new("middle", Some(&root));
-    let leaf = Pair::new(HOST, Some(&middle));
-    let chain = leaf.cert.clone() + &middle.cert;
+    let root = Pair::ca("root", None);
+    let middle = Pair::ca("middle", Some(&root));
+    let leaf = Pair::leaf(HOST, Some(&middle));
+    let chain = leaf.certificate.clone() + &middle.certificate;
     let combined = leaf.key.clone() + &chain;
     let entries =
-        [("tls.crt", &chain), ("tls.key", &leaf.key), ("ca.crt", &root.cert), ("tls-combined.pem", &combined)];
+        [("tls.crt", &chain), ("tls.key", &leaf.key), ("ca.crt", &root.certificate), ("tls-combined.pem", &combined)];
     let entries = entries.map(|(name, text)| (name, text.as_bytes()));
     let live = [
         trusting(&chart(), &root) + &root.secret("root", &root) + &middle.secret("middle", &root),
-        tls_secret("guard-tls", &[&entries[..], &[("key.der", leaf.key_der())]].concat()),
-        Pair::new("caller.example", Some(&root)).secret("caller", &root),
+        tls_secret("guard-tls", &[&entries[..], &[("key.der", leaf.signer.key().serialized_der())]].concat()),
+        Pair::leaf("caller.example", Some(&root)).secret("caller", &root),
     ];
     let states = assert_moves(&Deploy::of(&manifests.concat()), &live.concat());
     let served = |state: &State| state.certificates["Secret/guard-tls/data/tls.crt"].clone();
@@ -94,16 +95,16 @@ fn from_a_chain_of_cert_managers_with_every_output_format() {
 #[test]
 fn from_certgen() {
     let manifests = include_str!("../fixtures/certgen/replaced/input.yaml");
-    let ca = Pair::new("certgen", None);
-    let leaf = Pair::new(HOST, Some(&ca));
-    let entries = [("ca", ca.cert.as_bytes()), ("cert", leaf.cert.as_bytes()), ("key", leaf.key.as_bytes())];
+    let ca = Pair::ca("certgen", None);
+    let leaf = Pair::leaf(HOST, Some(&ca));
+    let entries = [("ca", &ca.certificate), ("cert", &leaf.certificate), ("key", &leaf.key)];
     assert_moves(&Deploy::of(manifests), &(trusting(manifests, &ca) + &secret("guard-tls", &entries)));
 }
 
 #[test]
 fn from_a_secret_that_a_person_made_under_another_name() {
-    let ca = Pair::new("hand-made", None);
-    let theirs = Pair::new(HOST, Some(&ca)).secret("guard-tls", &ca);
+    let ca = Pair::ca("hand-made", None);
+    let theirs = Pair::leaf(HOST, Some(&ca)).secret("guard-tls", &ca);
     let deploy = Deploy::of(&chart());
     let mut states = vec![State::of(&(trusting(&chart(), &ca) + &theirs))];
     for step in 1..=3 {
@@ -183,7 +184,7 @@ fn a_step_is_repeated_while_pods_from_before_it_are_running() {
 #[test]
 fn a_certificate_that_does_not_work_is_replaced_at_once() {
     let (manifests, _) = self_signed();
-    let leaf = Pair::new("elsewhere.example", None);
+    let leaf = Pair::leaf("elsewhere.example", None);
     let next = Deploy::of(&manifests).onto(&(trusting(&chart(), &leaf) + &leaf.secret("guard-tls", &leaf)));
     assert_eq!(next.step(), 2);
 }
@@ -191,8 +192,8 @@ fn a_certificate_that_does_not_work_is_replaced_at_once() {
 #[test]
 fn a_bundle_keeps_only_the_cas_that_are_in_use() {
     let (manifests, _) = self_signed();
-    let (leaf, mut both) = (Pair::new(HOST, None), Pair::new("unused", None));
-    both.cert += &leaf.cert;
+    let (leaf, mut both) = (Pair::leaf(HOST, None), Pair::ca("unused", None));
+    both.certificate += &leaf.certificate;
     let next = Deploy::of(&manifests).onto(&(trusting(&chart(), &both) + &leaf.secret("guard-tls", &leaf)));
     let subjects: Vec<_> = next.certificates[BUNDLE].iter().map(|ca| ca.profile().subject.to_string()).collect();
     assert!(subjects.len() == 2 && !subjects.concat().contains("unused"), "{subjects:?}");
