@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Rendered, hashes};
-use crate::kube::Workload;
+use crate::kube::{Workload, command_line};
 use crate::plan::{Context, NewMount, Plan};
 use crate::yaml::{Edits, Node};
 
@@ -61,7 +61,7 @@ fn mount<'a>(workload: &Workload<'a>, mounts: &[NewMount], edits: &mut Edits<'a>
 
 /// Adds the arguments that the container lacks. `--flag=value` replaces that flag's old value.
 fn pass<'a>(container: Node<'a>, arguments: &[String], edits: &mut Edits<'a>) {
-    let old: Vec<_> = ["command", "args"].into_iter().flat_map(|field| container.get(field).items()).collect();
+    let old: Vec<_> = command_line(container).collect();
     let old_texts = || old.iter().map(|node| node.str().unwrap_or_default());
     // A flag and its value in two arguments are only there if they stand together.
     let [old_words, words] = [words(old_texts()), words(arguments.iter().map(String::as_str))];

@@ -38,8 +38,7 @@ pub struct Server<'s, 'a> {
 impl<'s, 'a> Server<'s, 'a> {
     fn of(survey: &'s Survey<'a>, route: &'s Route<'a>, backend: &Backend) -> Option<Self> {
         let Served { secret, certificate, is_proven } = survey.served(route, backend)?;
-        let mounted = survey.mounted(backend).into_iter().filter(|mounted| mounted.secret == secret);
-        let mounted = mounted.max_by_key(|mounted| mounted.purpose);
+        let mounted = Mounted::likeliest(survey.mounted(backend), &secret);
         let opened = mounted.as_ref().and_then(|mounted| mounted.opens.get(&FileRole::Certificate));
         let opened = opened.and_then(|entry| survey.material.value(&Store::secret(&secret), entry));
         let chain = opened.filter(|value| !value.certificates.is_empty()).or(certificate.map(|pair| pair.value));

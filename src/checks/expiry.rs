@@ -14,8 +14,8 @@ const USUAL_NOTICE: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 pub fn check(audit: &Audit) -> Vec<Finding> {
     let material = &audit.survey.material;
-    let has_key = |certificate: &&Certificate| material.holders(certificate.public_key()).next().is_some();
-    let presented = material.values.iter().filter(|value| value.certificates.first().filter(has_key).is_some());
+    let presented =
+        material.values.iter().filter(|value| value.certificates.first().is_some_and(|leaf| material.has_key_of(leaf)));
     let issuers: HashSet<_> =
         presented.clone().flat_map(|value| &value.certificates).map(Certificate::issuer).collect();
     let verified = audit.servers.iter().filter(|server| server.route.is_verified());
@@ -32,7 +32,7 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
             let subject = &certificate.profile().subject;
             let mut heirs = value.certificates.iter().filter(|other| end(other) > end(certificate));
             // An old CA may stand beside its successor.
-            let is_needed = index == 0 && has_key(&certificate)
+            let is_needed = index == 0 && material.has_key_of(certificate)
                 || match issuers.contains(subject) {
                     true => !heirs.any(|heir| heir.profile().subject == *subject),
                     false => heirs.next().is_none(),

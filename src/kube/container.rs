@@ -38,6 +38,11 @@ pub struct Setting<'a> {
     pub is_flag: bool,
 }
 
+/// The items of a container's `command`, then of its `args`.
+pub fn command_line(container: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+    ["command", "args"].into_iter().flat_map(move |field| container.get(field).items())
+}
+
 impl<'a> Container<'a> {
     pub fn new(node: Node<'a>, namespace: &str, is_init: bool) -> Self {
         let mount = |node: Node<'a>| {
@@ -66,8 +71,7 @@ impl<'a> Container<'a> {
 
     /// Whether it hands a script to a shell, so that further arguments go to the script and not to the program.
     pub fn runs_a_script(&self) -> bool {
-        let words = ["command", "args"].into_iter().flat_map(|field| self.node.get(field).items());
-        let mut words = words.filter_map(Node::str);
+        let mut words = command_line(self.node).filter_map(Node::str);
         let is_shell = |program: &str| matches!(program.rsplit('/').next(), Some("sh" | "bash" | "ash" | "dash"));
         words.next().is_some_and(is_shell) && words.any(|word| word.starts_with('-') && word.ends_with('c'))
     }
@@ -98,7 +102,7 @@ impl<'a> Container<'a> {
     /// Splits on white space too, since flags often stand in a shell script.
     fn read_command_line(&mut self) {
         let mut awaits_value = false;
-        for node in ["command", "args"].into_iter().flat_map(|field| self.node.get(field).items()).collect::<Vec<_>>() {
+        for node in command_line(self.node) {
             let text = self.expand(node.str().unwrap_or_default());
             for word in text.split_whitespace().filter(|word| *word != "\\") {
                 let unquote = |text: &str| text.trim_matches(['"', '\'']).to_owned();

@@ -14,7 +14,7 @@ mod store;
 mod workload;
 mod workloads;
 
-pub use container::{Container, Mount, Setting};
+pub use container::{Container, Mount, Setting, command_line};
 pub use endpoint::{Endpoint, Route};
 pub use kind::Kind;
 pub use mentions::{Mentions, words};

@@ -33,18 +33,16 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
         }
         let layout = layout(cx, &secret, &readers);
         let place = routes.first().map(|route| route.place()).unwrap_or_default();
-        match doubt(cx, plan, &secret, &routes, &layout) {
-            Some(why) => {
-                let fix = "if nothing else makes it, list the Service under `servers`";
-                plan.leave(place, format!("Secret {secret} is left to someone else: {why}"), fix);
-            }
-            None if readers.iter().all(|reader| reader.reads.is_empty() && reader.purpose < Purpose::Serving) => {
-                let why = format!("nothing names the files of Secret {secret}, so they are `tls.crt` and `tls.key`");
-                plan.leave(place, why, "if the program reads others, list them as `keys` under `servers`");
-                make(cx, plan, &secret, &routes, &layout)?;
-            }
-            None => make(cx, plan, &secret, &routes, &layout)?,
+        if let Some(why) = doubt(cx, plan, &secret, &routes, &layout) {
+            let fix = "if nothing else makes it, list the Service under `servers`";
+            plan.leave(place, format!("Secret {secret} is left to someone else: {why}"), fix);
+            continue;
         }
+        if readers.iter().all(|reader| reader.reads.is_empty() && reader.purpose < Purpose::Serving) {
+            let why = format!("nothing names the files of Secret {secret}, so they are `tls.crt` and `tls.key`");
+            plan.leave(place, why, "if the program reads others, list them as `keys` under `servers`");
+        }
+        make(cx, plan, &secret, &routes, &layout)?;
     }
     Ok(())
 }
@@ -122,7 +120,7 @@ fn doubt<'a>(
 fn unclear_use<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, secret: &Ref, route: &Route<'a>) -> Option<String> {
     route.backends.iter().find_map(|backend| {
         let mounted = cx.survey.mounted(backend);
-        let own = mounted.iter().filter(|mounted| mounted.secret == *secret).max_by_key(|mounted| mounted.purpose)?;
+        let own = Mounted::likeliest(&mounted, secret)?;
         let is_rival =
             |other: &&Mounted| other.secret != *secret && other.purpose >= own.purpose && other.looks_like_tls();
         let is_its_ca = |other: &&Mounted| {

@@ -159,6 +159,10 @@ impl<'a> Material<'a> {
         self.by_key.get(key).into_iter().flatten().map(|&index| &self.values[index])
     }
 
+    pub fn has_key_of(&self, certificate: &Certificate) -> bool {
+        self.by_key.contains_key(certificate.public_key())
+    }
+
     pub fn private_key(&self, public: &PublicKey) -> Option<&PrivateKey> {
         self.holders(public).flat_map(Value::keys).find(|key| key.public() == public)
     }

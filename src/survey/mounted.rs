@@ -1,5 +1,6 @@
 //! How a container reads each Secret that it mounts.
 
+use std::borrow::Borrow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::files::{FileRole, ServingPaths, is_for_webhook, is_only_for_tls, speaks_of_tls};
@@ -57,6 +58,11 @@ impl<'a> Mounted<'a> {
             }
         }
         all
+    }
+
+    /// Of the containers that mount a Secret, the one likeliest to serve it.
+    pub fn likeliest<M: Borrow<Self>>(all: impl IntoIterator<Item = M>, secret: &Ref) -> Option<M> {
+        all.into_iter().filter(|one| one.borrow().secret == *secret).max_by_key(|one| one.borrow().purpose)
     }
 
     fn new(source: &VolumeSource<'a>) -> Self {

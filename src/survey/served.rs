@@ -61,9 +61,7 @@ impl<'a> Survey<'a> {
 
         let mut ranked = Vec::new();
         for secret in secrets.into_iter().rev() {
-            let mount =
-                mounted.iter().filter(|mounted| mounted.secret == *secret).max_by_key(|mounted| mounted.purpose);
-
+            let mount = Mounted::likeliest(&mounted, secret);
             let mut found: Vec<_> = offers(secret).into_iter().map(|offer| offer.map(Some)).collect();
             if found.is_empty() && mount.is_some_and(Mounted::looks_like_tls) {
                 found.push(self.promised(route, secret).of(None));

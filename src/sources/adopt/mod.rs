@@ -53,7 +53,7 @@ struct Home<'s> {
 
 impl<'s, 'a> Adoption<'_, 's, 'a> {
     fn has_key(&self, certificate: &Certificate) -> bool {
-        self.cx.survey.material.holders(certificate.public_key()).next().is_some()
+        self.cx.survey.material.has_key_of(certificate)
     }
 
     /// A skipped object that holds the certificate's key.
