@@ -1,8 +1,13 @@
 //! The commands and their arguments.
 
+use std::path::Path;
+
+use clap::error::{ContextKind, ErrorKind};
 use clap::{Parser, Subcommand};
 
+use super::output::Failure;
 use super::{argocd, check, explain, export, seed, setup, transform};
+use crate::finding::Code;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -54,4 +59,17 @@ pub enum Command {
     Schema,
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
+}
+
+/// A command after options, or a file where stdin is read. clap's words for both mislead.
+pub fn misplaced_word(error: &clap::Error) -> Option<Failure> {
+    let word = error.get(ContextKind::InvalidSubcommand)?.to_string();
+    let finding = if error.kind() == ErrorKind::ArgumentConflict && Command::has_subcommand(&word) {
+        Code::BadCall.says(format!("`{word}` stands after an option")).fix(format!("write `certwire {word} [OPTIONS]`"))
+    } else if Path::new(&word).is_file() {
+        Code::BadCall.says("the manifests come from stdin").fix(format!("write `certwire [OPTIONS] < {word}`"))
+    } else {
+        return None;
+    };
+    Some(Failure::of(&[finding]))
 }

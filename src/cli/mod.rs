@@ -32,7 +32,7 @@ pub fn main() -> ExitCode {
     let result = match Arguments::try_parse() {
         Ok(arguments) => run(arguments),
         Err(error) if is_helm_plugin => Err(Failure::of_the_call(error.to_string())),
-        Err(error) => error.exit(),
+        Err(error) => Err(args::misplaced_word(&error).unwrap_or_else(|| error.exit())),
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

@@ -122,6 +122,10 @@ impl Settings {
         match (&self.seed_file, variable(SEED_FILE_VARIABLE), variable(SEED_VARIABLE)) {
             (Some(path), ..) => read_seeds(path).map(Some),
             (None, Some(path), None) => read_seeds(Path::new(&path)).map(Some),
+            (None, None, Some(path)) if Path::new(&path).is_file() => Code::BadSeed
+                .says(format!("{SEED_VARIABLE} takes the seed itself, and holds the path of a file"))
+                .fix(format!("set {SEED_FILE_VARIABLE} instead"))
+                .fail(),
             (None, None, Some(text)) => parse_seeds(&text.to_string_lossy(), SEED_VARIABLE).map(Some),
             (None, None, None) => Ok(None),
             (None, Some(_), Some(_)) => Code::BadSeed

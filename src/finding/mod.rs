@@ -108,7 +108,13 @@ impl Finding {
 
     /// Suggests the candidate that is nearest to a mistyped name.
     pub(crate) fn suggest<S: AsRef<str>>(self, typed: &str, candidates: impl IntoIterator<Item = S>) -> Self {
-        let distance = |candidate: &S| strsim::damerau_levenshtein(typed, candidate.as_ref());
+        let typed = typed.to_lowercase();
+        let distance = |candidate: &S| {
+            let candidate = candidate.as_ref().to_lowercase();
+            let edits = strsim::damerau_levenshtein(&typed, &candidate);
+            // The start of a name is as near as a slip of two keys.
+            if candidate.starts_with(&typed) { edits.min(2) } else { edits }
+        };
         match candidates.into_iter().min_by_key(distance) {
             Some(nearest) => self.fix(format!("did you mean `{}`?", nearest.as_ref())),
             None => self,

@@ -85,6 +85,10 @@ fn bad_input_is_refused_with_the_place_and_the_fix() {
         shell.fails(&["--seed-file", SEED], WEBHOOK),
         shell.fails(&["--enable", "rbac", "--disable", "rbac"], WEBHOOK),
         shell.fails(&["seed", "new", "seed"], ""),
+        shell.fails(&["-n", "shop", "explain"], WEBHOOK),
+        shell.fails(&["weak"], ""),
+        shell.fails(&["--one-off", "weak"], ""),
+        Shell { variables: vec![("CERTWIRE_SEED", "seed")], ..Shell::new() }.fails(&[], WEBHOOK),
     ];
     expect_test::expect_file!["bad_input.txt"].assert_eq(&report.concat());
 }

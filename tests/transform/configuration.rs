@@ -34,6 +34,7 @@ fn mistakes_name_their_place_and_the_fix() {
         "\n  servers:\n    - service: guard\n      names:\n        - good.example.com\n        - bad name",
         "{servers: [{service: guard, names: [203.0.113.700]}]}",
         "{servers: [{service: guard, keys: {cert: ../x}}]}",
+        "{keyAlgorithm: RSA}",
         "{servers: [{service: guard, mount: {container: sever}}]}",
         "{servers: [{service: guard, secret: other/tls}]}",
         "{clients: [{name: a}, {name: a}]}",
