@@ -19,6 +19,8 @@ use crate::survey::Survey;
 /// What this deploy does about one planned CA.
 struct Handover<'s> {
     step: MoveStep,
+    /// Whether a slot that is in use would refuse the new certificates.
+    is_waiting: bool,
     /// The running CAs that each trusting slot keeps.
     old_cas: Vec<Vec<&'s Certificate>>,
 }
@@ -44,12 +46,13 @@ pub fn keep_what_is_running<'s, 'a>(cx: &Context<'s, 'a>, plan: &mut Plan<'a>, l
         let handover = hand_over(&running, plan, family, &own_slots);
         step = step.min(handover.step);
         findings.extend(family.outdated.iter().flat_map(|old| notes::about(cx, live, old)));
+        findings.extend(family.outdated.iter().filter(|_| handover.is_waiting).filter_map(notes::new_service));
 
         for old in family.outdated.iter().filter(|_| handover.step == MoveStep::Trust) {
             match &old.stay {
                 Stay::InPlace => overlap.hold(plan, live, old),
                 Stay::UnderItsName(name) => drop(kept_names.insert(name)),
-                Stay::No => {}
+                Stay::NotFor(_) | Stay::No => {}
             }
         }
         let all = distinct(handover.old_cas.iter().flatten().copied());
@@ -108,14 +111,14 @@ fn hand_over<'s>(
     });
     let old_cas: Vec<Vec<_>> = old_cas.collect();
 
-    let step = if is_waiting && family.outdated.iter().any(|old| old.stay != Stay::No) {
+    let step = if is_waiting && family.outdated.iter().any(Outdated::can_stay) {
         MoveStep::Trust
     } else if old_cas.iter().any(|cas| !cas.is_empty()) {
         MoveStep::Switch
     } else {
         MoveStep::Finish
     };
-    Handover { step, old_cas }
+    Handover { step, is_waiting, old_cas }
 }
 
 /// An APIService that verifies nothing today can start only once every pod has a certificate of ours.

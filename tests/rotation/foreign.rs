@@ -47,6 +47,18 @@ pub fn certificate(name: &str, issuer: &str, spec: &str) -> String {
     )
 }
 
+/// A cert-manager install with a CA of its own, whose Certificate has these fields too.
+pub fn under_a_ca(fields: &str) -> String {
+    let leaf = certificate("guard-tls", "root", &format!("dnsNames: [{HOST}]"));
+    chart() + &issuer("self") + &issuer("root") + &certificate("root", "self", &format!("isCA: true, {fields}")) + &leaf
+}
+
+/// The Service `alias` for the webhook's pods, and a webhook that dials it.
+pub fn alias() -> String {
+    let documents = WEBHOOK.split("---\n").filter(|document| !document.contains("kind: Deployment"));
+    documents.map(|document| format!("---\n{}", document.replace("name: guard\n", "name: alias\n"))).collect()
+}
+
 /// The manifests of a self-signed cert-manager install, and its dump.
 pub fn self_signed() -> (String, String) {
     let leaf = Pair::leaf(HOST, None);

@@ -3,7 +3,7 @@
 use certwire::pki::{Seeds, rotate};
 
 use crate::common::{HOST, Pair, secret};
-use crate::foreign::{certificate, chart, issuer, self_signed, tls_secret, trusting};
+use crate::foreign::{certificate, chart, issuer, self_signed, tls_secret, trusting, under_a_ca};
 use crate::state::{Deploy, OTHER_SEED, SEED, State, WEBHOOK, assert_no_gap, assert_revoked};
 
 const BUNDLE: &str = "ValidatingWebhookConfiguration/guard/webhooks/0/clientConfig/caBundle";
@@ -130,6 +130,45 @@ fn from_a_seed_that_is_lost_with_a_kubeconfig_and_clients() {
                 apiServerWebhooks: [{type: audit, service: guard, url: 'https://10.96.0.50/', secret: audit}]";
     let deploy = Deploy::of(WEBHOOK).with(spec);
     assert_moves(&deploy, &deploy.seeded(OTHER_SEED).fresh().text);
+}
+
+#[test]
+fn from_a_ca_that_gets_another_algorithm() {
+    let stored = "authorities: [{name: own, secret: own, storeKey: true}], servers: [{service: guard, authority: own}]";
+    for old in [Deploy::of(&under_a_ca("commonName: root")).with("cluster: a"), Deploy::of(WEBHOOK).with(stored)] {
+        assert_moves(&old.with(&format!("{}, keyAlgorithm: ecdsa-p384", old.spec)), &old.fresh().text);
+    }
+}
+
+#[test]
+fn from_a_ca_that_gets_another_subject() {
+    let deploy = Deploy::of(&under_a_ca("commonName: new"));
+    let mut states = vec![Deploy::of(&under_a_ca("commonName: old")).fresh()];
+    for step in 0..3 {
+        states.push(deploy.onto(&states[step].text));
+    }
+    assert!(!assert_no_gap(&states, deploy.now).is_empty());
+    assert_eq!((states[1].step(), states[2].step(), &states[3].text), (1, 2, &deploy.fresh().text));
+}
+
+#[test]
+fn a_leaf_that_gets_another_algorithm_needs_no_steps() {
+    let deploy = Deploy::of(WEBHOOK).with("keyAlgorithm: ecdsa-p384");
+    assert_eq!(deploy.onto(&Deploy::of(WEBHOOK).fresh().text).text, deploy.fresh().text);
+}
+
+#[test]
+fn pods_do_not_stay_on_a_secret_that_the_deploy_deletes() {
+    let (ca, release) =
+        (Pair::ca("chart", None), "{meta.helm.sh/release-name: a, meta.helm.sh/release-namespace: shop}");
+    let helms = trusting(&chart(), &ca) + &Pair::leaf(HOST, Some(&ca)).secret("guard-tls", &ca);
+    let helms = helms.replace("\nmetadata:\n", &format!("\nmetadata:\n  annotations: {release}\n"));
+    for running in [State::of(&helms), Deploy::of(&chart()).with("servers: [{service: guard}]").fresh()] {
+        let first = Deploy::of(&chart()).onto(&running.text);
+        assert!(first.step() == 1 && !first.text.contains("secretName: guard-tls}"));
+        let held = &first.certificates["Secret/guard-tls-certwire/data/tls.crt"];
+        assert!(*held == running.certificates["Secret/guard-tls/data/tls.crt"]);
+    }
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use certwire::Code;
 
-use crate::foreign::self_signed;
+use crate::foreign::{alias, self_signed};
 use crate::state::{Deploy, OTHER_SEED, SEED, WEBHOOK};
 
 const ROLE: &str = "---\napiVersion: rbac.authorization.k8s.io/v1\nkind: ClusterRole\nmetadata: {name: reader}\n\
@@ -84,4 +84,14 @@ fn a_dump_without_secrets_or_without_endpoints() {
     let (objects, secret) = live.split_at(live.rfind("---\n").unwrap());
     assert_refused(&Deploy::of(&manifests), objects, Code::DumpIncomplete, "holds no Secret");
     assert_refused(&Deploy::of(&manifests), secret, Code::DumpIncomplete, "lacks ValidatingWebhookConfiguration/guard");
+}
+
+#[test]
+fn a_move_that_also_dials_a_new_service() {
+    let (manifests, live) = self_signed();
+    let (before, after) = (Deploy::of(&manifests), Deploy::of(&(manifests.clone() + &alias())));
+    assert_refused(&after, &live, Code::MoveUnfinished, "starts to dial alias.shop.svc");
+    assert_eq!(after.with("allow: [move-unfinished]").onto(&live).step(), 2);
+    assert_eq!(after.onto(&before.onto(&live).text).step(), 2);
+    assert_eq!(after.onto(&before.fresh().text).text, after.fresh().text);
 }

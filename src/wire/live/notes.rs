@@ -1,6 +1,6 @@
 //! What the user must know about a move.
 
-use super::running::{Outdated, Slot, Spot};
+use super::running::{Outdated, Slot, Spot, Stay};
 use crate::finding::{Code, Finding, Severity};
 use crate::kube::{Kind, Object};
 use crate::plan::{Context, MoveStep};
@@ -32,6 +32,17 @@ pub fn lack_of_secrets(live: &Survey, slots: &[Slot]) -> Option<Finding> {
 
 pub fn about<'a>(cx: &Context<'_, 'a>, live: &Survey<'a>, old: &Outdated<'_, 'a>) -> impl Iterator<Item = Finding> {
     [lack_of_endpoints(live, old), unapplied_hook(cx, old)].into_iter().flatten()
+}
+
+/// The running certificate would fail the new endpoint for a whole step, and a new one would fail the old endpoints.
+pub fn new_service(old: &Outdated) -> Option<Finding> {
+    let Stay::NotFor(service) = &old.stay else { return None };
+    let route = old.routes.iter().find(|route| route.name == *service)?;
+    let message =
+        format!("this deploy changes the CA of {}, and also starts to dial {}", old.pair.value.object, service.host());
+    let fix = "finish the move without that endpoint, and add it in a later deploy.\n\
+               To do both at once, with failed calls until the pods have restarted, pass `--allow move-unfinished`";
+    Some(Code::MoveUnfinished.says(message).severity(Severity::Error).at(route.place()).fix(fix))
 }
 
 /// Without the endpoints, it cannot show which CAs have to stay.

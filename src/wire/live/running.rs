@@ -20,6 +20,7 @@ pub struct Running<'p, 's, 'a> {
     /// A workload of the install that still has pods from before the last deploy.
     pub rollout: Option<Object<'a>>,
     retiring: HashSet<&'a str>,
+    by_key_id: HashMap<&'s [u8], &'s Certificate>,
 }
 
 /// A place in the plan that holds certificates.
@@ -55,14 +56,21 @@ pub struct Outdated<'s, 'a> {
 }
 
 /// How pods can keep a running certificate for one more deploy.
-#[derive(PartialEq)]
 pub enum Stay {
     /// The planned Secret holds it, even if it runs from one of another name.
     InPlace,
     /// Volumes go on naming this Secret, which is not the release's.
     UnderItsName(Ref),
+    /// It works, and lacks the name of this Service, which nothing dials yet.
+    NotFor(Ref),
     /// It does not work.
     No,
+}
+
+impl Outdated<'_, '_> {
+    pub fn can_stay(&self) -> bool {
+        matches!(self.stay, Stay::InPlace | Stay::UnderItsName(_))
+    }
 }
 
 impl<'a> Spot<'a> {
@@ -97,7 +105,14 @@ impl<'p, 's, 'a> Running<'p, 's, 'a> {
         let users = plan.stores.keys().flat_map(|store| live.workloads.users(store));
         let keyed = keyed_secrets(plan).filter_map(|secret| live.objects.find(Kind::Secret, secret));
         let retiring = keyed.filter_map(|secret| secret.annotation(RETIRING).str()).flat_map(|list| list.split(','));
-        Self { cx, live, rollout: users.map(|user| user.object).find(is_rolling_out), retiring: retiring.collect() }
+        let certificates = live.material.values.iter().flat_map(|value| &value.certificates);
+        Self {
+            cx,
+            live,
+            rollout: users.map(|user| user.object).find(is_rolling_out),
+            retiring: retiring.collect(),
+            by_key_id: certificates.filter_map(|one| Some((one.subject_key_id()?, one))).collect(),
+        }
     }
 
     pub fn slots(&self, plan: &Plan<'a>) -> Vec<Slot<'s, 'a>> {
@@ -153,7 +168,7 @@ impl<'p, 's, 'a> Running<'p, 's, 'a> {
                 for (pair, stay) in in_place.into_iter().chain(elsewhere) {
                     family.is_in_the_dump = true;
                     if !self.is_current(plan, pair.leaf, identity) {
-                        let stay = if self.works(pair.leaf, &routes) { stay } else { Stay::No };
+                        let stay = self.hindrance(pair.leaf, &routes).unwrap_or(stay);
                         family.outdated.push(Outdated {
                             secret: secret.clone(),
                             identity,
@@ -202,13 +217,34 @@ impl<'p, 's, 'a> Running<'p, 's, 'a> {
         if let Some(former) = former.filter(|_| backends.is_empty()) {
             served.extend(live.material.pairs(former).into_iter().map(|pair| (former, pair)));
         }
-        let stay = |name: &Ref| if Some(name) == former { Stay::UnderItsName(name.clone()) } else { Stay::InPlace };
-        served.into_iter().filter(|(name, _)| *name != secret).map(|(name, pair)| (pair, stay(name))).collect()
+        let stay = |name: &Ref, pair: &Pair| match Some(name) == former && !self.goes_with_this_deploy(name, pair) {
+            true => Stay::UnderItsName(name.clone()),
+            false => Stay::InPlace,
+        };
+        served.into_iter().filter(|(name, _)| *name != secret).map(|(name, pair)| (pair, stay(name, &pair))).collect()
     }
 
-    fn works(&self, leaf: &Certificate, routes: &[&Route]) -> bool {
-        leaf.validity().contains(self.cx.now)
-            && routes.iter().all(|route| leaf.covers(&route.name.host()) && leaf.allows(Usage::ServerAuth))
+    /// Whether a Secret that is no longer rendered is the install's, so that the host will delete it.
+    fn goes_with_this_deploy(&self, secret: &Ref, pair: &Pair) -> bool {
+        let is_a_users = |release| {
+            self.live.workloads.users(&Store::secret(secret)).any(|user| user.object.helm_release() == Some(release))
+        };
+        self.cx.is_own(pair.leaf) || pair.value.object.helm_release().is_some_and(is_a_users)
+    }
+
+    /// Why a running certificate cannot stay.
+    fn hindrance(&self, leaf: &Certificate, routes: &[&Route]) -> Option<Stay> {
+        let serves = |route: &&&Route| leaf.covers(&route.name.host()) && leaf.allows(Usage::ServerAuth);
+        let is_dialled = |route: &&Route| !self.live.routes_to(&route.name).is_empty();
+        let (served, unserved): (Vec<&&Route>, Vec<_>) = routes.iter().partition(serves);
+        match unserved.first() {
+            _ if !leaf.validity().contains(self.cx.now) => Some(Stay::No),
+            Some(new) if served.into_iter().any(is_dialled) && !unserved.iter().copied().any(is_dialled) => {
+                Some(Stay::NotFor(new.name.clone()))
+            }
+            Some(_) => Some(Stay::No),
+            None => None,
+        }
     }
 
     /// Whether a running certificate already comes from the signer that the plan has for it.
@@ -218,8 +254,19 @@ impl<'p, 's, 'a> Running<'p, 's, 'a> {
             Some(Issuer::Ours(parent)) => *parent,
             Some(Issuer::Itself) | None => identity,
         };
+        let signer = running.authority_key_id().and_then(|key_id| self.by_key_id.get(key_id));
         running.mark().is_some_and(|mark| mark.issuer == Some(issuer))
             && self.is_signer(plan, running, &Material::Certificate(identity))
+            && plan.certificates.get(&issuer).is_none_or(|planned| planned.profile.subject == *running.issuer())
+            && signer.is_none_or(|signer| self.is_as_planned(plan, signer, issuer))
+    }
+
+    /// A CA keeps its identity when it gets another subject or algorithm, and then verifies nothing that it signed before.
+    fn is_as_planned(&self, plan: &Plan, running: &Certificate, identity: Identity) -> bool {
+        plan.certificates.get(&identity).filter(|planned| planned.profile.is_ca).is_none_or(|planned| {
+            planned.profile.subject == running.profile().subject
+                && Some(self.cx.algorithm(identity, planned)) == running.public_key().algorithm()
+        })
     }
 
     /// Whether a running certificate is the version of `planned` that signs.
@@ -242,6 +289,7 @@ impl<'p, 's, 'a> Running<'p, 's, 'a> {
         let (seeds, generations) = (&self.cx.seeds, plan.generations(self.cx, *identity));
         running.mark().filter(|_| self.is_version_of(running, planned)).is_some_and(|mark| {
             mark.is_for_cluster(&self.cx.install)
+                && self.is_as_planned(plan, running, *identity)
                 && (seeds.is_empty() || seeds.iter().take(count).any(|seed| *seed == mark.seed))
                 && generations.iter().take(count).any(|generation| *generation == mark.generation)
         })
