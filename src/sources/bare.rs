@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::own_secret;
 use crate::finding::Result;
-use crate::kube::{Backend, Kind, Route, Store, WorkloadId};
+use crate::kube::{Backend, Kind, Ref, Route, Store, WorkloadId};
 use crate::pki::{KeyEncoding, Profile};
 use crate::plan::{Context, Issuance, Issuer, Layout, Plan, Source};
 use crate::survey::{Mounted, Purpose, ServingPaths, doubt_about_mounting, speaks_of_tls};
@@ -50,9 +50,17 @@ fn mounts_tls_secret(cx: &Context, backend: &Backend) -> bool {
     })
 }
 
+/// The Secret that an earlier pass mounted, since its name decides the CA; else the route's own.
+fn secret_for(cx: &Context, route: &Route, shared: &[&Route]) -> Ref {
+    let is_mounted = |secret: &Ref| {
+        route.backends.iter().any(|backend| cx.survey.workloads[backend.workload].has_own_volume(secret))
+    };
+    shared.iter().map(|other| own_secret(&other.name)).find(is_mounted).unwrap_or_else(|| own_secret(&route.name))
+}
+
 /// A sign that someone else looks after the route, or another that shares its container.
 fn doubt<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, route: &Route<'a>, shared: &[&Route<'a>]) -> Option<String> {
-    let secret = own_secret(&route.name);
+    let secret = secret_for(cx, route, shared);
     let keeper = shared.iter().find_map(|route| plan.keeper(cx, route).or_else(|| plan.updater(cx, route)));
     let skipped = || shared.iter().find_map(|route| cx.skipped_on(route)).map(|object| format!("{object} is skipped"));
     let hook = || {
@@ -108,7 +116,7 @@ fn make<'a>(
     shared: &[&Route<'a>],
     containers: &[(WorkloadId, usize)],
 ) -> Result<()> {
-    let secret = own_secret(&route.name);
+    let secret = secret_for(cx, route, shared);
     let layouts =
         containers.iter().map(|&(id, index)| Layout::opened_by(&cx.survey.workloads[id].containers[index], route));
     let layout = layouts.into_iter().next().unwrap_or_else(Layout::standard);

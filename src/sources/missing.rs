@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::own_secret;
+use super::{own_secret, shared_profile};
 use crate::config::Feature;
 use crate::finding::{Code, Result};
 use crate::kube::{Kind, Ref, Route, Store, Way, Workload};
-use crate::pki::{KeyEncoding, Profile, Usage};
+use crate::pki::KeyEncoding;
 use crate::plan::{Context, Issuance, Issuer, Layout, Plan, Source};
 use crate::survey::{FileRole, Mounted, Purpose};
 
@@ -165,13 +165,7 @@ fn make<'a>(
             plan.findings.push(Code::HooksHidden.says(message).at(route.place()).fix(fix));
         }
     }
-    // The pods that share such a Secret often call each other with it.
-    let mut profile = Profile::server(&route.name.host());
-    profile.usages.insert(Usage::ClientAuth);
-    let users = cx.survey.workloads.user_ids(&Store::secret(secret));
-    let services = users.iter().flat_map(|&user| cx.survey.services_of(user)).map(|service| service.0.reference());
-    profile.names.extend(services.flat_map(|service| cx.names_of(&service)));
-
+    let profile = shared_profile(cx, secret, &route.name.host());
     let identity = layout.identity(&target);
     plan.issue_with_own_ca(
         identity,

@@ -11,7 +11,8 @@ mod signers;
 
 use crate::config::Feature;
 use crate::finding::Result;
-use crate::kube::Ref;
+use crate::kube::{Ref, Store};
+use crate::pki::{Profile, Usage};
 use crate::plan::{Context, Plan};
 
 type AddToPlan = for<'a> fn(&Context<'_, 'a>, &mut Plan<'a>) -> Result<()>;
@@ -39,4 +40,14 @@ fn own_secret(after: &Ref) -> Ref {
     const SUFFIX: &str = "-certwire";
     let stem: String = after.name.trim_end_matches(SUFFIX).chars().take(LONGEST_NAME - SUFFIX.len()).collect();
     Ref::new(&after.namespace, &format!("{}{SUFFIX}", stem.trim_end_matches('.')))
+}
+
+/// For a Secret that the chart's pods already mount. Those that share one often call each other with it.
+fn shared_profile(cx: &Context, secret: &Ref, common_name: &str) -> Profile {
+    let mut profile = Profile::server(common_name);
+    profile.usages.insert(Usage::ClientAuth);
+    let users = cx.survey.workloads.user_ids(&Store::secret(secret));
+    let services = users.iter().flat_map(|&user| cx.survey.services_of(user)).map(|service| service.0.reference());
+    profile.names.extend(services.flat_map(|service| cx.names_of(&service)));
+    profile
 }

@@ -4,6 +4,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod foreign;
+mod fresh_clone;
 mod moves;
 mod refusals;
 mod seed_file;

@@ -11,7 +11,7 @@ use crate::finding::{Code, Result, Severity};
 use crate::kube::{Kind, Object, Ref, Service, Store};
 use crate::pki::{AltName, Identity, KeyEncoding, Profile};
 use crate::plan::{Content, Context, Issuance, Issuer, Layout, Material, Plan, Source};
-use crate::sources::own_secret;
+use crate::sources::{own_secret, shared_profile};
 use crate::survey::FileRole;
 
 pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
@@ -64,7 +64,9 @@ pub fn for_service<'a>(
             None => Layout::read_by(&readers),
         };
     let request = Request { entry, path, origin: service, secret: &secret, common_name: route.name.host() };
-    let identity = request.serve(cx, plan, layout)?;
+    let certain = readers.iter().filter(|reader| entry.mount.is_none() && !reader.guesses_file_names);
+    let opened: Vec<_> = certain.flat_map(|reader| reader.opens.values()).collect();
+    let identity = request.serve(cx, plan, layout, &opened)?;
     plan.add_service_names(identity, &route.name, cx.every_name_of(Service(service)));
     plan.servers.insert(route.name.clone(), identity);
     // To list a Service is to ask that it be verified.
@@ -107,7 +109,7 @@ fn for_ingress<'a>(
         let Some(common_name) = common_name else { return fault("names no host", "list its hosts under `names`") };
         let secret = cx.survey.objects.resolve_in(&ingress, Kind::Secret, ingress.namespace, secret);
         let request = Request { entry, path, origin: ingress, secret: &secret, common_name };
-        let identity = request.serve(cx, plan, Layout::standard())?;
+        let identity = request.serve(cx, plan, Layout::standard(), &[])?;
         plan.add_names(identity, hosts.into_iter().map(|host| AltName::Dns(host.into())));
     }
     Ok(())
@@ -123,7 +125,8 @@ struct Request<'r, 'a> {
 }
 
 impl<'a> Request<'_, 'a> {
-    fn serve(&self, cx: &Context<'_, 'a>, plan: &mut Plan<'a>, read: Layout) -> Result<Identity> {
+    /// `keys` takes the place of the entries in `read`, but for those that a pod is known to open.
+    fn serve(&self, cx: &Context<'_, 'a>, plan: &mut Plan<'a>, read: Layout, opened: &[&String]) -> Result<Identity> {
         let (entry, store) = (self.entry, Store::secret(self.secret));
         claim(cx, plan, &store, true, self.path)?;
         let asked_at = format!("{}.authority", self.path);
@@ -145,13 +148,23 @@ impl<'a> Request<'_, 'a> {
             None => {
                 let mut layout = read;
                 for (role, _) in named.clone() {
-                    layout.0.values_mut().for_each(|roles| roles.retain(|other| *other != role));
+                    let guessed = layout.0.iter_mut().filter(|(name, _)| !opened.contains(name));
+                    guessed.for_each(|(_, roles)| roles.retain(|other| *other != role));
                 }
                 let layout = named.fold(layout, |layout, (role, name)| layout.with(role, name));
                 let identity = layout.identity(self.secret);
-                let issuer = authority(cx, plan, entry.authority.as_deref().unwrap_or(DEFAULT), &asked_at)?;
-                let (profile, place) = (Profile::server(&self.common_name), cx.config.place(self.path));
-                plan.issue(identity, Issuance::new(profile, issuer, Source::Config, place))?;
+                // Bundles that come back without the Secret still show the CA that it had.
+                let issuer = match (entry.authority.as_deref(), Identity::issuer_of(identity)) {
+                    (None, own) if plan.is_ca(own) => Issuer::Ours(own),
+                    (name, _) => authority(cx, plan, name.unwrap_or(DEFAULT), &asked_at)?,
+                };
+                let users = cx.survey.workloads.users(&store);
+                let profile =
+                    match users.filter(|user| user.is_long_running() && !user.has_own_volume(self.secret)).count() {
+                        0 | 1 => Profile::server(&self.common_name),
+                        _ => shared_profile(cx, self.secret, &self.common_name),
+                    };
+                plan.issue(identity, Issuance::new(profile, issuer, Source::Config, cx.config.place(self.path)))?;
                 plan.write_pair(self.secret, identity, &layout, KeyEncoding::Pkcs8)?;
                 plan.store(&store).origin = Some(self.origin);
                 identity
