@@ -114,16 +114,29 @@ pub fn remove_unnamed<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, signers: Ha
         .collect();
     outcomes.sort_by_key(|(issuer, _)| issuer.node);
     for (issuer, user) in outcomes {
-        match user {
-            Some(user) => plan.leave(
+        let named = user.map(|user| format!("{user} names it"));
+        match named.or_else(|| orderer(cx, issuer).map(|operator| format!("{operator} may order certificates from it")))
+        {
+            Some(why) => plan.leave(
                 issuer.place(),
-                format!("{issuer} stays, since {user} names it"),
+                format!("{issuer} stays, since {why}"),
                 "it needs cert-manager in the cluster",
             ),
             None if cx.skips(&issuer) => {}
             None => plan.remove(issuer, Source::CertManager),
         }
     }
+}
+
+/// An operator that creates Certificates and no Issuers may have the name of the chart's CA in its code.
+fn orderer<'a>(cx: &Context<'_, 'a>, issuer: Object<'a>) -> Option<Object<'a>> {
+    ca_secret(&issuer)?;
+    let operator = cx.survey.workloads.iter().find(|workload| {
+        let may_create =
+            |kind| !cx.survey.rbac.reach(&workload.account, &["create"], kind, issuer.namespace).is_empty();
+        may_create(Kind::Certificate) && !may_create(Kind::Issuer)
+    });
+    operator.map(|workload| workload.object)
 }
 
 fn speaks_of_issuers(text: &str) -> bool {
