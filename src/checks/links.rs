@@ -1,5 +1,7 @@
 //! Broken links on the way from an endpoint to its key.
 
+use std::collections::HashSet;
+
 use super::audit::{Audit, Server};
 use super::{listed, olm};
 use crate::finding::{Code, Finding};
@@ -16,7 +18,10 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
         // A ClusterServiceVersion holds workloads that OLM has yet to make.
         Some(service) => no_backend(audit, route, service).filter(|_| operators.is_empty() || service.0.is_live()),
     });
-    let to_secrets = audit.servers.iter().filter_map(|server| secret_missing(audit, server));
+    // Pods may share a Secret whose maker shows on only one of their routes.
+    let kept: HashSet<_> =
+        audit.servers.iter().filter(|server| has_keeper(audit, server)).map(|server| &server.secret).collect();
+    let to_secrets = audit.servers.iter().filter_map(|server| secret_missing(audit, server, &kept));
     let workloads = audit.survey.workloads.iter().filter(|workload| workload.is_long_running());
     let volumes =
         workloads.flat_map(|workload| workload.volumes.iter().filter_map(move |volume| unused(workload, volume)));
@@ -76,17 +81,19 @@ fn no_backend<'a>(audit: &Audit<'_, 'a>, route: &Route<'a>, Service(service): Se
     Some(finding.related(why, service.place_of(node)).fix(fix))
 }
 
-fn secret_missing<'a>(audit: &Audit<'_, 'a>, server: &Server<'_, 'a>) -> Option<Finding> {
+fn has_keeper<'a>(audit: &Audit<'_, 'a>, Server { secret, route, chain, .. }: &Server<'_, 'a>) -> bool {
+    chain.is_none()
+        && (audit.survey.secret_keeper(secret, &route.endpoints, |_| true).is_some()
+            || will_be_made(audit, route, Kind::Secret))
+}
+
+fn secret_missing<'a>(audit: &Audit<'_, 'a>, server: &Server<'_, 'a>, kept: &HashSet<&Ref>) -> Option<Finding> {
     let (survey, secret, workload): (_, _, Object) = (audit.survey, &server.secret, server.workload.object);
     let mounted = server.mounted.as_ref().filter(|_| survey.objects.find(Kind::Secret, secret).is_none())?;
     if !audit.would_show(Some(Kind::Secret), &secret.namespace, &workload) {
         return Some(not_checked(server.route, "Secrets"));
     }
-    let has_keeper = || {
-        survey.secret_keeper(secret, &server.route.endpoints, |_| true).is_some()
-            || will_be_made(audit, server.route, Kind::Secret)
-    };
-    (mounted.is_required && (workload.is_live() || !has_keeper())).then(|| {
+    (mounted.is_required && (workload.is_live() || !kept.contains(secret))).then(|| {
         let finding = Code::SecretMissing.says(format!("{workload} waits for the Secret {secret}, which is not here"));
         finding.at(workload.place_of(mounted.node)).fix("make it, or pipe the manifests through certwire")
     })

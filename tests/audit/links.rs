@@ -32,6 +32,24 @@ fn a_bundle_that_someone_will_fill_is_a_finding_only_in_a_dump() {
 }
 
 #[test]
+fn a_secret_that_is_made_for_one_route_is_there_for_the_others() {
+    let maker = UPDATER
+        .replace("verbs: [update]}", "verbs: [update]}, {apiGroups: [''], resources: [secrets], verbs: [create]}");
+    let other = "---
+apiVersion: v1
+kind: Service
+metadata: {name: api, namespace: shop}
+spec: {selector: {app: guard}, ports: [{port: 443, targetPort: 9443}]}
+---
+apiVersion: apiregistration.k8s.io/v1
+kind: APIService
+metadata: {name: v1.example.com}
+spec: {service: {name: api, namespace: shop}, insecureSkipTLSVerify: true}
+";
+    assert_eq!(codes(&(mounting("") + &maker + other)), ["warning skip-verify"]);
+}
+
+#[test]
 fn broken_links() {
     let ca = Pair::ca("shop CA", None);
     let faults = [
