@@ -24,5 +24,5 @@ pub use rbac::{Binding, Rbac, Reach, Rule};
 pub use selector::selects;
 pub use service::{Backend, Service};
 pub use store::{Store, StoreKind, decode_base64, encode_base64};
-pub use workload::{OWN_VOLUME, Volume, VolumeSource, Way, Workload};
+pub use workload::{OWN_VOLUME, Use, Volume, VolumeSource, Way, Workload};
 pub use workloads::{WorkloadId, Workloads};

@@ -31,14 +31,18 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
         if is_bares || routes.iter().any(|route| plan.serves(cx, route)) {
             continue;
         }
-        let layout = layout(cx, &secret, &readers);
+        let spelled = cx.survey.spelled_files(&secret);
+        let layout = layout(cx, &secret, &readers, &spelled);
         let place = routes.first().map(|route| route.place()).unwrap_or_default();
         if let Some(why) = doubt(cx, plan, &secret, &routes, &layout) {
             let fix = "if nothing else makes it, list the Service under `servers`";
             plan.leave(place, format!("Secret {secret} is left to someone else: {why}"), fix);
             continue;
         }
-        if readers.iter().all(|reader| reader.reads.is_empty() && reader.purpose < Purpose::Serving) {
+        let is_guess = |reader: &Mounted| {
+            reader.reads.is_empty() && (reader.purpose < Purpose::Serving || reader.guesses_file_names)
+        };
+        if spelled.is_empty() && readers.iter().all(is_guess) {
             let why = format!("nothing names the files of Secret {secret}, so they are `tls.crt` and `tls.key`");
             plan.leave(place, why, "if the program reads others, list them as `keys` under `servers`");
         }
@@ -53,12 +57,12 @@ fn readers<'a>(cx: &Context<'_, 'a>, secret: &Ref) -> Vec<Mounted<'a>> {
     mounted.filter(|mounted| mounted.secret == *secret).collect()
 }
 
-/// The entries that pods read, and in a placeholder also those that it has.
-fn layout(cx: &Context, secret: &Ref, readers: &[Mounted]) -> Layout {
-    let entries = cx.survey.material.entries(&Store::secret(secret));
-    let with_roles = entries
-        .filter(|(name, _)| !name.contains(['-', '_']) || name.contains('.'))
-        .filter_map(|(name, _)| Some((FileRole::of(name)?, name)));
+/// The entries that pods read or spell, and in a placeholder also those that it has.
+fn layout(cx: &Context, secret: &Ref, readers: &[Mounted], spelled: &[String]) -> Layout {
+    let entries = cx.survey.material.entries(&Store::secret(secret)).map(|(name, _)| name);
+    let files = entries.filter(|name| !name.contains(['-', '_']) || name.contains('.'));
+    let with_roles =
+        files.chain(spelled.iter().map(String::as_str)).filter_map(|name| Some((FileRole::of(name)?, name)));
     let read = Layout::read_by(readers);
     with_roles
         .fold(read, |layout, (role, name)| if layout.0.contains_key(name) { layout } else { layout.with(role, name) })

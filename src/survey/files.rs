@@ -186,7 +186,7 @@ pub fn is_service_url(url: &str) -> bool {
     host.trim_end_matches('.').ends_with(".svc") || host.contains(".svc.cluster.")
 }
 
-fn is_tls_file_name(path: &str) -> bool {
+pub fn is_tls_file_name(path: &str) -> bool {
     [".crt", ".pem", ".key", ".cert", ".cer"].iter().any(|extension| path.ends_with(extension))
 }
 

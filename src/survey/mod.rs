@@ -8,6 +8,7 @@ mod material;
 mod mounted;
 mod parts;
 mod served;
+mod spelled;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::OnceLock;
