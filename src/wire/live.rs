@@ -3,14 +3,18 @@
 //! First every bundle gains the new CA. Then Secrets get their new certificates. Last the old CAs go.
 //! Each CA moves by itself, and the dump alone tells how far it has come.
 
+mod families;
 mod notes;
 mod overlap;
 mod running;
+mod slots;
 
 use std::collections::{HashMap, HashSet};
 
+use self::families::{Family, Outdated, Stay};
 use self::overlap::{OldCas, Overlap};
-use self::running::{Family, Outdated, Running, Slot, Stay};
+use self::running::Running;
+use self::slots::Slot;
 use crate::kube::{Ref, Store};
 use crate::pki::{self, Certificate};
 use crate::plan::{Context, Material, MoveStep, Plan};

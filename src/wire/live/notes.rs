@@ -1,6 +1,7 @@
 //! What the user must know about a move.
 
-use super::running::{Outdated, Slot, Spot, Stay};
+use super::families::{Outdated, Stay};
+use super::slots::{Slot, Spot};
 use crate::finding::{Code, Finding, Severity};
 use crate::kube::{Kind, Object};
 use crate::plan::{Context, MoveStep};

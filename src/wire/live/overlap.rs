@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::running::Outdated;
+use super::families::Outdated;
 use crate::pki::{Certificate, Identity, KeyEncoding, PrivateKey};
 use crate::plan::{Content, Material, Piece, Plan};
 use crate::survey::{Item, Part, Pem, Survey, items_in};
