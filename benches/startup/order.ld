@@ -657,6 +657,7 @@ SECTIONS { .text.startup : { *(.text .text.main .text.unlikely.* .text.ring_core
 .text._ZN8certwire6survey7keepers42_$LT$impl$u20$certwire..survey..Survey$GT$8updaters17h*
 .text._ZN8certwire6survey7mounted20doubt_about_mounting17h*
 .text._ZN8certwire6survey7mounted7Mounted3all17h*
+.text._ZN8certwire6survey7mounted7Mounted9likeliest17h*
 .text._ZN8certwire6survey8material8Material2at17h*
 .text._ZN8certwire6survey8material8Material3add17h*
 .text._ZN8certwire6survey8material8Material3new17h*
@@ -672,6 +673,7 @@ SECTIONS { .text.startup : { *(.text .text.main .text.unlikely.* .text.ring_core
 .text._ZN8certwire7sources10own_secret17h*
 .text._ZN8certwire7sources12cert_manager3add17h*
 .text._ZN8certwire7sources12cert_manager9injection10unservable17h*
+.text._ZN8certwire7sources4bare10secret_for17h*
 .text._ZN8certwire7sources4bare3add17h*
 .text._ZN8certwire7sources5adopt3add17h*
 .text._ZN8certwire7sources5adopt4helm52_$LT$impl$u20$certwire..sources..adopt..Adoption$GT$10take_helms17h*
