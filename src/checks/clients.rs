@@ -10,8 +10,7 @@ use crate::survey::{FileRole, Survey, Value};
 
 pub fn check(audit: &Audit) -> Vec<Finding> {
     let (survey, material) = (audit.survey, &audit.survey.material);
-    let is_a_client =
-        |leaf: &Certificate| leaf.allows(Usage::ClientAuth) && material.private_key(leaf.public_key()).is_some();
+    let is_a_client = |leaf: &Certificate| leaf.allows(Usage::ClientAuth) && material.has_key_of(leaf);
     let mut clients_by_issuer: HashMap<_, Vec<_>> = HashMap::new();
     for value in material.values.iter().filter(|value| value.certificates.first().is_some_and(is_a_client)) {
         value.certificates.iter().for_each(|link| clients_by_issuer.entry(link.issuer()).or_default().push(value));

@@ -1,5 +1,6 @@
 //! Broken links on the way from an endpoint to its key.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 
 use super::audit::{Audit, Server};
@@ -19,9 +20,11 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
         Some(service) => no_backend(audit, route, service).filter(|_| operators.is_empty() || service.0.is_live()),
     });
     // Pods may share a Secret whose maker shows on only one of their routes.
-    let kept: HashSet<_> =
-        audit.servers.iter().filter(|server| has_keeper(audit, server)).map(|server| &server.secret).collect();
-    let to_secrets = audit.servers.iter().filter_map(|server| secret_missing(audit, server, &kept));
+    let kept = LazyCell::new(|| -> HashSet<_> {
+        audit.servers.iter().filter(|server| has_keeper(audit, server)).map(|server| &server.secret).collect()
+    });
+    let to_secrets =
+        audit.servers.iter().filter_map(|server| secret_missing(audit, server, || kept.contains(&server.secret)));
     let workloads = audit.survey.workloads.iter().filter(|workload| workload.is_long_running());
     let volumes =
         workloads.flat_map(|workload| workload.volumes.iter().filter_map(move |volume| unused(workload, volume)));
@@ -37,9 +40,7 @@ fn not_checked(route: &Route, what: &str) -> Finding {
 /// Whether a workload that looks after the route may make the object, once it runs.
 fn will_be_made<'a>(audit: &Audit<'_, 'a>, route: &Route<'a>, kind: Kind) -> bool {
     let rendered = route.endpoints.first().filter(|endpoint| !endpoint.object.is_live());
-    let may_create = |operator: &Workload| {
-        !audit.survey.rbac.reach(&operator.account, &["create"], kind, &route.name.namespace).is_empty()
-    };
+    let may_create = |operator: &Workload| audit.survey.rbac.may_create(&operator.account, kind, &route.name.namespace);
     rendered.is_some_and(|endpoint| audit.survey.updaters(&endpoint.object).any(may_create))
 }
 
@@ -87,13 +88,13 @@ fn has_keeper<'a>(audit: &Audit<'_, 'a>, Server { secret, route, chain, .. }: &S
             || will_be_made(audit, route, Kind::Secret))
 }
 
-fn secret_missing<'a>(audit: &Audit<'_, 'a>, server: &Server<'_, 'a>, kept: &HashSet<&Ref>) -> Option<Finding> {
+fn secret_missing<'a>(audit: &Audit<'_, 'a>, server: &Server<'_, 'a>, is_kept: impl Fn() -> bool) -> Option<Finding> {
     let (survey, secret, workload): (_, _, Object) = (audit.survey, &server.secret, server.workload.object);
     let mounted = server.mounted.as_ref().filter(|_| survey.objects.find(Kind::Secret, secret).is_none())?;
     if !audit.would_show(Some(Kind::Secret), &secret.namespace, &workload) {
         return Some(not_checked(server.route, "Secrets"));
     }
-    (mounted.is_required && (workload.is_live() || !kept.contains(secret))).then(|| {
+    (mounted.is_required && (workload.is_live() || !is_kept())).then(|| {
         let finding = Code::SecretMissing.says(format!("{workload} waits for the Secret {secret}, which is not here"));
         finding.at(workload.place_of(mounted.node)).fix("make it, or pipe the manifests through certwire")
     })

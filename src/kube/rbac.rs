@@ -169,8 +169,8 @@ impl<'a> Rbac<'a> {
         !self.reach(account, &["get", "list", "watch"], Kind::Secret, &account.namespace).is_empty()
     }
 
-    pub fn may_create_secrets(&self, account: &Ref, namespace: &str) -> bool {
-        !self.reach(account, &["create"], Kind::Secret, namespace).is_empty()
+    pub fn may_create(&self, account: &Ref, kind: Kind, namespace: &str) -> bool {
+        !self.reach(account, &["create"], kind, namespace).is_empty()
     }
 
     /// Whether a role that the account holds lists this Secret in `resourceNames`.

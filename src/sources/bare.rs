@@ -30,8 +30,9 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
         let shared =
             route.backends.iter().flat_map(|backend| backend.containers.iter().map(|&index| (backend.workload, index)));
         let routes: Vec<_> = shared.filter_map(|at| by_container.get(&at)).flatten().copied().collect();
-        match doubt(cx, plan, route, &routes).map_or(outcome, Err) {
-            Ok(containers) => make(cx, plan, route, &routes, &containers)?,
+        let secret = secret_for(cx, route, &routes);
+        match doubt(cx, plan, route, &routes, &secret).map_or(outcome, Err) {
+            Ok(containers) => make(cx, plan, route, &routes, &secret, &containers)?,
             Err(why) => {
                 let fix = "if nothing else gives it one, list the Service under `servers`";
                 plan.leave(route.place(), format!("Service {} gets no certificate: {why}", route.name), fix);
@@ -59,8 +60,13 @@ fn secret_for(cx: &Context, route: &Route, shared: &[&Route]) -> Ref {
 }
 
 /// A sign that someone else looks after the route, or another that shares its container.
-fn doubt<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, route: &Route<'a>, shared: &[&Route<'a>]) -> Option<String> {
-    let secret = secret_for(cx, route, shared);
+fn doubt<'a>(
+    cx: &Context<'_, 'a>,
+    plan: &Plan<'a>,
+    route: &Route<'a>,
+    shared: &[&Route<'a>],
+    secret: &Ref,
+) -> Option<String> {
     let keeper = shared.iter().find_map(|route| plan.keeper(cx, route).or_else(|| plan.updater(cx, route)));
     let skipped = || shared.iter().find_map(|route| cx.skipped_on(route)).map(|object| format!("{object} is skipped"));
     let hook = || {
@@ -70,11 +76,11 @@ fn doubt<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, route: &Route<'a>, shared: &
             .map(|backend| cx.survey.workloads[backend.workload].object)
             .find(|object| object.is_early_hook())
     };
-    let is_taken = cx.survey.objects.find(Kind::Secret, &secret).is_some() && plan.pairs_in(&secret).is_empty();
+    let is_taken = cx.survey.objects.find(Kind::Secret, secret).is_some() && plan.pairs_in(secret).is_empty();
     keeper
         .map(|keeper| keeper.to_string())
         .or_else(skipped)
-        .or_else(|| cx.obstacle(&secret))
+        .or_else(|| cx.obstacle(secret))
         .or_else(|| hook().map(|hook| format!("the hook {hook} would wait for ever for a new Secret")))
         .or_else(|| is_taken.then(|| format!("the name {secret} is taken")))
 }
@@ -114,22 +120,22 @@ fn make<'a>(
     plan: &mut Plan<'a>,
     route: &Route<'a>,
     shared: &[&Route<'a>],
+    secret: &Ref,
     containers: &[(WorkloadId, usize)],
 ) -> Result<()> {
-    let secret = secret_for(cx, route, shared);
     let layouts =
         containers.iter().map(|&(id, index)| Layout::opened_by(&cx.survey.workloads[id].containers[index], route));
     let layout = layouts.into_iter().next().unwrap_or_else(Layout::standard);
     // Another port of the Service may have been given the Secret already.
-    let made = plan.pairs_in(&secret).pop_first();
-    let identity = made.unwrap_or(layout.identity(&secret));
+    let made = plan.pairs_in(secret).pop_first();
+    let identity = made.unwrap_or(layout.identity(secret));
     if made.is_none() {
         let issuance = Issuance::new(Profile::server(&route.name.host()), Issuer::Itself, Source::Bare, route.place());
         plan.issue_with_own_ca(identity, &secret.name, issuance)?;
-        plan.write_pair(&secret, identity, &layout, KeyEncoding::Pkcs8)?;
+        plan.write_pair(secret, identity, &layout, KeyEncoding::Pkcs8)?;
     }
     plan.add_names(identity, shared.iter().flat_map(|route| cx.names_of(&route.name)));
-    let layout = plan.layout_of(&Store::secret(&secret), identity);
-    containers.iter().for_each(|&at| plan.mount_for_serving(cx, at, route, &secret, &layout));
+    let layout = plan.layout_of(&Store::secret(secret), identity);
+    containers.iter().for_each(|&at| plan.mount_for_serving(cx, at, route, secret, &layout));
     Ok(())
 }

@@ -11,7 +11,7 @@ mod signers;
 
 use crate::config::Feature;
 use crate::finding::Result;
-use crate::kube::{Ref, Store};
+use crate::kube::Ref;
 use crate::pki::{Profile, Usage};
 use crate::plan::{Context, Plan};
 
@@ -46,8 +46,6 @@ fn own_secret(after: &Ref) -> Ref {
 fn shared_profile(cx: &Context, secret: &Ref, common_name: &str) -> Profile {
     let mut profile = Profile::server(common_name);
     profile.usages.insert(Usage::ClientAuth);
-    let users = cx.survey.workloads.user_ids(&Store::secret(secret));
-    let services = users.iter().flat_map(|&user| cx.survey.services_of(user)).map(|service| service.0.reference());
-    profile.names.extend(services.flat_map(|service| cx.names_of(&service)));
+    profile.names.extend(cx.survey.services_using(secret).flat_map(|service| cx.names_of(&service.0.reference())));
     profile
 }

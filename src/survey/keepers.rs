@@ -87,7 +87,7 @@ impl<'a> Survey<'a> {
         }
         let updaters = endpoints.iter().flat_map(|endpoint| self.updaters(&endpoint.object));
         let makes = |workload: &&Workload<'a>| {
-            let may_create = || self.rbac.may_create_secrets(&workload.account, &secret.namespace);
+            let may_create = || self.rbac.may_create(&workload.account, Kind::Secret, &secret.namespace);
             counts(&workload.object) && !workload.requires(&store) && may_create()
         };
         if let Some(maker) = self.workloads.naming(&secret.name).chain(updaters).find(makes) {
@@ -103,7 +103,8 @@ impl<'a> Survey<'a> {
             for kind in ENDPOINT_KINDS {
                 let reach = |verbs| self.rbac.reach(&workload.account, verbs, kind, "");
                 // To delete an object and create it again is to update it.
-                let replaces = if reach(&["create"]).is_empty() { Vec::new() } else { reach(&["delete"]) };
+                let replaces =
+                    if self.rbac.may_create(&workload.account, kind, "") { reach(&["delete"]) } else { Vec::new() };
                 for reach in reach(&["update", "patch"]).into_iter().chain(replaces) {
                     let name = if let Reach::Named(name) = reach { Some(name) } else { None };
                     updaters.entry((kind, name)).or_default().push(id);

@@ -21,7 +21,7 @@ pub use mounted::{Mounted, Purpose, doubt_about_mounting};
 pub use parts::{Item, Part, Pem, bytes_of, certificates_in, items_in, scan};
 pub use served::{Offer, Served};
 
-use crate::kube::{Endpoint, Kind, Object, Objects, Rbac, Ref, Route, Service, WorkloadId, Workloads};
+use crate::kube::{Endpoint, Kind, Object, Objects, Rbac, Ref, Route, Service, Store, WorkloadId, Workloads};
 
 pub struct Survey<'a> {
     pub objects: Objects<'a>,
@@ -80,8 +80,8 @@ impl<'a> Survey<'a> {
         accounts.collect()
     }
 
-    /// The Services that select a workload's pods.
-    pub fn services_of(&self, workload: WorkloadId) -> &[Service<'a>] {
+    /// The Services that select the pods which use a Secret.
+    pub fn services_using(&self, secret: &Ref) -> impl Iterator<Item = Service<'a>> + use<'a, '_> {
         let services = self.services.get_or_init(|| {
             let mut services: HashMap<_, Vec<_>> = HashMap::new();
             for service in self.objects.of(Kind::Service).map(Service) {
@@ -91,7 +91,7 @@ impl<'a> Survey<'a> {
             }
             services
         });
-        services.get(&workload).map_or(&[], Vec::as_slice)
+        self.workloads.user_ids(&Store::secret(secret)).iter().filter_map(|user| services.get(user)).flatten().copied()
     }
 
     /// The port of a Service that endpoints dial, else the whole Service.

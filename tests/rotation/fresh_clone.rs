@@ -9,6 +9,7 @@ fn assert_a_clone_gets_the_same_keys(first: &str, added: &str, spec: &str) {
     let tracked: Vec<_> = working_copy.text.split("---\n").filter(|object| !object.contains("kind: Secret")).collect();
     let clone = deploy.reading(&tracked.join("---\n")).fresh();
     assert!(clone.keys.keys().eq(working_copy.keys.keys()), "{:?}", clone.keys.keys());
+    assert!(clone.keys.iter().all(|(place, key)| key.public() == working_copy.keys[place].public()));
     let mut links = working_copy.links(deploy.now);
     links.retain(|(_, _, is_client)| !is_client);
     assert!(!links.is_empty() && links.iter().all(|link| working_copy.accepts(&clone, link, deploy.now)));

@@ -7,7 +7,7 @@ use jiff::SignedDuration;
 use super::{Adoption, Home};
 use crate::config::Feature;
 use crate::finding::Result;
-use crate::kube::{Kind, Ref, Store};
+use crate::kube::{Kind, Ref};
 use crate::pki::{Certificate, Identity, Name};
 use crate::plan::{Issuance, Issuer, Source};
 use crate::survey::Slot;
@@ -234,9 +234,8 @@ impl<'s> Adoption<'_, 's, '_> {
     fn name_if_nameless(&mut self, leaf: &Certificate, home: &Home) {
         let profile = leaf.profile();
         if profile.names.is_empty() && profile.subject.common_name().is_none_or(|name| name.is_empty()) {
-            let users = self.cx.survey.workloads.user_ids(&Store::secret(home.secret));
-            let services = users.iter().flat_map(|&user| self.cx.survey.services_of(user));
-            self.plan.add_names(home.identity, services.flat_map(|service| self.cx.every_name_of(*service)));
+            let services = self.cx.survey.services_using(home.secret);
+            self.plan.add_names(home.identity, services.flat_map(|service| self.cx.every_name_of(service)));
         }
     }
 

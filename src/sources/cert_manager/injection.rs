@@ -97,9 +97,7 @@ fn injected_at_run_time<'a>(cx: &Context<'_, 'a>, certificate: Object<'a>, secre
     }
     let kinds = [Kind::ValidatingWebhookConfiguration, Kind::MutatingWebhookConfiguration];
     let mut told = survey.workloads.naming(&secret.name).chain(survey.workloads.naming(certificate.name));
-    let operator = told.find(|workload| {
-        kinds.iter().any(|kind| !survey.rbac.reach(&workload.account, &["create"], *kind, "").is_empty())
-    });
+    let operator = told.find(|workload| kinds.iter().any(|kind| survey.rbac.may_create(&workload.account, *kind, "")));
     operator.map(|workload| workload.object)
 }
 

@@ -132,8 +132,7 @@ pub fn remove_unnamed<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, signers: Ha
 fn orderer<'a>(cx: &Context<'_, 'a>, issuer: Object<'a>) -> Option<Object<'a>> {
     ca_secret(&issuer)?;
     let operator = cx.survey.workloads.iter().find(|workload| {
-        let may_create =
-            |kind| !cx.survey.rbac.reach(&workload.account, &["create"], kind, issuer.namespace).is_empty();
+        let may_create = |kind| cx.survey.rbac.may_create(&workload.account, kind, issuer.namespace);
         may_create(Kind::Certificate) && !may_create(Kind::Issuer)
     });
     operator.map(|workload| workload.object)
