@@ -22,6 +22,8 @@ pub struct Options<'t> {
     pub seeding: Seeding,
     /// A dump of the running install, for moving it to certwire.
     pub live: Option<Stream<'t>>,
+    /// A second render of the same source, which shows what is random.
+    pub again: Option<Stream<'t>>,
     /// What the host knows.
     pub host: Host,
     /// The time, which matters only for renewal and for telling fresh Helm certificates from old ones.
@@ -47,6 +49,7 @@ impl Options<'_> {
             config: Config::default(),
             seeding: Seeding::None,
             live: None,
+            again: None,
             host: Host::default(),
             now,
             explains: false,

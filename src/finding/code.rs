@@ -63,6 +63,7 @@ pub enum Code {
     BindingOrphaned,
     SecretOwned,
     DumpIncomplete,
+    KeyInUse,
     // The call.
     BadCall,
     BadConfig,
@@ -80,6 +81,8 @@ pub enum Code {
     ClientKeyMissing,
     SvcUrl,
     AuthorizerBypassed,
+    IssuerRemoved,
+    NameMentioned,
     // Notes.
     LeftAlone,
     NameKept,
@@ -100,7 +103,9 @@ impl Code {
             | Self::VolumeUnused
             | Self::ClientKeyMissing
             | Self::SvcUrl
-            | Self::AuthorizerBypassed => Severity::Warning,
+            | Self::AuthorizerBypassed
+            | Self::IssuerRemoved
+            | Self::NameMentioned => Severity::Warning,
             Self::LeftAlone | Self::NameKept | Self::Overridden | Self::MoveUnfinished => Severity::Info,
             _ => Severity::Error,
         }

@@ -51,6 +51,7 @@ impl Deploy {
             host: host.clone(),
             now: *now,
             live,
+            again: None,
             explains: false,
         };
         // Whatever this dump lacks does not exist.
