@@ -14,7 +14,7 @@ pub fn check(inputs: &[Stream], options: &Options, expires_within: Option<Signed
         let survey = Survey::new(run::read(inputs)?, options.config.namespace());
         // With the wrong namespace, every link from an endpoint would look broken.
         if !survey.routes.is_empty() && survey.objects.of(Kind::Service).any(|service| service.namespace.is_empty()) {
-            options.context(Envelope::Stream, &survey, None)?.require_namespace()?;
+            options.context(Envelope::Stream, &survey, None, None)?.require_namespace()?;
         }
         findings.extend(checks::audit(&survey, &options.config, options.now, expires_within));
         Ok(())

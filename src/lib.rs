@@ -96,7 +96,8 @@ fn with_plan<'a, T>(
         let survey = Survey::new(run::read(inputs)?, options.config.namespace());
         let live = options.live.as_ref().map(run::read_live).transpose()?;
         let live = live.map(|objects| Survey::new(objects, Some(survey.objects.default_namespace())));
-        let cx = options.context(envelope, &survey, live.as_ref())?;
+        let again = options.again.as_ref().map(|again| run::read_again(again, &survey)).transpose()?;
+        let cx = options.context(envelope, &survey, live.as_ref(), again.as_ref())?;
 
         let mut plan = Plan::default();
         sources::add(&cx, &mut plan)?;

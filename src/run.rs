@@ -11,7 +11,7 @@ use crate::finding::{Code, Finding, Result, Severity};
 use crate::kube::{self, Object};
 use crate::pki::{Install, Seed};
 use crate::plan::{Context, Envelope, Host};
-use crate::survey::Survey;
+use crate::survey::{SecondRender, Survey};
 use crate::yaml::Stream;
 
 /// Everything but the manifests on which the output depends.
@@ -61,10 +61,11 @@ impl Options<'_> {
         envelope: Envelope,
         survey: &'s Survey<'a>,
         live: Option<&'s Survey<'a>>,
+        again: Option<&'s SecondRender<'a>>,
     ) -> Result<Context<'s, 'a>> {
         let install = Install {
             namespace: survey.objects.default_namespace().into(),
-            instance: self.config.instance.clone(),
+            instance: self.config.instance.clone().filter(|instance| !instance.is_empty()),
             application: self.host.application.clone(),
             cluster: self.config.cluster.clone(),
         };
@@ -73,7 +74,8 @@ impl Options<'_> {
             Seeding::OneOff | Seeding::None => Vec::new(),
         };
         let (config, host, now) = (&self.config, &self.host, self.now);
-        let mut cx = Context { survey, live, config, host, envelope, install, seeds, now, skipped: HashSet::new() };
+        let mut cx =
+            Context { survey, live, again, config, host, envelope, install, seeds, now, skipped: HashSet::new() };
         cx.read_skips()?;
         Ok(cx)
     }
@@ -95,6 +97,20 @@ pub fn read_live<'a>(dump: &'a Stream) -> Result<Vec<Object<'a>>> {
         return Code::BadCall.says("the `--live` dump is empty").fix("check that `kubectl get` succeeded").fail();
     }
     kube::read(dump.roots())
+}
+
+/// A render of something else would make every value look random.
+pub fn read_again<'a>(again: &'a Stream, first: &Survey<'a>) -> Result<SecondRender<'a>> {
+    let again = SecondRender::new(kube::read(again.roots())?, first.objects.default_namespace());
+    // A few names may be random, as those of hook Jobs often are.
+    let (shared, unmatched): (Vec<_>, Vec<_>) = first.objects.iter().partition(|object| again.has(object));
+    match unmatched.first().filter(|_| unmatched.len() > shared.len()) {
+        Some(object) => Code::BadCall
+            .says(format!("the `--again` file is no second render of this input: it lacks {object}, and more"))
+            .fix("run the command that made the input once more, and pass what it prints")
+            .fail(),
+        None => Ok(again),
+    }
 }
 
 /// The findings of a run so far.

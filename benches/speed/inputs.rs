@@ -59,7 +59,7 @@ pub fn with_cert_manager() -> String {
 /// A configuration. The first client is called `client0`.
 pub fn clients(count: usize) -> String {
     let client = |index| format!("  - {{name: client{index}, secret: client{index}-tls, server: guard0}}\n");
-    "apiVersion: certwire.dev/v1alpha1\nkind: Certwire\nspec:\n  clients:\n".to_owned()
+    "apiVersion: certwire.dev/v1alpha1\nkind: Certwire\nspec:\n  instance: bench\n  clients:\n".to_owned()
         + &(0..count).map(client).collect::<String>()
 }
 

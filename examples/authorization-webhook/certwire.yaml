@@ -3,6 +3,7 @@ kind: Certwire
 metadata:
   name: policy
 spec:
+  instance: authorization
   servers:
     - service: policy
       secret: policy-tls

@@ -3,6 +3,7 @@ kind: Certwire
 metadata:
   name: allocator
 spec:
+  instance: games
   servers:
     - service: allocator
       secret: allocator-tls

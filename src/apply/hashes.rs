@@ -1,15 +1,15 @@
 //! Content hashes. Annotations are public, so a hash covers a password only together with a private key.
 
+use std::collections::BTreeSet;
+
 use sha2::{Digest, Sha256};
 
 use super::Rendered;
 use super::render::FinalEntry;
 use crate::kube::Store;
-use crate::pki::{Identity, KeyEncoding, Role};
+use crate::pki::{KeyEncoding, Role};
 use crate::plan::{Context, Plan, Restart};
 use crate::survey::Item;
-
-pub const HASH: &str = "certwire.dev/hash";
 
 #[derive(Default)]
 struct Hash(Sha256);
@@ -36,42 +36,51 @@ impl Hash {
         self.add(&entry.bytes);
     }
 
+    /// The settings under which a Secret's certificates were issued.
+    fn add_settings(&mut self, cx: &Context, plan: &Plan, store: &Store) {
+        self.add(cx.install.cluster.as_deref().unwrap_or_default());
+        let identities = plan.stores.get(store).map(|planned| planned.identities()).unwrap_or_default();
+        for (identity, issuance) in identities.iter().filter_map(|identity| plan.certificates.get_key_value(identity)) {
+            let generations = plan.generations(cx, *identity).iter();
+            self.add(generations.flat_map(|generation| generation.0.to_be_bytes()).collect::<Vec<_>>());
+            self.add(cx.algorithm(*identity, issuance).to_string());
+            if !issuance.profile.is_ca {
+                self.add(cx.lifetime(issuance).to_string());
+            }
+        }
+    }
+
     fn finish(self) -> String {
         hex::encode(self.0.finalize())
     }
 }
 
-/// Over what a Secret holds, and the settings under which its certificates were issued.
+/// Over the certificates and keys that certwire gives a Secret, and their settings.
 pub fn of_secret(cx: &Context, plan: &Plan, rendered: &Rendered, store: &Store) -> String {
+    let mut hash = Hash::default();
+    rendered.own_entries(cx, plan, store).iter().for_each(|(name, entry)| hash.add_material(name, entry));
+    hash.add_settings(cx, plan, store);
+    hash.finish()
+}
+
+/// The stamp that 0.1 wrote, over every entry. Stored output that has it must keep its keys without a seed.
+pub fn of_whole_secret(cx: &Context, plan: &Plan, rendered: &Rendered, store: &Store) -> String {
     let mut hash = Hash::default();
     let entries = rendered.entries(cx, plan, store);
     let has_key = entries.values().flat_map(|entry| &entry.items).any(|item| item.key().is_some());
     for (name, entry) in &entries {
         if has_key { hash.add_bytes(name, entry) } else { hash.add_material(name, entry) }
     }
-    hash.add(cx.install.cluster.as_deref().unwrap_or_default());
-    let identities = plan.stores.get(store).map(|planned| planned.identities()).unwrap_or_default();
-    for (identity, issuance) in identities.iter().filter_map(|identity| plan.certificates.get_key_value(identity)) {
-        hash.add(
-            plan.generations(cx, *identity)
-                .iter()
-                .flat_map(|generation| generation.0.to_be_bytes())
-                .collect::<Vec<_>>(),
-        );
-        hash.add(cx.algorithm(*identity, issuance).to_string());
-        if !issuance.profile.is_ca {
-            hash.add(cx.lifetime(issuance).to_string());
-        }
-    }
+    hash.add_settings(cx, plan, store);
     hash.finish()
 }
 
 /// Over the certificates that a workload's pods get from certwire; `None` if they read none of them.
 pub fn of_material(cx: &Context, plan: &Plan, rendered: &Rendered, restart: &Restart) -> Option<String> {
     let mut hash = None;
-    for (store, used) in restart.uses.iter().filter(|(store, _)| plan.stores.contains_key(store)) {
-        for (name, entry) in rendered.entries(cx, plan, store) {
-            if !entry.items.is_empty() && used.as_ref().is_none_or(|used| used.iter().any(|own| own == name)) {
+    for store in restart.uses.keys().filter(|store| plan.stores.contains_key(store)) {
+        for (name, entry) in rendered.own_entries(cx, plan, store) {
+            if !entry.items.is_empty() && restart.uses_entry(store, name) {
                 hash.get_or_insert_with(Hash::default).add_material(name, &entry);
             }
         }
@@ -79,16 +88,22 @@ pub fn of_material(cx: &Context, plan: &Plan, rendered: &Rendered, restart: &Res
     hash.map(Hash::finish)
 }
 
-/// Over everything that the pods use, in place of the chart's own checksum; `None` if no key can keep it private.
-pub fn of_everything(cx: &Context, plan: &Plan, rendered: &Rendered, restart: &Restart) -> Option<String> {
-    let secrets = restart.uses.keys().filter(|store| store.is_secret());
-    let any_written = || plan.certificates.keys().copied().find(|identity: &Identity| identity.role() == Role::Written);
-    let key = rendered.key(secrets.flat_map(|store| plan.pairs_in(&store.name)).next().or_else(any_written)?)?;
+/// Over every Secret and ConfigMap, since a pod may read any of them through the API. Random entries are left out.
+/// `None` if there is no key to keep the passwords among them private.
+pub fn of_all_stores<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, rendered: &Rendered) -> Option<String> {
+    let mut written = plan.certificates.keys().filter(|identity| identity.role() == Role::Written);
     let mut hash = Hash::default();
-    hash.add(key.to_der(KeyEncoding::Pkcs8));
-    for store in restart.uses.keys() {
-        hash.add(store.to_string());
-        rendered.entries(cx, plan, store).iter().for_each(|(name, entry)| hash.add_bytes(name, entry));
+    hash.add(written.find_map(|identity| rendered.key(*identity))?.to_der(KeyEncoding::Pkcs8));
+    let staying = cx.survey.objects.iter().filter(|object| !plan.removes(object));
+    let stores: BTreeSet<_> =
+        staying.filter_map(|object| Store::of(&object)).chain(plan.stores.keys().cloned()).collect();
+    for store in &stores {
+        for (name, entry) in rendered.entries(cx, plan, store) {
+            if !plan.random_entries.contains(&(store.clone(), name.into())) {
+                hash.add(store.to_string());
+                hash.add_bytes(name, &entry);
+            }
+        }
     }
     Some(hash.finish())
 }

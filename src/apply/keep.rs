@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::{Issuances, Issued, Rendered, hashes};
 use crate::finding::{Code, Finding};
-use crate::kube::Kind;
+use crate::kube::{Kind, Object};
 use crate::pki::{Certificate, Identity, Profile, Role, Usage};
 use crate::plan::{Content, Context, Issuer, Plan};
 
@@ -49,8 +49,9 @@ pub fn what_is_in_order(
                 .survey
                 .objects
                 .find(Kind::Secret, &store.name)
-                .and_then(|secret| secret.annotation(hashes::HASH).str());
-            if stamp != Some(&hashes::of_secret(cx, plan, &rendered, store)) {
+                .and_then(|secret| secret.annotation(Object::HASH).str());
+            let forms = [hashes::of_secret, hashes::of_whole_secret];
+            if !forms.iter().any(|hash| stamp == Some(&hash(cx, plan, &rendered, store))) {
                 for identity in planned.identities() {
                     faults.entry(identity).or_insert("has changed since it was issued");
                 }

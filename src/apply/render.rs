@@ -1,11 +1,11 @@
 //! Turns planned contents into bytes.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use super::Issuances;
 use crate::kube::Store;
-use crate::pki::{Identity, PrivateKey};
+use crate::pki::{Certificate, Identity, PrivateKey};
 use crate::plan::{Content, Context, Material, Piece, Plan, StorePlan};
 use crate::survey::{self, Item, Part, bytes_of};
 
@@ -58,6 +58,37 @@ impl<'r> Rendered<'r> {
         old.chain(new).collect()
     }
 
+    /// Those of them that certwire writes, with the entries that are linked to these by issuer or by key.
+    ///
+    /// One pass writes a supplied CA or a running pair, and the next only finds it there. Both must count it.
+    pub(super) fn own_entries<'e>(
+        &'e self,
+        cx: &'e Context,
+        plan: &Plan,
+        store: &Store,
+    ) -> BTreeMap<&'e str, FinalEntry<'e>> {
+        let (mut own, mut others): (BTreeMap<_, _>, BTreeMap<_, _>) =
+            self.entries(cx, plan, store).into_iter().partition(|(name, _)| plan.entry(store, name).is_some());
+        others.retain(|_, entry| !entry.items.is_empty());
+        while !others.is_empty() {
+            let certificates = own.values().flat_map(|entry| &entry.items).filter_map(|&item| item.certificate());
+            let names: HashSet<_> =
+                certificates.clone().flat_map(|one| [&one.profile().subject, one.issuer()]).collect();
+            let keys: HashSet<_> = certificates.map(Certificate::public_key).collect();
+            let is_linked = |item: &&Item| match item {
+                Item::Certificate(one) => names.contains(&one.profile().subject) || names.contains(one.issuer()),
+                Item::Key(key, _) => keys.contains(key.public()),
+            };
+            let linked: BTreeMap<_, _>;
+            (linked, others) = others.into_iter().partition(|(_, entry)| entry.items.iter().any(is_linked));
+            if linked.is_empty() {
+                break;
+            }
+            own.extend(linked);
+        }
+        own
+    }
+
     fn parts(&self, content: &Content) -> Vec<Part> {
         let mut parts = Vec::new();
         for piece in &content.0 {
@@ -71,7 +102,16 @@ impl<'r> Rendered<'r> {
                     );
                 }
                 Piece::Pem(material, separator) => {
-                    for (index, item) in self.items(material).into_iter().enumerate() {
+                    let mut items = self.items(material);
+                    // A move writes the running version of a CA first, and the versions that follow may include it.
+                    if material.identity().is_some() {
+                        let listed: Vec<_> = last_certificates(&parts).collect();
+                        items.retain(|item| item.certificate().is_none_or(|one| !listed.contains(&one)));
+                    }
+                    if items.is_empty() {
+                        parts.pop_if(|last| matches!(last, Part::Text(text) if text == separator.as_bytes()));
+                    }
+                    for (index, item) in items.into_iter().enumerate() {
                         parts.extend((index > 0).then(|| Part::Text(separator.clone().into_bytes())));
                         parts.push(Part::pem(item, separator));
                     }
@@ -95,4 +135,13 @@ impl<'r> Rendered<'r> {
                 .collect(),
         }
     }
+}
+
+/// The certificates at the end of these parts that have only line ends between them.
+fn last_certificates(parts: &[Part]) -> impl Iterator<Item = &Certificate> {
+    let is_line_end = |part: &&Part| matches!(part, Part::Text(text) if text.trim_ascii().is_empty());
+    parts.iter().rev().filter(move |part| !is_line_end(part)).map_while(|part| match part {
+        Part::Pem(pem) => pem.item.certificate(),
+        _ => None,
+    })
 }

@@ -40,13 +40,13 @@ fn stamps(cx: &Context, plan: &Plan, rendered: &Rendered, store: &Store) -> Vec<
     if !store.is_secret() {
         return Vec::new();
     }
-    let entries = rendered.entries(cx, plan, store);
+    let entries = rendered.own_entries(cx, plan, store);
     let held = entries.values().flat_map(|entry| &entry.items).filter_map(|item| item.certificate());
     let end = held.map(|certificate| certificate.validity().not_after).min();
     let written = rendered.written(store).flat_map(|(_, parts)| certificates_in(parts));
     let seed = written.filter(|certificate| cx.is_own(certificate)).find_map(|certificate| certificate.mark());
     let stamps = [
-        (hashes::HASH, Some(hashes::of_secret(cx, plan, rendered, store))),
+        (Object::HASH, Some(hashes::of_secret(cx, plan, rendered, store))),
         (NOT_AFTER, end.map(|end| end.to_string())),
         (SEED, seed.map(|mark| mark.seed.to_string())),
     ];

@@ -1,10 +1,12 @@
 //! Edits pod templates: volumes, mounts, arguments and restart hashes.
 
+use std::cell::LazyCell;
+
 use serde_json::json;
 
 use super::{Rendered, hashes};
-use crate::kube::{Workload, command_line};
-use crate::plan::{Context, NewMount, Plan};
+use crate::kube::{Object, Workload, command_line};
+use crate::plan::{Checksum, Context, NewMount, Plan};
 use crate::yaml::{Edits, Node};
 
 pub fn edit<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, rendered: &Rendered, edits: &mut Edits<'a>) {
@@ -25,13 +27,16 @@ pub fn edit<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, rendered: &Rendered, edit
         }
     }
     plan.dead_volumes.iter().for_each(|(_, volume)| edits.remove(*volume));
+    let of_all_stores = LazyCell::new(|| hashes::of_all_stores(cx, plan, rendered));
     for restart in &plan.restarts {
         let Some(hash) = hashes::of_material(cx, plan, rendered, restart) else { continue };
-        edits.set(workloads[restart.workload].template, &["metadata", "annotations", hashes::HASH], json!(hash));
-        if let Some(checksum) =
-            restart.checksums.first().and_then(|_| hashes::of_everything(cx, plan, rendered, restart))
-        {
-            restart.checksums.iter().for_each(|node| edits.set(*node, &[], json!(checksum)));
+        edits.set(workloads[restart.workload].template, &["metadata", "annotations", Object::HASH], json!(hash));
+        for (node, checksum) in &restart.checksums {
+            let value = match checksum {
+                Checksum::OwnEntries => Some(&hash),
+                Checksum::AllStores => of_all_stores.as_ref(),
+            };
+            value.into_iter().for_each(|value| edits.set(*node, &[], json!(value)));
         }
     }
 }

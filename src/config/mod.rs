@@ -24,7 +24,7 @@ use crate::pki::{Algorithm, Lifetime};
 pub struct Config {
     /// The install's namespace. When absent it is taken from the manifests.
     pub namespace: Option<Label>,
-    /// Tells apart two installs in one namespace. Enters keys and RBAC names.
+    /// Tells apart two installs in one namespace. Enters keys and RBAC names. Clients need one; it may be empty.
     pub instance: Option<String>,
     /// Enters keys, so that one seed gives unrelated keys on each cluster.
     pub cluster: Option<String>,
@@ -112,7 +112,7 @@ impl Config {
         self.namespace = flags.namespace.or(self.namespace.take());
         // An unset shell variable must not give other keys than a flag that was left out.
         let given = |text: &String| !text.is_empty();
-        self.instance = flags.instance.filter(given).or(self.instance.take()).filter(given);
+        self.instance = flags.instance.filter(given).or(self.instance.take());
         self.cluster = flags.cluster.filter(given).or(self.cluster.take()).filter(given);
         Ok(())
     }

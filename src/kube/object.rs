@@ -61,6 +61,9 @@ impl<'a> Object<'a> {
     pub const SKIP: &'static str = "certwire.dev/skip";
     pub const ORIGINAL_NAME: &'static str = "certwire.dev/original-name";
     pub const REPLACED: &'static str = "certwire.dev/replaced";
+    pub const HASH: &'static str = "certwire.dev/hash";
+    /// kubectl's copy of the object as it once was.
+    pub const LAST_APPLIED: &'static str = "kubectl.kubernetes.io/last-applied-configuration";
     pub const LOCAL_CONFIG: &'static str = "config.kubernetes.io/local-config";
     pub const HELM_4_SOURCE: &'static str = "postrenderer.helm.sh/postrender-filename";
     pub const RESOURCE_POLICY: &'static str = "helm.sh/resource-policy";
@@ -149,6 +152,10 @@ impl<'a> Object<'a> {
     pub fn hooks(&self) -> impl Iterator<Item = &'a str> + use<'a> {
         let lists = ["helm.sh/hook", "argocd.argoproj.io/hook"].map(|key| self.annotation(key).str());
         lists.into_iter().flatten().flat_map(|list| list.split(',')).map(str::trim)
+    }
+
+    pub fn is_helm_hook(&self) -> bool {
+        self.annotation("helm.sh/hook").exists()
     }
 
     pub fn is_hook(&self, of: &[&str]) -> bool {

@@ -8,7 +8,7 @@ use crate::config::{Config, KindReference, Reference};
 use crate::finding::{Code, Result};
 use crate::kube::{Kind, Object, Ref, Service, Store};
 use crate::pki::{AltName, Fingerprint, Install};
-use crate::survey::Survey;
+use crate::survey::{SecondRender, Survey};
 
 const CHECK_THE_NAME: &str = "name an object that certwire is given";
 
@@ -41,6 +41,7 @@ pub struct Context<'s, 'a> {
     pub survey: &'s Survey<'a>,
     /// A dump of the running install.
     pub live: Option<&'s Survey<'a>>,
+    pub again: Option<&'s SecondRender<'a>>,
     pub config: &'s Config,
     pub host: &'s Host,
     pub envelope: Envelope,
@@ -131,7 +132,7 @@ impl<'a> Context<'_, 'a> {
         let mut objects = self.survey.objects.iter();
         !self.sees_hooks()
             && objects.clone().any(|object| object.source_comment().is_some())
-            && objects.all(|object| object.hooks().next().is_none())
+            && !objects.any(|object| object.is_helm_hook())
     }
 
     /// Why no source may write this Secret, if there is a reason.

@@ -7,7 +7,7 @@ mod mounts;
 mod served;
 mod stores;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
 use strum::Display;
@@ -81,6 +81,8 @@ pub struct Plan<'a> {
     pub added_references: Vec<(Node<'a>, String)>,
     pub wirings: Vec<Wiring>,
     pub restarts: Vec<Restart<'a>>,
+    /// The entries that a second render shows to be random, and that stay so.
+    pub random_entries: HashSet<(Store, String)>,
     /// With `--live`: how far the running install has come.
     pub live_move: Option<Move>,
     pub findings: Vec<Finding>,
@@ -110,8 +112,25 @@ pub struct Restart<'a> {
     pub workload: WorkloadId,
     /// Every store that its pods use, with the entries that they use; `None` for all.
     pub uses: BTreeMap<Store, Option<Vec<String>>>,
-    /// The chart's own annotations that hash the certificate.
-    pub checksums: Vec<Node<'a>>,
+    /// Whether they require a store that is not in the output, whose changes certwire cannot see.
+    pub depends_on_the_outside: bool,
+    /// The chart's own annotations that get a steady value.
+    pub checksums: Vec<(Node<'a>, Checksum)>,
+}
+
+impl Restart<'_> {
+    pub fn uses_entry(&self, store: &Store, name: &str) -> bool {
+        self.uses.get(store).is_some_and(|used| used.as_ref().is_none_or(|used| used.iter().any(|own| own == name)))
+    }
+}
+
+/// What the new value of a chart's annotation covers.
+#[derive(Clone, Copy)]
+pub enum Checksum {
+    /// The entries that certwire writes and the pod uses.
+    OwnEntries,
+    /// Every Secret and ConfigMap.
+    AllStores,
 }
 
 /// The deploy that a running install needs next.

@@ -86,6 +86,11 @@ impl<'a> Context<'_, 'a> {
         certificate.mark().is_some_and(|mark| mark.is_from(&self.install))
     }
 
+    /// Whether the running Secret of this name holds a certificate that certwire made for this install.
+    pub fn runs_own(&self, secret: &Ref) -> bool {
+        self.live.is_some_and(|live| live.material.pairs(secret).iter().any(|pair| self.is_own(pair.leaf)))
+    }
+
     fn is_own_bundle(&self, endpoint: &Endpoint<'a>) -> bool {
         let bundle = self.survey.material.bundle(endpoint);
         !bundle.is_empty() && bundle.iter().all(|certificate| self.is_own(certificate))

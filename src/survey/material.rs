@@ -12,8 +12,6 @@ use crate::yaml::Node;
 
 /// No PEM block is shorter.
 const SHORTEST_PEM: usize = 100;
-/// kubectl's copy of the object as it once was.
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// A scalar that holds certificates or keys.
 pub struct Value<'a> {
@@ -98,7 +96,10 @@ impl<'a> Material<'a> {
         }
         for node in rest.scalars() {
             let text = node.str().unwrap_or_default();
-            if text.len() >= SHORTEST_PEM && node.key() != Some(LAST_APPLIED) && !self.by_node.contains_key(&node) {
+            if text.len() >= SHORTEST_PEM
+                && node.key() != Some(Object::LAST_APPLIED)
+                && !self.by_node.contains_key(&node)
+            {
                 self.add(object, node, Slot::Field, scanner.scan(text.as_bytes()));
             }
         }

@@ -7,6 +7,7 @@ mod keepers;
 mod material;
 mod mounted;
 mod parts;
+mod second_render;
 mod served;
 mod spelled;
 
@@ -18,7 +19,8 @@ pub use injection::{INJECT_FROM_CERTIFICATE, INJECT_FROM_SECRET, Injection, serv
 pub use keepers::Keeper;
 pub use material::{Material, Pair, Slot, Value};
 pub use mounted::{Mounted, Purpose, doubt_about_mounting};
-pub use parts::{Item, Part, Pem, bytes_of, certificates_in, items_in, scan};
+pub use parts::{Item, Part, Pem, bytes_of, certificates_in, items_in, scan, text_of};
+pub use second_render::SecondRender;
 pub use served::{Offer, Served};
 
 use crate::kube::{Endpoint, Kind, Object, Objects, Rbac, Ref, Route, Service, Store, WorkloadId, Workloads};

@@ -101,6 +101,16 @@ pub fn bytes_of(parts: &[Part]) -> Vec<u8> {
     bytes
 }
 
+/// The text around the certificates and keys.
+pub fn text_of(parts: &[Part]) -> Vec<u8> {
+    let text = |part: &Part| match part {
+        Part::Text(text) => text.clone(),
+        Part::Base64(inner) => text_of(inner),
+        Part::Pem(_) | Part::Der(..) => Vec::new(),
+    };
+    parts.iter().flat_map(text).collect()
+}
+
 /// The parts of a value; none if it holds no certificate or key.
 pub fn scan(bytes: &[u8]) -> Vec<Part> {
     Scanner::default().scan(bytes)

@@ -59,6 +59,9 @@ pub fn keep_what_is_running<'s, 'a>(cx: &Context<'s, 'a>, plan: &mut Plan<'a>, l
                 Stay::NotFor(_) | Stay::No => {}
             }
         }
+        if handover.step == MoveStep::Trust {
+            overlap.put_behind_old_cas(&family.anchor);
+        }
         let all = distinct(handover.old_cas.iter().flatten().copied());
         family.secrets.iter().for_each(|secret| retiring.entry(secret).or_default().extend(&all));
         for (&index, cas) in indexes.iter().zip(handover.old_cas) {
@@ -106,16 +109,20 @@ fn hand_over<'s>(
     let has_signer = |slot: &Slot| slot.running.iter().any(|ca| running.is_signer(plan, ca, anchor));
     let is_waiting =
         slots.iter().zip(&own).any(|(slot, own)| !own.is_empty() && (!has_signer(slot) || running.rollout.is_some()));
+    let keeps_old_pairs = is_waiting && family.outdated.iter().any(Outdated::can_stay);
     let old_cas = slots.iter().zip(own).map(|(slot, own)| {
         // What starts to verify in this deploy has to trust what is running too.
         let is_new = own.is_empty() && (slot.running.is_empty() || slot.is_bundle());
         let cas = if is_new { needed.clone() } else { own };
         let is_planned = |ca: &Certificate| slot.holds(ca) && !running.is_retiring(ca);
-        cas.into_iter().filter(|ca| !running.is_trusted(plan, ca, anchor) && !is_planned(ca)).collect()
+        // While it still signs, a CA has to come first even if the plan has it further back.
+        let signs = |ca: &Certificate| keeps_old_pairs && family.outdated.iter().any(|old| verifies(old, ca));
+        let is_written_anyway = |ca: &Certificate| running.is_trusted(plan, ca, anchor) && !signs(ca);
+        cas.into_iter().filter(|ca| !is_written_anyway(ca) && !is_planned(ca)).collect()
     });
     let old_cas: Vec<Vec<_>> = old_cas.collect();
 
-    let step = if is_waiting && family.outdated.iter().any(Outdated::can_stay) {
+    let step = if keeps_old_pairs {
         MoveStep::Trust
     } else if old_cas.iter().any(|cas| !cas.is_empty()) {
         MoveStep::Switch

@@ -1,5 +1,6 @@
 //! Completes the plan for all sources alike: SANs, bundles, mounts, the `--live` step and restarts.
 
+mod checksums;
 mod endpoints;
 mod live;
 mod on_disk;

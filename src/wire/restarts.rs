@@ -2,13 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::kube::{Kind, Store, Way, WorkloadId, words};
+use super::checksums;
+use crate::kube::{Kind, Store, Way, WorkloadId};
 use crate::plan::{Context, Plan, Restart};
 
 /// Kubernetes puts this ConfigMap into every namespace.
 const CLUSTER_CA: &str = "kube-root-ca.crt";
 
 pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) {
+    plan.random_entries = checksums::random_entries(cx, plan);
     let workloads = &cx.survey.workloads;
     let stores = plan.stores.keys().cloned().chain(plan.rewires.keys().map(Store::secret));
     let users: BTreeSet<_> =
@@ -19,10 +21,8 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) {
             continue;
         }
         let (uses, depends_on_the_outside) = uses(cx, plan, id);
-        let annotations = workload.template.at(&["metadata", "annotations"]).entries();
-        // A checksum may stand for a store outside the stream, whose changes certwire cannot see.
-        let checksums = annotations.filter(|(key, _)| !depends_on_the_outside && hashes_the_certificate(key));
-        plan.restarts.push(Restart { workload: id, uses, checksums: checksums.map(|(_, node)| node).collect() });
+        let restart = Restart { workload: id, uses, depends_on_the_outside, checksums: Vec::new() };
+        plan.restarts.push(Restart { checksums: checksums::to_replace(cx, plan, &restart), ..restart });
     }
 }
 
@@ -57,14 +57,4 @@ fn uses(cx: &Context, plan: &Plan, id: WorkloadId) -> (BTreeMap<Store, Option<Ve
         }
     }
     (uses, depends_on_the_outside)
-}
-
-fn hashes_the_certificate(annotation: &str) -> bool {
-    let is_about_tls = |what: &str| {
-        let lower = what.to_lowercase();
-        ["tls", "cert", "secret", "webhook", "apiservice", "apiregistration"].iter().any(|word| lower.contains(word))
-            || words(what).iter().any(|word| word == "ca")
-    };
-    annotation.starts_with("rollme")
-        || annotation.strip_prefix("checksum/").is_some_and(|what| what == "config" || is_about_tls(what))
 }

@@ -30,6 +30,7 @@ SPEC = {
         {"service": LONG, "secret": "server-tls", "names": ["*.example.com", "2001:db8::1"]},
         {"ingress": "console", "lifetime": "90d"},
     ],
+    "instance": "",
     "clients": [
         {"name": "player", "groups": ["red", "blue"], "secret": "player-tls", "authority": "players"},
         {"name": "partner", "secret": "partner-tls", "trustedBy": "Secret/partners"},

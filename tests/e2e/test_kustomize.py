@@ -124,6 +124,7 @@ def test_the_configuration_may_use_the_names_as_written(build):
     spec = {
         "authorities": [{"name": "public", "secret": "ca"}],
         "servers": [{"service": "guard", "names": ["guard.example.com"]}],
+        "instance": "",
         "clients": [{"name": "cli", "secret": "cli-tls", "server": "guard", "trustedBy": "Secret/callers"}],
         "bundles": [{"server": "guard", "to": "ConfigMap/trust", "key": "ca.crt"}],
         "skip": ["ClusterRole/node-reader"],

@@ -125,7 +125,7 @@ fn from_a_secret_that_a_person_made_under_another_name() {
 
 #[test]
 fn from_a_seed_that_is_lost_with_a_kubeconfig_and_clients() {
-    let spec = "allow: [seed-changed], clients: [{name: caller, secret: caller, server: guard, authority: callers}], \
+    let spec = "allow: [seed-changed], instance: '', clients: [{name: caller, secret: caller, server: guard, authority: callers}], \
                 authorities: [{name: callers, secret: callers}], \
                 apiServerWebhooks: [{type: audit, service: guard, url: 'https://10.96.0.50/', secret: audit}]";
     let deploy = Deploy::of(WEBHOOK).with(spec);

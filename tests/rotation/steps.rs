@@ -34,7 +34,7 @@ impl Install {
         self.deploy.with(&format!(
             "{install} lifetime: {all}d, authorities: [{{{authority} name: players}}], \
              servers: [{{service: guard, lifetime: {server}d}}], \
-             clients: [{{name: player, secret: player, server: guard, authority: players, lifetime: {player}d}}, \
+             instance: '', clients: [{{name: player, secret: player, server: guard, authority: players, lifetime: {player}d}}, \
                        {{{client} name: lone, secret: lone, server: guard, trustedBy: Secret/clients}}], \
              bundles: [{{authority: players, to: Secret/clients, key: players.crt}}]"
         ))

@@ -2,7 +2,11 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod command_line;
+#[path = "../common/mod.rs"]
+#[allow(dead_code)]
+mod common;
 mod configuration;
 mod fixtures;
+mod generated;
 mod properties;
 mod support;

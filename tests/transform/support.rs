@@ -74,6 +74,13 @@ pub fn objects(text: &str) -> Vec<Yaml> {
         .collect()
 }
 
+/// The certificates in a value that is PEM in base64.
+pub fn certificates(encoded: &str) -> Vec<Certificate> {
+    let text = String::from_utf8(BASE64_STANDARD.decode(encoded).unwrap()).unwrap();
+    let der = |block: Captures| BASE64_STANDARD.decode(block[2].split_whitespace().collect::<String>()).unwrap();
+    PEM.captures_iter(&text).map(|block| Certificate::from_der(&der(block)).unwrap()).collect()
+}
+
 /// The text with each certificate and key replaced by one line that describes it.
 pub fn described(text: &str) -> String {
     let text = PEM.replace_all(text, |block: &Captures| {

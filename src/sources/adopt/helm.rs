@@ -4,15 +4,16 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use jiff::SignedDuration;
 
-use super::{Adoption, Home};
+use super::{Adoption, Home, copies};
 use crate::config::Feature;
-use crate::finding::Result;
-use crate::kube::{Kind, Ref};
+use crate::finding::{Code, Finding, Place, Result, Severity};
+use crate::kube::{Kind, Object, Ref};
 use crate::pki::{Certificate, Identity, Name};
 use crate::plan::{Issuance, Issuer, Source};
-use crate::survey::Slot;
+use crate::survey::{Slot, Value};
+use crate::yaml::Node;
 
-/// Anything older came from a person or from `lookup`, and others may rely on it.
+/// With one render, anything older is taken to have come from a person or from `lookup`, and others may rely on it.
 const FRESH: SignedDuration = SignedDuration::from_hours(1);
 const RELEASE_LABELS: [&str; 2] = ["app.kubernetes.io/instance", "release"];
 
@@ -21,6 +22,23 @@ struct Family<'s> {
     /// `None` if the chart did not write it anywhere.
     ca: Option<&'s Certificate>,
     leaves: Vec<&'s Certificate>,
+}
+
+impl<'s> Family<'s> {
+    fn members(&self) -> impl Iterator<Item = &'s Certificate> {
+        self.leaves.iter().copied().chain(self.ca)
+    }
+}
+
+/// Where a certificate that has Helm's shape comes from.
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    /// The chart makes it anew in every render.
+    Generated,
+    /// A second render has the same certificate, or the same key.
+    Supplied,
+    /// There is no second render, and it is too old to be from this one.
+    Old,
 }
 
 /// A family whose CA's key the chart threw away.
@@ -36,13 +54,16 @@ impl<'s> Orphans<'s> {
     }
 }
 
-impl<'s> Adoption<'_, 's, '_> {
+impl<'s, 'a> Adoption<'_, 's, 'a> {
     pub(super) fn take_helms(&mut self, listed: &[&'s Certificate]) -> Result<()> {
         let mut orphans = Vec::new();
-        for family in self.families() {
-            let is_listed = family.leaves.iter().chain(&family.ca).any(|member| listed.contains(member));
+        let families = self.families();
+        let members: Vec<_> = families.iter().flat_map(Family::members).collect();
+        let copies = copies::find(self.cx.survey, &members);
+        for family in families {
+            let is_listed = family.members().any(|member| listed.contains(&member));
             if is_listed || self.cx.config.is_on(Feature::Helm) {
-                orphans.extend(self.take_family(family, is_listed)?);
+                orphans.extend(self.take_family(family, is_listed, &copies)?);
             }
         }
         self.take_orphans(orphans)
@@ -65,24 +86,62 @@ impl<'s> Adoption<'_, 's, '_> {
         families.into_values().collect()
     }
 
-    fn take_family(&mut self, Family { ca, mut leaves }: Family<'s>, is_listed: bool) -> Result<Option<Orphans<'s>>> {
-        let takes_old = is_listed || self.cx.config.is_on(Feature::OldHelm);
-        let now = self.cx.now;
-        let is_due =
-            |certificate: &Certificate| takes_old || now.duration_since(certificate.validity().not_before) <= FRESH;
-        let new_ca = ca.filter(|ca| ca.has_helm_shape() && ca.mark().is_none() && is_due(ca));
-        for old in leaves.iter().chain(ca.iter().filter(|_| leaves.is_empty())).filter(|member| !is_due(member)) {
-            let why = "Helm made this certificate more than an hour ago, so others may rely on it";
-            self.leave(old, why, "`--enable old-helm`, or list its Secret under `adopt`");
+    fn origin(&self, certificate: &'s Certificate) -> Origin {
+        let again = self.cx.again;
+        // `genSignedCertWithKey` makes a new certificate for a key that it is given.
+        let keeps_its_key = again.is_some_and(|again| again.has_key_of(certificate));
+        match again.and_then(|again| again.is_generated(certificate, self.lineage.places(certificate))) {
+            Some(true) if !keeps_its_key => Origin::Generated,
+            Some(_) => Origin::Supplied,
+            None if self.cx.now.duration_since(certificate.validity().not_before) <= FRESH => Origin::Generated,
+            None => Origin::Old,
         }
+    }
+
+    /// Whether the running install has certwire's certificate in the place of this one.
+    fn is_taken_over(&self, certificate: &Certificate) -> bool {
+        let holders = self.cx.survey.material.holders(certificate.public_key());
+        holders.filter_map(Value::secret_entry).any(|(secret, _)| self.cx.runs_own(secret))
+    }
+
+    fn take_family(
+        &mut self,
+        Family { ca, mut leaves }: Family<'s>,
+        is_listed: bool,
+        copies: &HashMap<&'s Certificate, (Object<'a>, Node<'a>)>,
+    ) -> Result<Option<Orphans<'s>>> {
+        let takes_old = is_listed || self.cx.config.is_on(Feature::OldHelm);
+        let is_taken_over = leaves.iter().any(|leaf| self.is_taken_over(leaf));
+        let is_due = |certificate: &'s Certificate| {
+            takes_old || self.origin(certificate) == Origin::Generated || self.is_taken_over(certificate)
+        };
+        // A CA without its key cannot sign again, so it was replaced together with leaves that were given.
+        let was_replaced =
+            |ca| is_taken_over && !self.has_key(ca) && leaves.iter().all(|leaf| self.origin(leaf) != Origin::Generated);
+        let strands_no_leaf = leaves.iter().all(|leaf| is_due(leaf));
+        let new_ca = ca.filter(|ca| {
+            ca.has_helm_shape() && ca.mark().is_none() && strands_no_leaf && (is_due(ca) || was_replaced(ca))
+        });
+        let staying = leaves.iter().chain(ca.iter().filter(|_| leaves.is_empty())).filter(|member| !is_due(member));
+        let notes: Vec<_> = staying.map(|member| self.not_generated(member)).collect();
         leaves.retain(|leaf| is_due(leaf));
+        self.plan.findings.extend(notes);
         let members: Vec<_> = leaves.iter().copied().chain(new_ca).collect();
         let Some(&first) = members.first() else { return Ok(None) };
-        if let Some((why, fix)) =
-            self.obstacle(&members).or_else(|| self.unseen_bundle(first, ca).filter(|_| !takes_old))
-        {
+        let unseen_bundle = || self.unseen_bundle(first, ca).filter(|_| !takes_old && !is_taken_over);
+        if let Some((why, fix)) = self.obstacle(&members).or_else(unseen_bundle) {
             self.leave(first, &why, fix);
             return Ok(None);
+        }
+        if let Some((object, node)) = members.iter().find_map(|member| copies.get(member)) {
+            let what = format!("{object} holds a fingerprint of a certificate, or a copy that is no PEM");
+            let fix = "certwire replaces only PEM: have the chart leave that copy out, or write it as PEM";
+            if !is_taken_over && !is_listed {
+                self.plan.leave(object.place_of(*node), format!("{what}, so that certificate stays"), fix);
+                return Ok(None);
+            }
+            let finding = Code::BundleStale.says(format!("{what}, which will not match the new certificate"));
+            self.plan.findings.push(finding.at(object.place_of(*node)).fix(fix));
         }
         let keyed: Vec<_> = members.into_iter().filter(|member| self.has_key(member)).collect();
         let Some(mut homes) =
@@ -239,9 +298,23 @@ impl<'s> Adoption<'_, 's, '_> {
         }
     }
 
-    fn leave(&mut self, certificate: &'s Certificate, why: &str, fix: &str) {
+    fn not_generated(&self, certificate: &'s Certificate) -> Finding {
+        let finding = match self.origin(certificate) {
+            Origin::Old => Code::LeftAlone
+                .says("Helm made this certificate more than an hour ago, so others may rely on it")
+                .severity(Severity::Warning),
+            _ => Code::LeftAlone.says("this certificate or its key is the same in two renders, so it was supplied"),
+        };
+        finding.at(self.place_of(certificate)).fix("`--enable old-helm`, or list its Secret under `adopt`")
+    }
+
+    fn place_of(&self, certificate: &'s Certificate) -> Place {
         let places = self.lineage.places(certificate);
         let value = places.iter().find(|value| value.secret_entry().is_some()).or(places.first());
-        self.plan.leave(value.map(|value| value.place()).unwrap_or_default(), why, fix);
+        value.map(|value| value.place()).unwrap_or_default()
+    }
+
+    fn leave(&mut self, certificate: &'s Certificate, why: &str, fix: &str) {
+        self.plan.leave(self.place_of(certificate), why, fix);
     }
 }

@@ -1,9 +1,11 @@
 //! Takes over certificates that are already in the stream: certwire's own, Helm's, and those listed under `adopt`.
 
+mod copies;
 mod helm;
 mod lineage;
 mod listed;
 mod own;
+mod purpose;
 mod rewrite;
 
 use std::collections::HashMap;
@@ -96,8 +98,14 @@ impl<'s, 'a> Adoption<'_, 's, 'a> {
         Ok(())
     }
 
-    /// Reissues a leaf under a hidden CA of its own, which it returns.
+    /// Reissues a leaf under a hidden CA of its own, and returns its new anchor.
+    ///
+    /// A self-signed one that is not for TLS stays its own anchor: a verifier may take the public key from a copy.
     fn reissue_with_own_ca(&mut self, leaf: &'s Certificate, home: &Home, source: Source) -> Result<Identity> {
+        if self.lineage.is_self_signed(leaf) && !self.is_for_tls(leaf, home.secret) {
+            self.reissue(leaf, home, Issuer::Itself, source)?;
+            return Ok(home.identity);
+        }
         let issuance = Self::likeness(leaf, Issuer::Itself, source, home.place.clone());
         let ca = self.plan.issue_with_own_ca(home.identity, &home.secret.name, issuance)?;
         self.replacements.keys.insert(leaf.public_key(), home.identity);

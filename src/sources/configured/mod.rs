@@ -22,11 +22,25 @@ pub fn add_servers<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> 
 
 /// Runs last, when every server is known.
 pub fn add_trust<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
+    require_instance(cx)?;
     clients::add(cx, plan)?;
     api_server::add(cx, plan)?;
     bundles::add(cx, plan)?;
     servers::refuse_stranded_copies(cx, plan);
     Ok(())
+}
+
+/// Two installs in one namespace would derive the same CAs from one seed, and each accept the other's clients.
+fn require_instance(cx: &Context) -> Result<()> {
+    let config = cx.config;
+    let lists = [("clients", config.clients.len()), ("apiServerWebhooks", config.api_server_webhooks.len())];
+    let has_a_seed_to_itself = config.one_off && cx.seeds.is_empty();
+    let is_distinct = config.instance.is_some() || cx.install.application.is_some() || has_a_seed_to_itself;
+    let Some((list, _)) = lists.into_iter().find(|(_, length)| *length > 0 && !is_distinct) else { return Ok(()) };
+    let message = format!("`{list}` needs `instance`, or another install in this namespace could get the same keys");
+    let fix = "for a new install, set `instance` to a name of its own, such as the release's.\n\
+               For one that runs without an instance, set `instance: \"\"`, which keeps its keys";
+    config.fault(list, message).fix(fix).fail()
 }
 
 /// Fails if a store may not be written, or if a key pair written there would replace someone else's.

@@ -1,6 +1,6 @@
 //! Puts running certificates into planned contents, block by block, so that the text around them stays as planned.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::families::Outdated;
 use crate::pki::{Certificate, Identity, KeyEncoding, PrivateKey};
@@ -13,6 +13,8 @@ pub type OldCas<'s> = HashMap<Material, Vec<&'s Certificate>>;
 #[derive(Default)]
 pub struct Overlap<'s> {
     held: HashMap<Identity, Held<'s>>,
+    /// The anchors that sign nothing yet.
+    announced: HashSet<Material>,
 }
 
 /// A running pair that stays in place of a planned one.
@@ -40,6 +42,17 @@ impl<'s> Overlap<'s> {
             planned: plan.chain(old.identity),
         };
         self.held.insert(old.identity, held);
+    }
+
+    /// Some programs, such as `keytool -import`, read only the first certificate of a bundle.
+    pub fn put_behind_old_cas(&mut self, anchor: &Material) {
+        self.announced.insert(anchor.clone());
+    }
+
+    /// The running CAs that stand before an anchor, and those that stand behind it.
+    fn around(&self, anchor: &Material, old_cas: &OldCas) -> (Vec<Material>, Vec<Material>) {
+        let old = old_cas.get(anchor).into_iter().flatten().map(supplied).collect();
+        if self.announced.contains(anchor) { (old, Vec::new()) } else { (Vec::new(), old) }
     }
 
     /// `is_retiring` names the CAs that stay beside an anchor only if `old_cas` has them.
@@ -74,17 +87,19 @@ impl<'s> Overlap<'s> {
                     }
                     replaced = held.map_or(&[], |held| &held.planned);
                     let own = (held.is_none() || is_anchor).then(|| material.clone());
-                    let old = old_cas.get(material).into_iter().flatten();
-                    list.blocks(running.map(supplied).chain(own).chain(old.map(supplied)).collect(), separator);
+                    let (before, behind) = self.around(material, old_cas);
+                    list.blocks(running.map(supplied).chain(before).chain(own).chain(behind).collect(), separator);
                 }
                 Piece::Verbatim(Part::Pem(Pem { item: Item::Certificate(certificate), separator, .. })) => {
                     let material = supplied(&certificate);
-                    let old = old_cas.get(&material);
-                    if old.is_none() && !old_cas.is_empty() && is_retiring(certificate) {
+                    let (before, behind) = self.around(&material, old_cas);
+                    if !before.is_empty() {
+                        list.blocks(before.into_iter().chain([material]).collect(), separator);
+                    } else if !old_cas.contains_key(&material) && !old_cas.is_empty() && is_retiring(certificate) {
                         list.blocks(Vec::new(), separator);
                     } else {
                         list.verbatim(material, piece.clone(), separator);
-                        old.into_iter().flatten().for_each(|ca| list.block(supplied(ca), separator));
+                        behind.into_iter().for_each(|ca| list.block(ca, separator));
                     }
                 }
                 Piece::Verbatim(_) => list.other(piece.clone()),

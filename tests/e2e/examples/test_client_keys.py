@@ -93,7 +93,7 @@ def test_a_removed_client_is_refused_and_the_others_still_connect(allocator, cer
 
 def test_a_supplied_server_gets_clients_made(allocator, certwire, tmp_path):
     values = own_server(pki.authority("own"), tmp_path)
-    config = certwire.config({"clients": SPEC["clients"]})
+    config = certwire.config({"instance": "games", "clients": SPEC["clients"]})
     with allocator.deploy(values, through=certwire, config=config) as pod:
         connect(pod, allocator.export(certwire, "europe", values, config=config))
     assert pod.read("/tls/tls.crt") == (tmp_path / "server.crt").read_bytes()

@@ -1,0 +1,63 @@
+//! Copies of a certificate that are no PEM: its base64 without the armour, as SAML and JWKS want it, and fingerprints.
+
+use std::collections::HashMap;
+
+use aho_corasick::AhoCorasick;
+use sha1::Sha1;
+use sha2::{Digest, Sha256};
+
+use crate::kube::{Object, Store, encode_base64};
+use crate::pki::Certificate;
+use crate::survey::{Survey, text_of};
+use crate::yaml::Node;
+
+/// The bytes of one line of PEM. A copy may have kept its line breaks, and the first line has the random serial.
+const PEM_LINE: usize = 48;
+/// The length of a SHA-1 fingerprint in hex.
+const SHORTEST_COPY: usize = 40;
+
+/// For each of the certificates that has such a copy, where the first one stands.
+pub fn find<'s, 'a>(
+    survey: &Survey<'a>,
+    certificates: &[&'s Certificate],
+) -> HashMap<&'s Certificate, (Object<'a>, Node<'a>)> {
+    let spelled = certificates.iter().flat_map(|&one| spellings(one).into_iter().map(move |text| (one, text)));
+    let (owners, spellings): (Vec<_>, Vec<_>) = spelled.unzip();
+    let mut copies = HashMap::new();
+    let Some(searcher) = spellings.first().and_then(|_| AhoCorasick::new(&spellings).ok()) else { return copies };
+    let mut search = |object: Object<'a>, node: Node<'a>, bytes: &[u8]| {
+        let around_pem = survey.material.at(node).map(|value| text_of(&value.parts));
+        for hit in searcher.find_iter(around_pem.as_deref().unwrap_or(bytes)) {
+            copies.entry(owners[hit.pattern()]).or_insert((object, node));
+        }
+    };
+    for object in survey.objects.iter() {
+        let store = Store::of(&object);
+        for (_, entry) in store.iter().flat_map(|store| survey.material.entries(store)) {
+            search(object, entry.node, &entry.bytes);
+        }
+        let rest = if store.is_some() { object.node.get("metadata") } else { object.node };
+        for node in rest.scalars().filter(|node| node.key() != Some(Object::LAST_APPLIED)) {
+            if let Some(text) = node.str().filter(|text| text.len() >= SHORTEST_COPY) {
+                search(object, node, text.as_bytes());
+            }
+        }
+    }
+    copies
+}
+
+fn spellings(certificate: &Certificate) -> Vec<String> {
+    let der = certificate.der();
+    let first_line = encode_base64(der.get(..PEM_LINE).unwrap_or(der));
+    // Only whole groups of three bytes look the same in base64 whatever follows them.
+    let encoded_again = encode_base64(&first_line.as_bytes()[..first_line.len() / 3 * 3]);
+    let mut spellings = vec![first_line, encoded_again];
+    for digest in [Sha1::digest(der).to_vec(), Sha256::digest(der).to_vec()] {
+        let with_colons = digest.iter().map(|byte| hex::encode([*byte])).collect::<Vec<_>>().join(":");
+        for hex in [hex::encode(&digest), with_colons] {
+            spellings.extend([hex.to_uppercase(), hex]);
+        }
+        spellings.push(encode_base64(&digest));
+    }
+    spellings
+}
