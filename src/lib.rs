@@ -50,7 +50,7 @@ pub use explain::Explanation;
 pub use finding::{Code, Finding, Severity};
 pub use kube::parse;
 pub use pki::Seeds;
-pub use plan::Host;
+pub use plan::{Host, Presence};
 pub use run::{Options, Outcome};
 pub use yaml::Stream;
 

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use jiff::Timestamp;
 
+use super::Host;
 use crate::config::{Config, KindReference, Reference};
 use crate::finding::{Code, Result};
 use crate::kube::{Kind, Object, Ref, Service, Store};
@@ -11,17 +12,6 @@ use crate::pki::{AltName, Fingerprint, Install};
 use crate::survey::Survey;
 
 const CHECK_THE_NAME: &str = "name an object that certwire is given";
-
-/// What the host knows and the manifests do not say.
-#[derive(Clone, Debug, Default)]
-pub struct Host {
-    /// The Argo CD project and application, which enter every key.
-    pub application: Option<(String, String)>,
-    /// Whether the stream is known to hold every hook.
-    pub sees_hooks: bool,
-    /// Whether cert-manager is known to run in the cluster.
-    pub has_cert_manager: bool,
-}
 
 /// How the objects arrived, which decides how they leave.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,6 +3,7 @@
 mod certificates;
 mod content;
 mod context;
+mod host;
 mod mounts;
 mod served;
 mod stores;
@@ -14,7 +15,8 @@ use strum::Display;
 
 pub use certificates::{Issuance, Issuer, SuppliedCa};
 pub use content::{Content, Material, Piece};
-pub use context::{Context, Envelope, Host};
+pub use context::{Context, Envelope};
+pub use host::{Host, Presence};
 pub use mounts::NewMount;
 pub use served::Holding;
 pub use stores::{Layout, StorePlan};

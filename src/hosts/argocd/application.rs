@@ -7,7 +7,7 @@ use strum::{Display, EnumString, VariantNames};
 
 use crate::config::Label;
 use crate::finding::{Code, Finding, Result};
-use crate::plan::Host;
+use crate::plan::{Host, Presence};
 
 /// The parameters that `functions/argocd/plugin.yaml` announces.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, EnumString, VariantNames)]
@@ -68,7 +68,7 @@ impl Application {
         Host {
             application: Some((self.project.clone(), self.name.clone())),
             sees_hooks: true,
-            has_cert_manager: self.api_versions.iter().any(|version| version.starts_with("cert-manager.io/")),
+            cert_manager: Presence::of_cert_manager(&self.api_versions),
         }
     }
 
