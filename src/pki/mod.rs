@@ -39,7 +39,7 @@ pub use profile::{Profile, Usage};
 pub use seed::{Fingerprint, RotationStep, Seed, Seeds, rotate};
 pub use signature::Digest;
 pub use validity::{Lifetime, Validity, parse_duration};
-pub use verify::{Distrust, chains_to, verify};
+pub use verify::{Distrust, LONGEST_CHAIN, chains_to, verify};
 
 /// What is wrong, in words for the user. It never holds a key or a seed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -8,6 +8,10 @@ use super::{Certificate, Usage};
 const MAX_SIGNATURE_CHECKS: usize = 100;
 const MAX_NAME_COMPARISONS: usize = 250_000;
 
+/// The most certificates in a chain that certwire makes or follows, which also ends any loop. Go checks one signature
+/// for each, and so has some to spare for a CA that comes in several versions.
+pub const LONGEST_CHAIN: usize = 64;
+
 /// Why a chain is refused, with the certificate at fault.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Distrust {

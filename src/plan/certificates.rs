@@ -7,10 +7,9 @@ use super::{Context, Material, Plan, Source};
 use crate::config::Generations;
 use crate::finding::{Code, Place, Result};
 use crate::kube::Ref;
-use crate::pki::{Algorithm, AltName, Certificate, Identity, Lifetime, Name, PrivateKey, Profile, Role, Validity};
-
-/// No chain is longer, which also ends any loop.
-const LONGEST_CHAIN: usize = 16;
+use crate::pki::{
+    Algorithm, AltName, Certificate, Identity, LONGEST_CHAIN, Lifetime, Name, PrivateKey, Profile, Role, Validity,
+};
 
 #[derive(Clone)]
 pub struct Issuance {

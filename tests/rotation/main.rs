@@ -1,6 +1,7 @@
 //! Renewal, rotation and moves: whichever two neighbouring states meet, they verify each other.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod cert_manager;
 #[path = "../common/mod.rs"]
 mod common;
 mod foreign;

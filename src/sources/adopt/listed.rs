@@ -1,16 +1,25 @@
 //! Certificates that a person supplied and then listed under `adopt`.
 
+use std::collections::HashSet;
+
 use super::Adoption;
 use crate::finding::{Code, Result};
 use crate::kube::Kind;
 use crate::pki::{Certificate, Identity};
 use crate::plan::{Issuer, Source};
+use crate::sources::cert_manager;
 
 impl<'s> Adoption<'_, 's, '_> {
     /// CAs come before what they signed.
     pub(super) fn listed_certificates(&self) -> Result<Vec<&'s Certificate>> {
         let mut listed = Vec::new();
+        let ordered: HashSet<_> = self.cx.survey.objects.of(Kind::Certificate).map(cert_manager::secret_of).collect();
         for (index, reference) in self.cx.config.adopt.iter().enumerate() {
+            // A Certificate's Secret is in the cluster alone. Listing it lets certwire replace the key that runs there.
+            let name = reference.resolve(self.cx.namespace());
+            if ordered.contains(&name) && self.cx.survey.material.pairs(&name).is_empty() {
+                continue;
+            }
             let path = format!("adopt[{index}]");
             let secret = self.cx.object_of(Kind::Secret, reference, &path)?;
             let pairs = self.cx.survey.material.pairs(&secret.reference());

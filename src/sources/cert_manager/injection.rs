@@ -1,11 +1,17 @@
 //! cainjector's annotations: serving them, and knowing when that cannot be done.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use super::requests::Request;
+use super::{running, secret_of};
+use crate::finding::{Code, Finding};
 use crate::kube::{Endpoint, Kind, Object, Ref, Store};
-use crate::plan::{Content, Context, Plan};
-use crate::survey::{INJECT_FROM_CERTIFICATE, INJECT_FROM_SECRET, Injection};
+use crate::plan::{Content, Context, Plan, Presence};
+use crate::survey::{INJECT_FROM_CERTIFICATE, INJECT_FROM_SECRET, Injection, Offer};
 use crate::yaml::Node;
+
+pub const PIPE_EVERYTHING: &str =
+    "give certwire that object too; for a chart's `crds/`, pipe `helm template --include-crds` to certwire";
 
 /// Gives each object that asks for it the `ca.crt` of a Secret that certwire writes.
 pub fn serve<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) {
@@ -19,22 +25,54 @@ pub fn serve<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) {
     }
 }
 
+/// The Secrets whose CA an object out of reach asks for, each with such an object.
+pub fn out_of_reach<'a>(cx: &Context<'_, 'a>) -> HashMap<Ref, Object<'a>> {
+    // Scaffolds annotate every CRD, and cainjector passes over those with no conversion webhook.
+    let takes_a_bundle =
+        |object: &Object| object.kind.is_webhook_configuration() || Endpoint::all_of(*object).next().is_some();
+    let askers = cx.endpoints_out_of_reach().filter(takes_a_bundle);
+    askers.filter_map(|object| Some((cx.survey.injected_secret(&object)?, object))).collect()
+}
+
+/// Neither certwire nor cert-manager can give `asker` its bundle.
+pub fn stranded(cx: &Context, request: &Request, asker: &Object) -> Option<Finding> {
+    let Request { object, secret, .. } = request;
+    (cx.cert_manager() == Presence::Absent && !running::is_taken_over(cx, secret)).then(|| {
+        let message = format!(
+            "{asker} asks for the CA of {object} and is not in the manifests, and the cluster has no cert-manager"
+        );
+        Code::BundleMissing.says(message).at(object.place()).related("it asks here", asker.place()).fix(PIPE_EVERYTHING)
+    })
+}
+
+/// The Secrets whose CA an endpoint asks for, or that its backend would serve.
+pub fn dialled<'a>(cx: &Context<'_, 'a>, requests: &[Request<'a>]) -> HashSet<Ref> {
+    let survey = cx.survey;
+    let askers =
+        survey.objects.iter().filter(|object| object.kind.holds_endpoints()).chain(cx.endpoints_out_of_reach());
+    let mut dialled: HashSet<_> = askers.filter_map(|object| survey.injected_secret(&object)).collect();
+    let profiles: HashMap<_, _> = requests
+        .iter()
+        .filter_map(|request| Some((&request.secret, &request.terms.as_ref().ok()?.0.profile)))
+        .collect();
+    for route in &survey.routes {
+        let offers = |secret: &Ref| match profiles.get(secret) {
+            Some(profile) => vec![Offer::planned(profile, route, survey.is_injected(route, secret)).of(())],
+            None => survey.offers(route, secret).into_iter().map(|offer| offer.map(drop)).collect(),
+        };
+        let served = route.backends.iter().filter_map(|backend| survey.choose_served(route, backend, &[], offers));
+        dialled.extend(served.map(|served| served.secret));
+    }
+    dialled
+}
+
 /// The Certificates whose CA is asked for where certwire cannot put it, each with the reason.
 pub fn unservable<'a>(cx: &Context<'_, 'a>, certificates: &[Object<'a>]) -> HashMap<Object<'a>, String> {
     let mut reasons = HashMap::new();
     if certificates.is_empty() {
         return reasons;
     }
-    let mut by_secret = HashMap::new();
-    for certificate in certificates {
-        by_secret.extend(
-            certificate
-                .spec()
-                .get("secretName")
-                .str()
-                .map(|name| (Ref::new(certificate.namespace, name), *certificate)),
-        );
-    }
+    let by_secret: HashMap<_, _> = certificates.iter().map(|&object| (secret_of(object), object)).collect();
     let mut hooks_by_certificate: HashMap<_, Vec<_>> = HashMap::new();
     for object in cx.survey.objects.iter() {
         let asked = cx

@@ -14,8 +14,7 @@ use crate::yaml::Node;
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Spec {
-    pub secret_name: String,
-    pub issuer_ref: IssuerRef,
+    secret_name: String,
     pub secret_template: SecretTemplate,
     pub additional_output_formats: Vec<OutputFormat>,
     subject: Subject,
@@ -33,6 +32,8 @@ pub struct Spec {
     signature_algorithm: Option<SignatureAlgorithm>,
     name_constraints: Option<Constraints>,
     keystores: BTreeMap<String, Keystore>,
+    // Read apart, since it matters even where the rest cannot be honoured.
+    issuer_ref: Option<IgnoredAny>,
     // certwire's own lifetime and rotation take the place of these.
     duration: Option<IgnoredAny>,
     renew_before: Option<IgnoredAny>,
@@ -41,14 +42,6 @@ pub struct Spec {
     // These concern only the requests that cert-manager makes on the way.
     encode_usages_in_request: Option<IgnoredAny>,
     revision_history_limit: Option<IgnoredAny>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct IssuerRef {
-    pub name: String,
-    pub kind: String,
-    pub group: String,
 }
 
 #[derive(Default, Deserialize)]
@@ -174,6 +167,10 @@ impl Spec {
         fields.into_iter().filter_map(|(field, is_set)| is_set.then_some(field)).collect()
     }
 
+    pub fn never_rotates(&self) -> bool {
+        self.private_key.rotation_policy == "Never"
+    }
+
     pub fn names_a_signature(&self) -> bool {
         self.signature_algorithm.is_some()
     }
@@ -218,6 +215,7 @@ impl Spec {
             return self.literal_subject.parse();
         }
         let (subject, one) = (&self.subject, std::slice::from_ref);
+        let common_name = if self.has_needless_long_common_name() { &[] } else { one(&self.common_name) };
         let lists = [
             (Attribute::Country, &subject.countries[..]),
             (Attribute::Province, &subject.provinces),
@@ -226,7 +224,7 @@ impl Spec {
             (Attribute::PostalCode, &subject.postal_codes),
             (Attribute::Organization, &subject.organizations),
             (Attribute::OrganizationalUnit, &subject.organizational_units),
-            (Attribute::CommonName, one(&self.common_name)),
+            (Attribute::CommonName, common_name),
             (Attribute::SerialNumber, one(&subject.serial_number)),
         ];
         let parts = lists
@@ -235,6 +233,14 @@ impl Spec {
         let parts: Vec<_> = parts.filter(|(_, value)| !value.is_empty()).collect();
         // What a CA signs must name an issuer.
         if parts.is_empty() && self.is_ca { Ok(Name::common(&self.secret_name)) } else { Name::grouped(&parts) }
+    }
+
+    /// Charts repeat a host name as the common name, where RFC 5280 allows only 64 bytes. TLS reads the SAN. A long name
+    /// that is no SAN may be what a server knows its client by, so that one is neither cut nor dropped.
+    fn has_needless_long_common_name(&self) -> bool {
+        let mut names = self.dns_names.iter().chain(&self.uris).chain(&self.email_addresses);
+        Name::new(&[(Attribute::CommonName, &self.common_name)]).is_err()
+            && names.any(|name| name.eq_ignore_ascii_case(&self.common_name))
     }
 }
 

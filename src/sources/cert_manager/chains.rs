@@ -1,0 +1,205 @@
+//! Which Certificates go together: one that stays with cert-manager keeps others there.
+
+use std::collections::{HashMap, HashSet};
+
+use super::issuers::{self, Signer};
+use super::requests::{Request, Stay};
+use super::running;
+use super::shims::Shim;
+use crate::finding::{Code, Finding, Severity};
+use crate::kube::{Object, Ref};
+use crate::pki::LONGEST_CHAIN;
+use crate::plan::{Context, Plan, Presence};
+use crate::sources::signers;
+
+/// A Certificate is known by its index in `requests`.
+pub struct Chains<'r, 'a> {
+    cx: &'r Context<'r, 'a>,
+    requests: &'r [Request<'a>],
+    makers: HashMap<&'r Ref, usize>,
+    /// The Certificates that the CA in each Secret is to sign.
+    signed: HashMap<&'r Ref, Vec<usize>>,
+    /// Those of these Secrets that hold a CA with no Certificate's help, and the length of its chain.
+    ready: HashMap<&'r Ref, usize>,
+    stays: Vec<Option<Stay>>,
+    /// Those that stay, and whose effect on others is still to be followed.
+    unfollowed: Vec<usize>,
+    warnings: Vec<Finding>,
+}
+
+impl<'r, 'a> Chains<'r, 'a> {
+    pub fn new(cx: &'r Context<'r, 'a>, plan: &Plan<'a>, requests: &'r [Request<'a>]) -> Self {
+        let (mut makers, mut signed) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
+        for (index, request) in requests.iter().enumerate() {
+            if request.terms.is_ok() || !makers.contains_key(&request.secret) {
+                makers.insert(&request.secret, index);
+            }
+            signing_secret(request).into_iter().for_each(|secret| signed.entry(secret).or_default().push(index));
+        }
+        // A supplied CA that cannot sign counts, so that its fault is reported.
+        let ready = signed.keys().filter(|secret| !matches!(signers::in_secret(cx, plan, secret), Ok(None)));
+        let length = |secret| plan.pairs_in(secret).into_iter().map(|ca| plan.lineage(ca).count()).max().unwrap_or(1);
+        let ready = ready.map(|&secret| (secret, length(secret))).collect();
+        let stays: Vec<_> = requests.iter().map(|request| request.terms.as_ref().err().cloned()).collect();
+        let unfollowed = (0..stays.len()).filter(|&index| stays[index].is_some()).collect();
+        Self { cx, requests, makers, signed, ready, stays, unfollowed, warnings: Vec::new() }
+    }
+
+    /// Notes why each of the others stays, and returns those to fulfil, every CA before what it signs.
+    pub fn decide(
+        mut self,
+        plan: &mut Plan<'a>,
+        shims: &[Shim<'a>],
+        out_of_reach: &HashMap<Ref, Object<'a>>,
+    ) -> Vec<&'r Request<'a>> {
+        self.leave_unrooted();
+        // Without cert-manager an annotation orders nothing, and a Certificate cannot stay.
+        let can_stay = self.cx.cert_manager() != Presence::Absent;
+        for (index, request) in self.requests.iter().enumerate().filter(|_| can_stay) {
+            if let Some(asker) = out_of_reach.get(&request.secret) {
+                let why = format!("{asker} asks for its CA, and is not in the manifests");
+                self.hold(index, Stay::new(why, super::injection::PIPE_EVERYTHING));
+            }
+        }
+        self.follow(if can_stay { shims } else { &[] });
+
+        for (Request { object, .. }, stay) in self.requests.iter().zip(&self.stays) {
+            if let Some(Stay { why, fix }) = stay {
+                plan.leave(object.place(), format!("{object} stays with cert-manager: {why}"), fix);
+            }
+        }
+        plan.findings.append(&mut self.warnings);
+        let (mut ordered, mut seen) = (Vec::new(), HashSet::new());
+        for index in (0..self.requests.len()).filter(|&index| self.stays[index].is_none()) {
+            let chain = std::iter::successors(Some(index), |&below| self.parent(below));
+            let unseen: Vec<_> = chain.take_while(|&link| seen.insert(link)).collect();
+            ordered.extend(unseen.into_iter().rev().map(|link| &self.requests[link]));
+        }
+        ordered
+    }
+
+    /// The Certificate that certwire is to fulfil into this Secret.
+    fn maker(&self, secret: &Ref) -> Option<usize> {
+        self.makers.get(secret).copied().filter(|&maker| self.stays[maker].is_none())
+    }
+
+    fn parent(&self, index: usize) -> Option<usize> {
+        self.maker(signing_secret(&self.requests[index])?)
+    }
+
+    /// Walks down from the roots. What it does not reach hangs under a loop.
+    fn leave_unrooted(&mut self) {
+        let requests = self.requests;
+        let mut pending = Vec::new();
+        for (index, request) in requests.iter().enumerate().filter(|(index, _)| self.parent(*index).is_none()) {
+            let above = match &request.terms {
+                Ok((_, Signer::Itself)) => Some(0),
+                Ok((_, Signer::Mapped { .. })) => Some(1),
+                Ok((_, Signer::Secret(secret))) => self.ready.get(secret).copied(),
+                Err(_) => continue,
+            };
+            pending.push((index, above.map(|above| above + 1)));
+        }
+        let mut reached = HashSet::new();
+        while let Some((index, length)) = pending.pop() {
+            let Request { secret, terms, .. } = &requests[index];
+            reached.insert(index);
+            let is_ca = terms.as_ref().is_ok_and(|(order, _)| order.profile.is_ca);
+            let below = self.signed.get(secret).filter(|_| self.makers.get(secret) == Some(&index));
+            let next = length.or(self.ready.get(secret).copied()).filter(|_| is_ca).map(|length| length + 1);
+            pending.extend(below.into_iter().flatten().map(|&child| (child, next)));
+            match length {
+                None => self.leave_without_ca(index),
+                Some(length) if length > LONGEST_CHAIN => {
+                    let why =
+                        format!("its chain has {length} certificates, and certwire makes at most {LONGEST_CHAIN}");
+                    self.leave(index, Stay::new(why, "issue it from a CA nearer to the root"));
+                }
+                Some(_) => {}
+            }
+        }
+        for index in (0..requests.len()).filter(|index| !reached.contains(index)) {
+            self.leave(index, Stay::new("its chain of issuers is a loop", "root the chain in a SelfSigned issuer"));
+        }
+    }
+
+    /// Spreads each stay to the Certificates below it, above it, and beside it on an Ingress or Gateway.
+    fn follow(&mut self, shims: &[Shim<'a>]) {
+        let mut shims_of: HashMap<&Ref, Vec<&Shim>> = HashMap::new();
+        let mut active = HashSet::new();
+        for shim in shims {
+            shim.secrets.iter().for_each(|secret| shims_of.entry(secret).or_default().push(shim));
+            if self.cx.skips(&shim.object) || shim.secrets.iter().any(|secret| !self.makers.contains_key(secret)) {
+                active.insert(shim.object);
+                self.hold_all_of(shim);
+            }
+        }
+        while let Some(index) = self.unfollowed.pop() {
+            let request = &self.requests[index];
+            self.hold_running_ca_of(request);
+            if self.makers.get(&request.secret) != Some(&index) {
+                continue;
+            }
+            if !self.ready.contains_key(&request.secret) {
+                let below = self.signed.remove(&request.secret).unwrap_or_default();
+                below.into_iter().for_each(|child| self.leave_without_ca(child));
+            }
+            for shim in shims_of.get(&request.secret).into_iter().flatten().filter(|shim| active.insert(shim.object)) {
+                self.hold_all_of(shim);
+            }
+        }
+    }
+
+    /// Its annotation has to stay, and would make each Certificate again.
+    fn hold_all_of(&mut self, shim: &Shim) {
+        let why = format!("the annotation on {} orders it again, and certwire cannot drop that", shim.object);
+        let fix = "let certwire edit that object and fill all of its Secrets, or drop its cert-manager annotation";
+        for secret in &shim.secrets {
+            self.maker(secret).into_iter().for_each(|index| self.hold(index, Stay::new(&why, fix)));
+        }
+    }
+
+    /// cert-manager does not reissue a certificate when its CA changes, so its peers would stop trusting it.
+    fn hold_running_ca_of(&mut self, request: &Request) {
+        let secret = request.issuer.and_then(|issuer| issuers::own_ca_secret(self.cx, issuer));
+        let Some(index) = secret.and_then(|secret| self.maker(&secret)) else { return };
+        let Request { secret, is_adopted, .. } = &self.requests[index];
+        if !is_adopted && running::foreign_key(self.cx, secret).is_some() && !running::is_taken_over(self.cx, secret) {
+            let why = format!("it is the running CA of {}, which stays", request.object);
+            self.leave(index, Stay::new(why, "to replace the CA all the same, list its Secret under `adopt`"));
+        }
+    }
+
+    /// Leaves a Certificate, unless that would let go of a Secret that certwire has made.
+    fn hold(&mut self, index: usize, stay: Stay) {
+        let Request { object, secret, .. } = &self.requests[index];
+        if !running::is_taken_over(self.cx, secret) {
+            self.leave(index, stay);
+        } else if self.stays[index].is_none() {
+            let message = format!("{object} stays with certwire, which has made its Secret, although {}", stay.why);
+            let finding = Code::LeftAlone.says(message).severity(Severity::Warning);
+            self.warnings.push(finding.at(object.place()).fix(stay.fix));
+        }
+    }
+
+    fn leave_without_ca(&mut self, index: usize) {
+        let request = &self.requests[index];
+        if let Some((issuer, secret)) = request.issuer.zip(signing_secret(request)) {
+            let why = format!("the CA of {issuer}, in Secret {secret}, is not one that certwire has");
+            let name = issuers::reference(request.object, "name").unwrap_or_default();
+            self.leave(index, Stay::new(why, issuers::how_to_map(name)));
+        }
+    }
+
+    /// The first reason counts.
+    fn leave(&mut self, index: usize, stay: Stay) {
+        if self.stays[index].is_none() {
+            self.stays[index] = Some(stay);
+            self.unfollowed.push(index);
+        }
+    }
+}
+
+fn signing_secret<'r>(request: &'r Request) -> Option<&'r Ref> {
+    if let Ok((_, Signer::Secret(secret))) = &request.terms { Some(secret) } else { None }
+}
