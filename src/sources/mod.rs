@@ -9,6 +9,8 @@ mod missing;
 mod openshift;
 mod signers;
 
+pub use cert_manager::secret_of;
+
 use crate::config::Feature;
 use crate::finding::Result;
 use crate::kube::Ref;

@@ -6,7 +6,7 @@ use crate::finding::{ObjectName, Result};
 use crate::kube::{self, Kind, Object, Ref, Store};
 use crate::plan::{Context, Envelope, Plan, Source, StorePlan};
 use crate::survey::Survey;
-use crate::{Options, Outcome, Stream};
+use crate::{Options, Outcome, Stream, sources};
 
 #[derive(Default)]
 pub struct Interest {
@@ -49,7 +49,9 @@ impl Interest {
 
         let renamed = plan.renames.iter().filter(|rename| rename.object.kind.is_webhook_configuration());
         let renamed = renamed.map(|rename| ObjectName { name: rename.name.clone(), ..rename.object.full_name() });
-        let stores = plan.stores.keys().cloned().chain(plan.rewires.keys().map(Store::secret));
+        // A Certificate that would stay goes if its running Secret is certwire's already.
+        let ordered = cx.survey.objects.of(Kind::Certificate).map(|one| Store::secret(&sources::secret_of(one)));
+        let stores = plan.stores.keys().cloned().chain(plan.rewires.keys().map(Store::secret)).chain(ordered);
         Self {
             objects: objects.map(|object| object.full_name()).chain(renamed).chain(stores.map(name_of)).collect(),
             renamed_roles: roles.map(|role| role.full_name()).collect(),

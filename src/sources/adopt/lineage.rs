@@ -2,10 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::pki::{Certificate, Name};
+use crate::pki::{Certificate, LONGEST_CHAIN, Name};
 use crate::survey::{Material, Value};
-
-const LONGEST_CHAIN: usize = 8;
 
 pub struct Lineage<'s, 'a> {
     /// In the order of the stream.

@@ -5,10 +5,8 @@ use std::collections::BTreeMap;
 use super::{Adoption, Home};
 use crate::finding::Result;
 use crate::kube::Store;
-use crate::pki::{Certificate, Identity, PrivateKey, Role};
+use crate::pki::{Certificate, Identity, LONGEST_CHAIN, PrivateKey, Role};
 use crate::plan::{Issuance, Issuer, Source};
-
-const LONGEST_CHAIN: usize = 8;
 
 impl<'s> Adoption<'_, 's, '_> {
     pub(super) fn take_own(&mut self) -> Result<()> {
