@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 
 use super::{entries, handshake, roles, spread};
-use crate::finding::{Code, Finding};
+use crate::finding::{Code, Finding, Severity};
 use crate::kube::{Endpoint, Object, Ref, Route, Store};
 use crate::survey::Survey;
 
@@ -17,7 +17,7 @@ pub struct Wired<'w, 'a> {
     pub skips: &'w (dyn Fn(&Object) -> bool + Sync),
 }
 
-/// The errors in a transform's output that are the transform's to report.
+/// The faults in a transform's output that are the transform's to report.
 pub fn verify(output: &Survey, wired: &Wired, now: Timestamp) -> Vec<Finding> {
     let mut findings = spread(&wired.routes, |(was, secret)| {
         let routes = output.routes_to(&was.name).iter().filter(|route| route.port == was.port);
@@ -54,7 +54,8 @@ fn with_secret<'a>(
     }
 }
 
-/// The same for a served certificate that certwire was not asked to take: another install's, or an old one of Helm's.
+/// The same for a served certificate that certwire was not asked to take: another install's, an old one of Helm's,
+/// or a person's. One that a person chose may be replaced before it is served, so a missing name is only a warning.
 fn with_reissuable<'a>(
     survey: &Survey<'a>,
     route: &Route<'a>,
@@ -64,16 +65,20 @@ fn with_reissuable<'a>(
     let served = route.backends.iter().filter_map(|backend| survey.served(route, backend));
     let pairs = served.filter(|served| served.is_proven).filter_map(|served| served.certificate);
     let faults = pairs.flat_map(|pair| {
-        let codes: &[Code] = match pair.leaf.mark() {
+        let errors: &[Code] = match pair.leaf.mark() {
             Some(_) => &[Code::SanMissing, Code::Expired],
             None if pair.leaf.has_helm_shape() => &[Code::Expired],
-            None => return Vec::new(),
+            None => &[],
         };
         let faults = handshake::faults(survey, route, endpoints, pair.value, now).into_iter();
         faults
-            .filter(|fault| codes.contains(&fault.code))
+            .filter_map(|fault| match fault.code {
+                code if errors.contains(&code) => Some(fault),
+                Code::SanMissing => Some(fault.severity(Severity::Warning)),
+                _ => None,
+            })
             .map(|fault| handshake::or_reissue(fault, pair.value))
-            .collect()
+            .collect::<Vec<_>>()
     });
     faults.collect()
 }

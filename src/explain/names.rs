@@ -4,25 +4,10 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde::Serialize;
 
-use crate::kube::{Kind, Object};
+use crate::config::Feature;
+use crate::kube::{Definitions, Kind, Object};
 use crate::plan::{self, Context, Plan, Source};
-
-/// Kubernetes' own cluster-wide kinds that charts hold, beside those that `Kind` knows.
-const CLUSTER_WIDE: [&str; 13] = [
-    "CSIDriver",
-    "FlowSchema",
-    "GatewayClass",
-    "IngressClass",
-    "MutatingAdmissionPolicy",
-    "MutatingAdmissionPolicyBinding",
-    "PersistentVolume",
-    "PriorityClass",
-    "PriorityLevelConfiguration",
-    "RuntimeClass",
-    "StorageClass",
-    "ValidatingAdmissionPolicy",
-    "ValidatingAdmissionPolicyBinding",
-];
+use crate::rbac::is_unique_as_it_is;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -66,18 +51,19 @@ pub fn removals(plan: &Plan) -> Vec<Removal> {
 
 pub fn shared<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>) -> Vec<SharedName> {
     let renamed: HashSet<_> = plan.renames.iter().map(|rename| rename.object).collect();
-    let definitions = cx.survey.objects.of(Kind::CustomResourceDefinition).map(|definition| definition.spec());
-    let custom: HashSet<_> = definitions
-        .filter(|spec| spec.get("scope").str() == Some("Cluster"))
-        .filter_map(|spec| spec.get("group").str().zip(spec.at(&["names", "kind"]).str()))
-        .collect();
-    let is_shared = |object: &Object| match object.kind {
+    let definitions = Definitions::new(&cx.survey.objects);
+    let is_shared = |object: &Object<'a>| match object.kind {
         Kind::Namespace => object.name != cx.namespace(),
         Kind::Kubeconfig | Kind::AuthorizationConfiguration => false,
-        Kind::Other => CLUSTER_WIDE.contains(&object.kind_name) || custom.contains(&(object.group(), object.kind_name)),
-        kind => kind.is_cluster_wide(),
+        _ => definitions.is_cluster_wide(object),
     };
-    let is_unique = |object: &Object<'a>| renamed.contains(object) || object.annotation(Object::ORIGINAL_NAME).exists();
+    let is_unique = |object: &Object<'a>| {
+        let is_renamable = object.kind.is_rbac() && cx.config.is_on(Feature::Rbac)
+            || object.kind.is_webhook_configuration() && cx.config.is_on(Feature::WebhookNames);
+        renamed.contains(object)
+            || object.annotation(Object::ORIGINAL_NAME).exists()
+            || is_renamable && is_unique_as_it_is(cx, object)
+    };
     let shared =
         cx.survey.objects.iter().filter(|object| is_shared(object) && !is_unique(object) && !plan.removes(object));
     let names = shared.map(|object| SharedName { kind: object.kind_name.into(), name: object.name.into() });

@@ -1,5 +1,6 @@
 //! Typed, read-only views of Kubernetes objects, and the indexes that link them. Knows nothing of certificates.
 
+mod admission;
 mod container;
 mod endpoint;
 mod kind;
@@ -11,9 +12,11 @@ mod rbac;
 mod selector;
 mod service;
 mod store;
+mod waiting;
 mod workload;
 mod workloads;
 
+pub use admission::{Creation, Definitions};
 pub use container::{Container, Mount, Setting, command_line};
 pub use endpoint::{Endpoint, Route};
 pub use kind::Kind;

@@ -19,7 +19,8 @@ impl<'a> Rule<'a> {
         self.0.get(field).items().any(|item| item.str() == Some(word))
     }
 
-    fn has(self, field: &str, word: &str) -> bool {
+    /// The same, or `*`.
+    pub(super) fn has(self, field: &str, word: &str) -> bool {
         self.spells(field, word) || self.spells(field, "*")
     }
 
@@ -144,12 +145,17 @@ impl<'a> Rbac<'a> {
 
     /// The objects of a kind in `namespace` (empty for cluster-wide kinds) on which an account has one of the verbs.
     pub fn reach(&self, account: &Ref, verbs: &[&str], kind: Kind, namespace: &str) -> Vec<Reach<'a>> {
+        self.reach_in(account, verbs, kind, Some(namespace))
+    }
+
+    /// The same in one namespace, or in any.
+    fn reach_in(&self, account: &Ref, verbs: &[&str], kind: Kind, namespace: Option<&str>) -> Vec<Reach<'a>> {
         let holders = [account.clone(), Ref::new(&account.namespace, ""), Ref::new("", "")];
         let mut reach = Vec::new();
         for &index in holders.iter().filter_map(|holder| self.by_account.get(holder)).flatten() {
             let binding = &self.bindings[index];
             if binding.object.kind == Kind::RoleBinding
-                && (kind.is_cluster_wide() || binding.object.namespace != namespace)
+                && (kind.is_cluster_wide() || namespace.is_some_and(|it| it != binding.object.namespace))
             {
                 continue;
             }
@@ -171,6 +177,13 @@ impl<'a> Rbac<'a> {
 
     pub fn may_create(&self, account: &Ref, kind: Kind, namespace: &str) -> bool {
         !self.reach(account, &["create"], kind, namespace).is_empty()
+    }
+
+    /// The objects of a kind that an account may change. To delete an object and create it again is to update it.
+    pub fn may_update(&self, account: &Ref, kind: Kind, namespace: Option<&str>) -> Vec<Reach<'a>> {
+        let reach = |verbs| self.reach_in(account, verbs, kind, namespace);
+        let replaces = if reach(&["create"]).is_empty() { Vec::new() } else { reach(&["delete"]) };
+        reach(&["update", "patch"]).into_iter().chain(replaces).collect()
     }
 
     /// Whether a role that the account holds lists this Secret in `resourceNames`.

@@ -2,7 +2,7 @@
 
 use super::{Context, Layout, Plan};
 use crate::config::is_entry_name;
-use crate::kube::{Container, Kind, OWN_VOLUME, Ref, Route, Store, Workload, WorkloadId};
+use crate::kube::{Container, Endpoint, Kind, OWN_VOLUME, Ref, Route, Store, Workload, WorkloadId};
 use crate::survey::{FileRole, ServingPaths, is_only_for_tls};
 
 /// What programs built on Kubernetes' API server library look for in their `--cert-dir`.
@@ -29,6 +29,20 @@ fn serving_files(container: &Container, route: &Route) -> Vec<(FileRole, String)
         );
     }
     files
+}
+
+impl Route<'_> {
+    /// An APIService on this route whose program is not told where its certificate lies.
+    ///
+    /// The default directory is that of webhook servers. Kubernetes' API server library never looks there: without
+    /// `--cert-dir` or `--tls-cert-file` it makes a certificate of its own.
+    pub fn api_without_a_path(&self, container: &Container) -> Option<&Endpoint<'_>> {
+        let is_api = |endpoint: &&Endpoint| endpoint.object.kind == Kind::ApiService;
+        // One port serves one certificate, so a webhook beside it makes the default a fair guess, unless that risks an API that works.
+        let is_alone = self.endpoints.iter().all(|endpoint| is_api(&endpoint));
+        let mut apis = self.endpoints.iter().filter(is_api);
+        apis.find(|api| is_alone || api.skips_verification()).filter(|_| ServingPaths::of(container).is_empty())
+    }
 }
 
 fn split(path: &str) -> (&str, &str) {

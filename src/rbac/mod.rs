@@ -2,9 +2,10 @@
 
 mod keep;
 mod live;
+mod text;
 mod webhooks;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use sha2::{Digest, Sha256};
 
@@ -31,6 +32,7 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
         webhooks::rename(cx, plan, &mut names)?;
     }
     follow_resource_names(cx, plan, &names);
+    text::follow(cx, plan, &names);
     live::refuse_to_orphan_bindings(cx, plan, &names);
     let in_order: BTreeMap<_, _> =
         names.into_iter().map(|(object, name)| (object.node, Rename { object, name })).collect();
@@ -47,10 +49,11 @@ fn rename_roles<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, names: &mut Names
         .filter(|object| object.kind.is_rbac() && is_shared(object) && may_rename(cx, plan, object));
     let candidates: Vec<_> = objects.collect();
     let reasons = Reasons::new(cx, plan, &candidates);
-    let mut notes = Vec::new();
+    let (mut notes, mut unique) = (Vec::new(), HashSet::new());
     for &object in &candidates {
         match reasons.to_keep(&object) {
             Some(note) => notes.push(note),
+            None if is_unique_as_it_is(cx, &object) => drop(unique.insert(object)),
             None => drop(names.insert(object, unique_name(cx, &object)?)),
         }
     }
@@ -59,9 +62,13 @@ fn rename_roles<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, names: &mut Names
 
     // `roleRef` is immutable, so a binding that follows its role needs a new name too.
     for binding in cx.survey.rbac.bindings.iter().filter(|binding| !plan.removals.contains_key(&binding.object.node)) {
-        if let Some(role) = role_of(cx, binding).and_then(|role| names.get(&role)) {
-            plan.references.push((binding.object.node.at(&["roleRef", "name"]), role.clone()));
+        let Some(role) = role_of(cx, binding) else { continue };
+        if let Some(name) = names.get(&role) {
+            plan.references.push((binding.object.node.at(&["roleRef", "name"]), name.clone()));
             names.insert(binding.object, unique_name(cx, &binding.object)?);
+        } else if unique.contains(&role) && names.contains_key(&binding.object) {
+            // Under its usual new name it may be running with a `roleRef` to the renamed role.
+            names.insert(binding.object, hashed_name(cx, &binding.object, Some(role.name))?);
         }
     }
     Ok(())
@@ -70,6 +77,21 @@ fn rename_roles<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, names: &mut Names
 fn may_rename(cx: &Context, plan: &Plan, object: &Object) -> bool {
     let is_settled = object.annotation(Object::ORIGINAL_NAME).exists() || object.is_bootstrapped();
     !is_settled && !object.name.is_empty() && !cx.skips(object) && !plan.removes(object)
+}
+
+/// Whether an object needs no new name, since its own holds the install's namespace. Tools look for such names.
+pub fn is_unique_as_it_is(cx: &Context, object: &Object) -> bool {
+    let spaced = |name: &str| format!("-{}-", name.replace(['.', ':'], "-"));
+    let holds_namespace = !cx.namespace().is_empty() && spaced(object.name).contains(&spaced(cx.namespace()));
+    let must_change = cx.install.instance.as_ref().is_some_and(|instance| !instance.is_empty())
+        || cx.config.is_on(Feature::AllRoles)
+        || object.has_built_in_name()
+        || owner_namespace(object).is_some();
+    let runs_renamed = || {
+        let running = cx.live.zip(unique_name(cx, object).ok());
+        running.is_some_and(|(live, name)| live.objects.find(object.kind, &Ref::new(object.namespace, &name)).is_some())
+    };
+    holds_namespace && !must_change && !runs_renamed()
 }
 
 fn owner_namespace<'a>(object: &Object<'a>) -> Option<&'a str> {
@@ -89,9 +111,14 @@ fn role_of<'a>(cx: &Context<'_, 'a>, binding: &Binding<'a>) -> Option<Object<'a>
 
 /// `<name>-<namespace>-<8 hex>`.
 fn unique_name(cx: &Context, object: &Object) -> Result<String> {
+    hashed_name(cx, object, None)
+}
+
+/// The same, with a hash that may cover a binding's role too.
+fn hashed_name(cx: &Context, object: &Object, role: Option<&str>) -> Result<String> {
     let namespace = owner_namespace(object).map_or_else(|| cx.require_namespace(), Ok)?;
     let mut hash = Sha256::new();
-    for part in [namespace, cx.install.instance.as_deref().unwrap_or_default(), object.name] {
+    for part in [namespace, cx.install.instance.as_deref().unwrap_or_default(), object.name].into_iter().chain(role) {
         hash.update((part.len() as u64).to_be_bytes());
         hash.update(part);
     }

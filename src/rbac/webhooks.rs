@@ -1,6 +1,6 @@
 //! `webhook-names`: renames webhook configurations whose names nothing pins.
 
-use super::{Names, kept, may_rename, unique_name};
+use super::{Names, is_unique_as_it_is, kept, may_rename, unique_name};
 use crate::finding::Result;
 use crate::kube::{Mentions, Object, Rule};
 use crate::plan::{Context, Plan};
@@ -9,7 +9,7 @@ pub fn rename<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, names: &mut Names<'
     let staying: Vec<_> = cx.survey.objects.iter().filter(|object| !plan.removes(object)).collect();
     let configurations =
         staying.iter().filter(|object| object.kind.is_webhook_configuration() && may_rename(cx, plan, object));
-    let configurations: Vec<_> = configurations.copied().collect();
+    let configurations: Vec<_> = configurations.copied().filter(|object| !is_unique_as_it_is(cx, object)).collect();
     let mentions = Mentions::find(configurations.iter().map(|object| object.name), staying.iter().copied());
     let roles = staying.iter().filter(|object| object.kind.is_rbac());
     let rules: Vec<_> = roles.flat_map(|role| Rule::all_of(*role).map(move |rule| (*role, rule))).collect();

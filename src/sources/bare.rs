@@ -26,7 +26,7 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
             continue;
         }
         let outcome =
-            route.backends.iter().map(|backend| serving_container(cx, backend)).collect::<Result<Vec<_>, _>>();
+            route.backends.iter().map(|backend| serving_container(cx, route, backend)).collect::<Result<Vec<_>, _>>();
         let shared =
             route.backends.iter().flat_map(|backend| backend.containers.iter().map(|&index| (backend.workload, index)));
         let routes: Vec<_> = shared.filter_map(|at| by_container.get(&at)).flatten().copied().collect();
@@ -86,7 +86,7 @@ fn doubt<'a>(
 }
 
 /// The one container to mount the Secret in, or why there is none.
-fn serving_container(cx: &Context, backend: &Backend) -> Result<(WorkloadId, usize), String> {
+fn serving_container(cx: &Context, route: &Route, backend: &Backend) -> Result<(WorkloadId, usize), String> {
     let workload = &cx.survey.workloads[backend.workload];
     let mut candidates = backend.containers.clone();
     if candidates.len() > 1 {
@@ -110,6 +110,8 @@ fn serving_container(cx: &Context, backend: &Backend) -> Result<(WorkloadId, usi
         Err(why)
     } else if ServingPaths::of(container).is_empty() && cx.survey.rbac.may_read_secrets(&workload.account) {
         Err(format!("{} may read Secrets, so it may load its certificate through the API", workload.object))
+    } else if let Some(api) = route.api_without_a_path(container) {
+        Err(format!("no flag tells {} where to find a certificate for {}", workload.object, api.object))
     } else {
         Ok((backend.workload, index))
     }

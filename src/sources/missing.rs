@@ -98,7 +98,11 @@ fn doubt<'a>(
             .filter(|(_, roles)| !roles.is_empty())
             .filter_map(|(name, _)| survey.material.entry(&store, name));
         let is_real = values.any(|entry| survey.material.at(entry.node).is_some() || !is_placeholder(&entry.bytes));
-        let has_none = layout.0.keys().all(|name| survey.material.entry(&store, name).is_none());
+        let is_blank = survey.material.is_blank(&store);
+        if is_blank && may_hide_hooks(cx, layout) {
+            return Some("it is empty, and a hook that Helm 3 hides may fill it (`--enable missing` says no)".into());
+        }
+        let has_none = !is_blank && layout.0.keys().all(|name| survey.material.entry(&store, name).is_none());
         return (is_real || has_none || object.annotation(FILLED_FROM_A_VAULT).exists())
             .then(|| "it holds something that is no placeholder for a certificate".into());
     }

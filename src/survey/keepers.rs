@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 
 use super::{Injection, Survey, service_ca_secret};
-use crate::kube::{Endpoint, Kind, Object, Reach, Ref, Store, Way, Workload, WorkloadId};
+use crate::kube::{Endpoint, Kind, Object, Reach, Ref, Store, Way, Workload, WorkloadId, words};
 use crate::yaml::Node;
 
 const ENDPOINT_KINDS: [Kind; 4] = [
@@ -16,7 +16,7 @@ const ENDPOINT_KINDS: [Kind; 4] = [
 
 /// The objects that may make each Secret.
 pub(super) type Makers<'a> = HashMap<Ref, Object<'a>>;
-/// The workloads that may update endpoints of a kind: one by name, or all.
+/// The workloads that may update endpoints of a kind, or Secrets in some namespace: one by name, or all.
 pub(super) type Updaters<'a> = HashMap<(Kind, Option<&'a str>), Vec<WorkloadId>>;
 
 #[derive(Clone, Copy)]
@@ -79,6 +79,7 @@ impl<'a> Survey<'a> {
         let store = Store::secret(secret);
         if let Some(object) = self.objects.find(Kind::Secret, secret)
             && self.material.is_blank(&store)
+            && (asks_to_be_filled(&object) || self.secret_updaters(&object).any(|updater| counts(&updater.object)))
         {
             return Some(Keeper::EmptyPlaceholder(object));
         }
@@ -97,15 +98,18 @@ impl<'a> Survey<'a> {
         reader.map(|reader| Keeper::ReadsSecretByName(reader.object))
     }
 
+    fn secret_updaters(&self, secret: &Object<'a>) -> impl Iterator<Item = &Workload<'a>> {
+        self.updaters(secret).filter(|workload| {
+            let reach = self.rbac.may_update(&workload.account, Kind::Secret, Some(secret.namespace));
+            reach.iter().any(|reach| !matches!(reach, Reach::Named(name) if *name != secret.name))
+        })
+    }
+
     fn find_updaters(&self) -> Updaters<'a> {
         let mut updaters = Updaters::new();
         for (id, workload) in self.workloads.with_ids() {
-            for kind in ENDPOINT_KINDS {
-                let reach = |verbs| self.rbac.reach(&workload.account, verbs, kind, "");
-                // To delete an object and create it again is to update it.
-                let replaces =
-                    if self.rbac.may_create(&workload.account, kind, "") { reach(&["delete"]) } else { Vec::new() };
-                for reach in reach(&["update", "patch"]).into_iter().chain(replaces) {
+            for kind in ENDPOINT_KINDS.into_iter().chain([Kind::Secret]) {
+                for reach in self.rbac.may_update(&workload.account, kind, None) {
                     let name = if let Reach::Named(name) = reach { Some(name) } else { None };
                     updaters.entry((kind, name)).or_default().push(id);
                 }
@@ -138,6 +142,13 @@ impl<'a> Survey<'a> {
         }
         makers
     }
+}
+
+/// Whether an annotation asks a controller from another install to copy or generate a Secret's data.
+fn asks_to_be_filled(secret: &Object) -> bool {
+    const REQUESTS: [&str; 7] = ["from", "source", "replicate", "reflects", "inject", "generate", "autogenerate"];
+    let keys = secret.node.at(&["metadata", "annotations"]).entries().filter_map(|(key, _)| key.rsplit('/').next());
+    keys.flat_map(words).any(|word| REQUESTS.contains(&word.as_str()))
 }
 
 fn names_a_secret(value: Node) -> bool {

@@ -33,12 +33,36 @@ pub(super) fn add<'a>(
         match &wish.path {
             Some(path) => plan.mount(cx, at, request.secret, path, None),
             None if workload.uses(&store).any(|used| used.container == index) => {}
-            None => plan.mount_for_serving(cx, at, route, request.secret, &plan.layout_of(&store, identity)),
+            None => {
+                plan.mount_for_serving(cx, at, route, request.secret, &plan.layout_of(&store, identity));
+                refuse_a_mount_that_nothing_reads(cx, plan, request, route, at)?;
+            }
         }
         refuse_what_cannot_work(cx, plan, request, at)?;
         plan.arguments.entry(workload.containers[index].node).or_default().extend(wish.args.iter().cloned());
     }
     Ok(())
+}
+
+/// An APIService would start to verify a certificate that its program does not serve.
+fn refuse_a_mount_that_nothing_reads(
+    cx: &Context,
+    plan: &Plan,
+    request: &Request,
+    route: &Route,
+    (id, index): (WorkloadId, usize),
+) -> Result<()> {
+    let workload = &cx.survey.workloads[id];
+    let mut arguments = request.entry.mount.iter().flat_map(|mount| &mount.args);
+    let is_told = arguments.any(|argument| plan.mounts_in(id).iter().any(|mount| argument.contains(&mount.path)));
+    let api = route.api_without_a_path(&workload.containers[index]);
+    let Some(api) = api.filter(|api| !is_told && !cx.skips(&api.object)) else { return Ok(()) };
+    let message =
+        format!("nothing tells {} where to find the certificate that {} would verify", workload.object, api.object);
+    let fix = "set `mount.path`, and point the program there with `mount.args`, as in\n\
+               `mount: {path: /tls, args: [--tls-cert-file=/tls/tls.crt, --tls-private-key-file=/tls/tls.key]}`.\n\
+               If the program has a directory built in, `mount.path` is enough";
+    cx.config.fault(request.path, message).fix(fix).fail()
 }
 
 fn refuse_what_cannot_work(

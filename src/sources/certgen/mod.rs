@@ -1,7 +1,11 @@
 //! Replaces kube-webhook-certgen Jobs, which are known by their arguments.
 
+mod order;
+
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashSet};
 
+use self::order::Creations;
 use crate::finding::Result;
 use crate::kube::{Container, Endpoint, Kind, Object, Ref, Store, Workload, selects};
 use crate::pki::{AltName, KeyEncoding, Profile};
@@ -42,11 +46,20 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
             call.secret().into_iter().for_each(|secret| by_secret.entry(secret).or_default().push(call));
         }
     }
-    let mut jobs = Vec::new();
-    for (secret, calls) in by_secret {
-        match patches(cx, plan, &secret, &calls) {
+    let groups: Vec<_> =
+        by_secret.iter().map(|(secret, calls)| (secret, calls, patches(cx, plan, secret, calls))).collect();
+    let understood = groups.iter().filter(|(.., patches)| patches.is_ok());
+    let understood: Vec<_> = understood.flat_map(|(_, calls, _)| calls.iter().map(|call| call.job)).collect();
+    let (mut jobs, creations) = (Vec::new(), OnceCell::new());
+    for (secret, calls, patches) in groups {
+        let in_any_order = patches.and_then(|(create, patches)| {
+            let creations = creations.get_or_init(|| Creations::without(cx, plan, &understood));
+            let need = patches.iter().find_map(|patch| creations.need(cx, secret, patch));
+            need.filter(|_| !is_taken_over(cx, secret, &patches)).map_or(Ok((create, patches)), Err)
+        });
+        match in_any_order {
             Ok((create, patches)) => {
-                replace(plan, &secret, create, patches)?;
+                replace(plan, secret, create, patches)?;
                 jobs.extend(calls.iter().map(|call| call.job));
             }
             Err(why) => {
@@ -59,8 +72,17 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
             }
         }
     }
-    remove_with_helpers(cx, plan, &jobs);
+    with_helpers(cx, &jobs).into_iter().for_each(|object| plan.remove(object, Source::Certgen));
     Ok(())
+}
+
+/// Whether certwire has made this Secret before, or has begun to move the running install to it.
+fn is_taken_over<'a>(cx: &Context<'_, 'a>, secret: &Ref, patches: &[Patch<'_, 'a>]) -> bool {
+    [cx.survey].into_iter().chain(cx.live).any(|survey| {
+        let twins = patches.iter().filter_map(|patch| survey.twin_of(&patch.endpoint));
+        let served = survey.material.pairs(secret).into_iter().map(|pair| pair.leaf);
+        served.chain(twins.flat_map(|twin| survey.material.bundle(&twin))).any(|certificate| cx.is_own(certificate))
+    })
 }
 
 impl<'s, 'a> Call<'s, 'a> {
@@ -101,8 +123,13 @@ impl<'s, 'a> Call<'s, 'a> {
     }
 }
 
-/// An endpoint to patch, and its failure policy.
-type Patch<'s, 'a> = (Endpoint<'a>, Option<&'s str>);
+/// What a `patch` does to one endpoint.
+struct Patch<'s, 'a> {
+    call: Call<'s, 'a>,
+    endpoint: Endpoint<'a>,
+    /// Whether it sets `failurePolicy: Fail`. The real tool takes `Ignore` to mean that the policy stays as it is.
+    fails_closed: bool,
+}
 
 /// The `create` call and what the `patch` calls do, or why certwire cannot stand in for them.
 fn patches<'s, 'a>(
@@ -122,9 +149,10 @@ fn patches<'s, 'a>(
     let mut patches = Vec::new();
     for call in calls {
         let (job, mut flags) = (call.job, call.container.settings.iter().filter(|setting| setting.is_flag));
+        let mut working = job.containers.iter().filter(|container| !container.only_waits());
         if cx.skips(&job.object) {
             return Err(format!("{} is skipped", job.object));
-        } else if job.containers.iter().any(|container| Call { job, container }.secret().as_ref() != Some(secret)) {
+        } else if working.any(|container| Call { job, container }.secret().as_ref() != Some(secret)) {
             return Err(format!("{} does other work too", job.object));
         } else if let Some(flag) = flags.find(|flag| !FLAGS.contains(&flag.name.as_str()) || flag.value.contains("$("))
         {
@@ -135,10 +163,9 @@ fn patches<'s, 'a>(
             let target = cx.survey.objects.find(kind, &target).filter(|target| !cx.skips(target));
             let target =
                 target.ok_or_else(|| format!("{kind}/{name}, which they patch, is skipped or not in the manifests"))?;
-            let policy = call
-                .flag("patch-failure-policy")
-                .filter(|policy| !policy.is_empty() && kind.is_webhook_configuration());
-            patches.extend(Endpoint::all_of(target).map(|endpoint| (endpoint, policy)));
+            let policy = call.flag("patch-failure-policy").filter(|_| kind.is_webhook_configuration());
+            let fails_closed = policy.is_some_and(|policy| policy.eq_ignore_ascii_case("fail"));
+            patches.extend(Endpoint::all_of(target).map(|endpoint| Patch { call: *call, endpoint, fails_closed }));
         }
     }
     Ok((create, patches))
@@ -167,20 +194,19 @@ fn replace<'a>(plan: &mut Plan<'a>, secret: &Ref, create: Call<'_, 'a>, patches:
     planned.secret_type = Some(create.flag("secret-type").unwrap_or("Opaque").into());
     // An upgrade without certwire would otherwise delete the Secret after the Job has seen it and done nothing.
     planned.annotations.insert(Object::RESOURCE_POLICY.into(), "keep".into());
-    for (endpoint, policy) in patches {
+    for Patch { endpoint, fails_closed, .. } in patches {
         plan.set_bundle(endpoint, Content::of([plan.anchor(identity)]));
-        let spelled = policy.map(|policy| if policy.eq_ignore_ascii_case("ignore") { "Ignore" } else { "Fail" });
-        plan.failure_policies.extend(spelled.map(|policy| (endpoint, policy.into())));
+        plan.failure_policies.extend(fails_closed.then(|| (endpoint, "Fail".into())));
     }
     Ok(())
 }
 
-/// Removes the Jobs with the accounts, RBAC and network policies that only they use.
-fn remove_with_helpers<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, jobs: &[&Workload<'a>]) {
+/// The Jobs, with the accounts, RBAC and network policies that only they use.
+fn with_helpers<'a>(cx: &Context<'_, 'a>, jobs: &[&Workload<'a>]) -> HashSet<Object<'a>> {
     let (objects, bindings) = (&cx.survey.objects, &cx.survey.rbac.bindings);
     let mut gone: HashSet<Object> = jobs.iter().map(|job| job.object).collect();
     if gone.is_empty() {
-        return;
+        return gone;
     }
     let staying: Vec<_> = cx.survey.workloads.iter().filter(|workload| !gone.contains(&workload.object)).collect();
     let mut in_use = cx.survey.accounts_named_by_custom_resources();
@@ -209,5 +235,6 @@ fn remove_with_helpers<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, jobs: &[&W
         };
         selector.get("matchLabels").entries().next().is_some() && jobs.iter().any(covers) && !staying.iter().any(covers)
     }));
-    gone.into_iter().filter(|object| !cx.skips(object)).for_each(|object| plan.remove(object, Source::Certgen));
+    gone.retain(|object| !cx.skips(object));
+    gone
 }
