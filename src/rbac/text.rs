@@ -143,7 +143,10 @@ fn hint(context: &[String], kind: Kind) -> Hint {
         _ if matches!(joined.as_str(), "role" | "rolename") => return Hint::Bare,
         _ => (says(&["clusterrole", "rbacrole"]), has(context, &["role", "roles", "rolename"])),
     };
-    match (is_clear, is_vague) {
+    // The last word says what the value is: `CLUSTER_ROLE_PREFIX` holds no role.
+    let noun = joined.trim_end_matches("name");
+    let names_it = ["role", "binding", "webhook", "config", "configuration"].iter().any(|end| noun.ends_with(end));
+    match (is_clear && names_it, is_clear || is_vague) {
         (true, _) => Hint::Clear,
         (false, true) => Hint::Vague,
         (false, false) => Hint::None,

@@ -100,7 +100,7 @@ fn doubt<'a>(
         let is_real = values.any(|entry| survey.material.at(entry.node).is_some() || !is_placeholder(&entry.bytes));
         let is_blank = survey.material.is_blank(&store);
         if is_blank && may_hide_hooks(cx, layout) {
-            return Some("it is empty, and a hook that Helm 3 hides may fill it (`--enable missing` says no)".into());
+            return Some("a hook that Helm 3 hides may fill it; if none does, pass `--enable missing`".into());
         }
         let has_none = !is_blank && layout.0.keys().all(|name| survey.material.entry(&store, name).is_none());
         return (is_real || has_none || object.annotation(FILLED_FROM_A_VAULT).exists())
