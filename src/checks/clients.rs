@@ -66,6 +66,6 @@ fn names_a_client_ca(name: &str) -> bool {
 fn fix(store: &Store) -> String {
     format!(
         "unless its clients have their keys already, add to the configuration:\n    \
-         clients:\n      - {{name: my-client, secret: my-client-tls, trustedBy: {store}}}"
+         instance: my-release\n    clients:\n      - {{name: my-client, secret: my-client-tls, trustedBy: {store}}}"
     )
 }

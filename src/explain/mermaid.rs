@@ -6,6 +6,7 @@ use super::Explanation;
 use super::certificates::{Certificate, Id};
 use super::routes::{Bundle, Route};
 use crate::finding::printable;
+use crate::pki::LONGEST_CHAIN;
 
 /// More objects of one kind that dial one Service are drawn as one box.
 const MOST_CALLERS: usize = 3;
@@ -53,7 +54,6 @@ impl Explanation {
 
     fn root_of<'c>(&'c self, certificate: &'c Certificate) -> &'c Certificate {
         // Supplied CAs may sign each other.
-        const LONGEST_CHAIN: usize = 16;
         let lineage = std::iter::successors(Some(certificate), |child| self.certificates.issuer_of(child));
         lineage.take(LONGEST_CHAIN).last().unwrap_or(certificate)
     }

@@ -243,7 +243,7 @@ fn an_api_service_verifies_only_once_its_pods_have_a_certificate() {
     let service = "---\napiVersion: apiregistration.k8s.io/v1\nkind: APIService\nmetadata: {name: v1.example.com}\n\
                    spec:\n  insecureSkipTLSVerify: true\n  service: {name: guard, namespace: shop}\n";
     let manifests = WEBHOOK[..WEBHOOK.rfind("---").unwrap()].to_owned() + service;
-    let deploy = Deploy::of(&manifests).with("servers: [{service: guard}]");
+    let deploy = Deploy::of(&manifests).with("servers: [{service: guard, mount: {path: /tls}}]");
     let first = deploy.onto(&manifests);
     assert!(first.step() == 2 && first.text.contains("insecureSkipTLSVerify") && !first.keys.is_empty());
     assert_eq!(deploy.onto(&first.text).text, deploy.fresh().text);

@@ -1,6 +1,7 @@
 //! The transform, through the library and through the binary.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod certgen;
 mod command_line;
 #[path = "../common/mod.rs"]
 #[allow(dead_code)]
@@ -8,5 +9,6 @@ mod common;
 mod configuration;
 mod fixtures;
 mod generated;
+mod names;
 mod properties;
 mod support;
