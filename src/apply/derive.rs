@@ -6,11 +6,15 @@ use rayon::prelude::*;
 
 use super::{Issuances, Issued};
 use crate::finding::{Code, Result};
-use crate::pki::{self, Certificate, Distrust, Identity, KeyRequest, PrivateKey, Request, Seeds, Signer, Usage};
+use crate::pki::{
+    self, Algorithm, Certificate, Distrust, Identity, KeyRequest, PrivateKey, Request, Seeds, Signer, Usage,
+};
 use crate::plan::{Context, Issuance, Issuer, Plan};
 
 /// Fewer certificates than this are not worth a thread.
 const SMALLEST_BATCH: usize = 8;
+/// The most RSA work in one run, in RSA-2048 keys. It takes minutes of processor time; large charts need a few dozen.
+const MOST_RSA_WORK: usize = 5120;
 
 /// One version of a planned certificate: a leaf has one, a CA one for each seed and generation.
 struct Version<'p> {
@@ -30,6 +34,7 @@ pub fn all(cx: &Context, plan: &Plan, seeds: &Seeds, needed: &BTreeSet<Identity>
         });
         requests.extend(versions.take(if issuance.profile.is_ca { usize::MAX } else { 1 }));
     }
+    limit_rsa_work(plan, &requests)?;
     let keys = pki::derive_keys(&cx.install, &requests).map_err(|error| Code::BadSeed.says(error.to_string()))?;
 
     let mut levels: BTreeMap<usize, Vec<Version>> = BTreeMap::new();
@@ -53,6 +58,31 @@ pub fn all(cx: &Context, plan: &Plan, seeds: &Seeds, needed: &BTreeSet<Identity>
         (identity, Issued { certificates, key: versions.into_iter().next().map(|signer| signer.key) })
     };
     Ok(signed.into_iter().map(issued).collect())
+}
+
+/// Without a limit, a few kilobytes of Certificates could keep a shared Argo CD sidecar busy for hours.
+fn limit_rsa_work(plan: &Plan, requests: &[KeyRequest]) -> Result<()> {
+    let work: usize = requests.iter().map(|request| rsa_work(request.algorithm)).sum();
+    if work <= MOST_RSA_WORK {
+        return Ok(());
+    }
+    let costliest = requests.iter().max_by_key(|request| rsa_work(request.algorithm));
+    let place = costliest.and_then(|request| plan.certificates.get(&request.identity)).map(|it| it.place.clone());
+    let message =
+        format!("these RSA keys take as long to make as {work} of 2048 bits, and the limit is {MOST_RSA_WORK}");
+    let fix = "ask for smaller keys, set `keyAlgorithm: ecdsa-p256`, or split the manifests into several installs";
+    Code::BadInput.says(message).at(place.unwrap_or_default()).fix(fix).fail()
+}
+
+/// The search for primes grows with about the fourth power of a key's size.
+fn rsa_work(algorithm: Algorithm) -> usize {
+    match algorithm {
+        Algorithm::EcdsaP256 | Algorithm::EcdsaP384 | Algorithm::EcdsaP521 | Algorithm::Ed25519 => 0,
+        Algorithm::Rsa2048 => 1,
+        Algorithm::Rsa3072 => 5,
+        Algorithm::Rsa4096 => 16,
+        Algorithm::Rsa8192 => 256,
+    }
 }
 
 fn sign(cx: &Context, plan: &Plan, version: &Version, signed: &Signed) -> Result<Certificate> {

@@ -12,18 +12,22 @@ const FIX: &str = "use the seed file and the flags that the install was made wit
 const FIX_ROTATION: &str = "deploy each step of a rotation before the next: use the seed file of the step before.\n\
                             Without that file, `certwire helm --allow seed-changed upgrade` makes up for the step";
 
+/// No `allow` turns this off: the pin is what keeps a move to another seed from ending at the wrong one.
+pub fn against_an_unpinned_seed(cx: &Context, seeds: &Seeds) -> Result<()> {
+    let Some(pinned) = cx.config.seed_fingerprint.filter(|pinned| !seeds.has(pinned.0)) else { return Ok(()) };
+    let signer = seeds.signer().fingerprint();
+    let message = format!("the seed's fingerprint is {signer}, and the configuration asks for {}", pinned.0);
+    let fix = "use the seed file that the install was made with. To move it to another seed, change `seedFingerprint`";
+    Code::SeedChanged.says(message).at(cx.config.place("seedFingerprint")).fix(fix).fail()
+}
+
 pub fn against_another_seed(cx: &Context, plan: &Plan, seeds: &Seeds, needed: &BTreeSet<Identity>) -> Result<()> {
     let signer = seeds.signer().fingerprint();
-    let has_seed = |fingerprint| seeds.all().any(|seed| seed.fingerprint() == fingerprint);
-    if let Some(expected) = cx.config.seed_fingerprint.filter(|expected| !has_seed(expected.0)) {
-        let message = format!("the seed's fingerprint is {signer}, and the configuration asks for {}", expected.0);
-        return Code::SeedChanged.says(message).at(cx.config.place("seedFingerprint")).fix(FIX).fail();
-    }
     let fault = |mark: &Mark| {
         let is_newer = plan.generations(cx, mark.identity).iter().all(|listed| *listed < mark.generation);
         if !mark.is_from(&cx.install) {
             Some("was made with another `--namespace`, `--instance` or `--argocd-app`".into())
-        } else if !has_seed(mark.seed) {
+        } else if !seeds.has(mark.seed) {
             Some(format!("was made with the seed {}, not {signer}", mark.seed))
         } else if !mark.is_for_cluster(&cx.install) {
             Some("was made with another `--cluster`".into())
@@ -48,7 +52,7 @@ pub fn against_another_seed(cx: &Context, plan: &Plan, seeds: &Seeds, needed: &B
             }
         }
         if let Some((fault, mark, value)) = faults.into_values().flatten().next() {
-            let skips_a_step = !has_seed(mark.seed) && marks(survey).any(|ca| is_meant(&ca) && ca.seed == signer);
+            let skips_a_step = !seeds.has(mark.seed) && marks(survey).any(|ca| is_meant(&ca) && ca.seed == signer);
             let finding = Code::SeedChanged.says(format!("the certificate in {} {fault}", value.object));
             return finding.at(value.place()).fix(if skips_a_step { FIX_ROTATION } else { FIX }).fail();
         }

@@ -66,6 +66,7 @@ pub fn issue(cx: &Context, plan: &Plan, seeding: &Seeding, exports: &[&Content])
             &drawn
         }
     };
+    guard::against_an_unpinned_seed(cx, seeds)?;
     if !cx.config.allow.contains(&Code::SeedChanged) {
         guard::against_another_seed(cx, plan, seeds, &needed)?;
     }

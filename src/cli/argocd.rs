@@ -1,5 +1,6 @@
 //! `certwire argocd`: the generate command of the Argo CD plugin.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
@@ -7,9 +8,11 @@ use jiff::Timestamp;
 
 use super::output::{self, Failure};
 use super::settings::{SEED_FILE_VARIABLE, Settings};
-use crate::finding::Code;
+use crate::finding::{Code, Result};
 use crate::hosts::argocd::{self, Application, Repository};
-use crate::{Options, Seeding};
+use crate::pki::{Certificate, PrivateKey};
+use crate::survey::Survey;
+use crate::{Options, Seeding, Stream, kube};
 
 #[derive(Args)]
 #[group(skip)]
@@ -36,8 +39,32 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
 
     let now = arguments.now.unwrap_or_else(Timestamp::now);
     let options = Options { config, seeding: Seeding::Seeds(seeds), host: application.host(), ..Options::at(now) };
-    let outcome = crate::transform(&rendered.parse()?, &options);
-    output::print(outcome.output.ok_or_else(|| Failure::of(&outcome.findings))?.chunks())?;
-    output::tell_warnings(&outcome.findings);
+    let input = rendered.parse()?;
+    let outcome = crate::transform(&input, &options);
+    let manifests = outcome.output.ok_or_else(|| Failure::of(&outcome.findings))?;
+    if application.kube_version.is_none() {
+        refuse_own_keys(&input, &manifests, options.config.namespace())?;
+    }
+    output::print(manifests.chunks())?;
+    output::tell_what_matters(&outcome.findings);
     Ok(())
+}
+
+/// Argo CD's source hydrator renders for no cluster, so it sends no `KUBE_VERSION`, and it commits the output to git.
+fn refuse_own_keys(input: &Stream, output: &Stream, namespace: Option<&str>) -> Result<()> {
+    let before = Survey::new(kube::read(input.roots())?, namespace).material;
+    let after = Survey::new(kube::read(output.roots())?, namespace).material;
+    let certificates = after.values.iter().flat_map(|value| &value.certificates);
+    let marked: HashSet<_> = certificates.filter(|it| it.mark().is_some()).map(Certificate::public_key).collect();
+    let is_own = |key: &PrivateKey| marked.contains(key.public()) || before.private_key(key.public()).is_none();
+    let Some(value) = after.values.iter().find(|value| value.keys().any(is_own)) else {
+        return Ok(());
+    };
+    let message = format!(
+        "the private key in {} could be committed to git: KUBE_VERSION is not set, as under Argo CD's source hydrator",
+        value.object
+    );
+    let fix = "name the plugin in the application's `spec.source`, not in `spec.sourceHydrator`.\n\
+               To run `certwire argocd` by hand, set KUBE_VERSION to the cluster's version";
+    Code::BadCall.says(message).fix(fix).fail()
 }

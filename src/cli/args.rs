@@ -16,10 +16,12 @@ Examples:
 
   Install a chart, with one seed file for each cluster:
     certwire seed new ~/staging.seed
-    CERTWIRE_SEED_FILE=~/staging.seed helm install demo CHART -n demo --post-renderer certwire
+    CERTWIRE_SEED_FILE=~/staging.seed \\
+      helm install demo CHART -n demo --post-renderer certwire
 
   See hooks and CRDs too, through a pipe:
-    helm template demo CHART -n demo --include-crds | certwire -n demo --seed-file ~/staging.seed
+    helm template demo CHART -n demo --include-crds |
+      certwire -n demo --seed-file ~/staging.seed
 
 Exit status: 0 done, 1 the manifests are at fault, 2 the call is.";
 
@@ -28,6 +30,7 @@ Exit status: 0 done, 1 the manifests are at fault, 2 the call is.";
 /// Without a command it transforms stdin to stdout. A ResourceList is answered as a KRM function.
 #[derive(Parser)]
 #[command(version, after_help = EXAMPLES, args_conflicts_with_subcommands = true, args_override_self = true)]
+#[command(max_term_width = 100)]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Option<Command>,

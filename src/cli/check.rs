@@ -7,7 +7,8 @@ use jiff::SignedDuration;
 use serde_json::json;
 
 use super::output::{self, Failure};
-use super::settings::{Settings, one_of};
+use super::redact;
+use super::settings::{Settings, Sight, hiding, one_of};
 use crate::finding::{Code, Finding, Result, Severity, counted};
 use crate::hosts::input::Input;
 use crate::{Outcome, pki};
@@ -18,8 +19,9 @@ Examples:
     helm template demo CHART -n demo --include-crds | certwire check -n demo
 
   A complete dump of a running cluster:
-    kubectl get -A -o yaml validatingwebhookconfigurations,mutatingwebhookconfigurations,apiservices,crds,\
-services,deployments,statefulsets,daemonsets,secrets,configmaps,serviceaccounts,\
+    kubectl get -A -o yaml validatingwebhookconfigurations,\\
+mutatingwebhookconfigurations,apiservices,crds,services,deployments,\\
+statefulsets,daemonsets,secrets,configmaps,serviceaccounts,\\
 roles,rolebindings,clusterroles,clusterrolebindings | certwire check
 
   In a scheduled job, which is to fail in time:
@@ -27,9 +29,13 @@ roles,rolebindings,clusterroles,clusterrolebindings | certwire check
 
 Exit status: 0 no error was found, 1 one was, 2 the call is at fault.";
 
+/// Accepted, so that one list of options can serve every command.
+const IDLE_OPTIONS: &[&str] =
+    &["instance", "cluster", "seed_file", "one_off", "enable", "disable", "live", "again", "argocd_app"];
+
 #[derive(Args)]
 #[group(skip)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, mut_args(hiding(IDLE_OPTIONS)))]
 pub struct Arguments {
     /// How to print the findings
     #[arg(long, value_enum, default_value_t = Format::Text)]
@@ -55,7 +61,7 @@ enum Format {
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let mut findings = audit(arguments).unwrap_or_else(Outcome::from).findings;
+    let mut findings = redact::findings(audit(arguments).unwrap_or_else(Outcome::from)).findings;
     for finding in findings.iter_mut().filter(|finding| arguments.denies(finding)) {
         finding.severity = Severity::Error;
     }
@@ -83,7 +89,7 @@ impl Arguments {
 
 fn audit(arguments: &Arguments) -> Result<Outcome<()>> {
     let inputs = Input::all(&arguments.files)?;
-    let options = arguments.settings.options(None, None)?;
+    let options = arguments.settings.options(None, Sight::NONE)?;
     Ok(crate::inspect::check(&Input::manifests(&inputs)?, &options, arguments.expires_within))
 }
 

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 
 use super::output::{self, Failure};
+use super::redact;
 use super::settings::Settings;
 use crate::finding::Result;
 use crate::hosts::input::Input;
@@ -39,7 +40,7 @@ enum Format {
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let outcome = plan(arguments).unwrap_or_else(Outcome::from);
+    let outcome = redact::findings(plan(arguments).unwrap_or_else(Outcome::from));
     match (arguments.format, &outcome.explanation) {
         (Format::Json, _) => output::print([outcome.report()])?,
         (Format::Text, Some(explanation)) => output::print_styled(&explanation.text(&outcome.findings))?,
@@ -51,9 +52,9 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
 }
 
 fn plan(Arguments { settings, files, .. }: &Arguments) -> Result<Outcome<()>> {
-    let (inputs, live) = (Input::all(files)?, settings.read_live()?);
+    let (inputs, sight) = (Input::all(files)?, settings.read_sight()?);
     // The step of a move depends on the seed's fingerprint, where that is known.
     let options =
-        if live.is_some() { settings.seeded_options(None, live.as_ref()) } else { settings.options(None, None) };
+        if sight.live.is_some() { settings.seeded_options(None, &sight) } else { settings.options(None, &sight) };
     Ok(crate::inspect::plan(&Input::manifests(&inputs)?, &Options { explains: true, ..options? }))
 }

@@ -7,6 +7,7 @@ use anyhow::Context;
 use clap::{ArgGroup, Args};
 
 use super::output::{self, Failure};
+use super::overwrite;
 use super::settings::Settings;
 use crate::config::Reference;
 use crate::export::Wanted;
@@ -14,8 +15,10 @@ use crate::hosts::input::Input;
 
 const EXAMPLES: &str = "\
 Examples:
-  certwire export -c certwire.yaml --seed-file staging.seed --client matchmaker --out keys manifests.yaml
-  helm template demo CHART -n demo | certwire export -n demo --seed-file staging.seed --secret demo-tls --out keys";
+  certwire export -c certwire.yaml --seed-file staging.seed \\
+    --client matchmaker --out keys manifests.yaml
+  helm template demo CHART -n demo |
+    certwire export -n demo --seed-file staging.seed --secret demo-tls --out keys";
 
 #[derive(Args)]
 #[group(skip)]
@@ -40,9 +43,9 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let (inputs, live) = (Input::all(&arguments.files)?, arguments.settings.read_live()?);
+    let (inputs, sight) = (Input::all(&arguments.files)?, arguments.settings.read_sight()?);
     let streams = Input::manifests(&inputs)?;
-    let options = arguments.settings.seeded_options(None, live.as_ref())?;
+    let options = arguments.settings.seeded_options(None, &sight)?;
     let wanted = match arguments {
         Arguments { secret: Some(secret), .. } => Wanted::Secret(secret),
         Arguments { webhook: Some(service), .. } => Wanted::Webhook(service),
@@ -50,6 +53,9 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     };
     let outcome = crate::export::files(&streams, &options, wanted);
     let files = outcome.output.ok_or_else(|| Failure::of(&outcome.findings))?;
+    let manifests = inputs.iter().filter_map(Input::path).map(PathBuf::from).collect();
+    let read = [manifests, arguments.settings.files(), arguments.settings.pem_files(&options.config)].concat();
+    files.iter().try_for_each(|(name, _)| overwrite::spare_inputs("--out", &arguments.out.join(&**name), &read))?;
 
     let mut folder = DirBuilder::new();
     #[cfg(unix)]
@@ -70,6 +76,6 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         report += "Copy the files to `hostPath` on every control plane node, and merge kubeadm-patch.yaml into its ClusterConfiguration.\n\
                    The API server must restart: it reads a kubeconfig only when it starts. For auditing, it also needs a policy.\n";
     }
-    output::tell_warnings(&outcome.findings);
+    output::tell_what_matters(&outcome.findings);
     output::print([report])
 }

@@ -15,8 +15,8 @@ use self::program::{Interruption, capture, helm};
 use self::relay::Relay;
 use self::render::{Deploy, Verdict};
 use super::output::{self, Failure};
-use super::settings::Settings;
-use crate::finding::{Code, Finding, Result, Severity};
+use super::settings::{self, Settings, Sight};
+use crate::finding::{Code, Finding, Result};
 use crate::hosts::helm::{Call, Release};
 
 /// How long Helm and its post-renderer wait for certwire to notice them.
@@ -29,7 +29,7 @@ Example:
 Runs $HELM_BIN or `helm`, and reads the cluster with `kubectl`. The exit status is Helm's, unless certwire refuses.";
 
 #[derive(Args)]
-#[command(after_help = EXAMPLE, mut_arg("live", |live| live.hide(true)))]
+#[command(after_help = EXAMPLE, mut_args(settings::hiding(&["live", "again"])))]
 #[group(skip)]
 pub struct Arguments {
     #[command(flatten)]
@@ -66,7 +66,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
 
 fn prepare(Arguments { settings, words }: &Arguments) -> Result<Deploy, Failure> {
     let call = read_call(settings, words)?;
-    let mut options = settings.seeded_options(None, None)?;
+    let mut options = settings.seeded_options(None, Sight::NONE)?;
     let own_namespace = options.config.namespace().map(|namespace| format!("--namespace={namespace}"));
     let version = capture(helm().args(["version", "--template={{.Version}}"]))?;
     let cluster = Cluster::new(&capture(helm().arg("env").args(own_namespace).args(call.connection()))?);
@@ -93,6 +93,11 @@ fn read_call(settings: &Settings, words: &[String]) -> Result<Call> {
     let call = Call::new(verb.clone(), rest.to_vec());
     if settings.live.is_some() {
         Code::BadCall.says("`certwire helm` takes its own dump").fix("leave out `--live`").fail()
+    } else if settings.again.is_some() {
+        Code::BadCall
+            .says("`certwire helm` has Helm render the chart, and takes no render from a file")
+            .fix("leave out `--again`")
+            .fail()
     } else if call.flag("post-renderer").or(call.flag("post-renderer-args")).is_some() {
         let fix = format!("leave out `--post-renderer` and its arguments; certwire's options go before `{verb}`");
         Code::BadCall.says("Helm runs one post-renderer, and here that is certwire").fix(fix).fail()
@@ -133,8 +138,7 @@ fn run_helm(deploy: &Deploy, relay: &Relay, interruption: &Interruption) -> anyh
 
 /// After Helm's own output, with the step that is due at the very end.
 fn tell_notes(findings: Vec<Finding>, has_succeeded: bool) {
-    let is_step = |finding: &Finding| (finding.code, finding.severity) == (Code::MoveUnfinished, Severity::Info);
-    let (steps, mut notes): (Vec<_>, Vec<_>) = findings.into_iter().partition(is_step);
+    let (steps, mut notes): (Vec<_>, Vec<_>) = findings.into_iter().partition(Finding::is_step_of_a_move);
     let due = "another step is due: when every pod has restarted, run the same command again";
     notes.extend(steps.into_iter().filter(|_| has_succeeded).map(|step| step.fix(due)));
     output::tell(&output::render(&notes));

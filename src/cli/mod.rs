@@ -8,6 +8,8 @@ mod export;
 #[cfg(unix)]
 mod helm;
 mod output;
+mod overwrite;
+mod redact;
 mod seed;
 mod settings;
 mod setup;
@@ -32,7 +34,10 @@ pub fn main() -> ExitCode {
     let result = match Arguments::try_parse() {
         Ok(arguments) => run(arguments),
         Err(error) if is_helm_plugin => Err(Failure::of_the_call(error.to_string())),
-        Err(error) => Err(args::misplaced_word(&error).unwrap_or_else(|| error.exit())),
+        Err(help) if !help.use_stderr() => output::print_styled(&help.render().ansi().to_string()),
+        Err(error) => {
+            Err(args::misplaced_word(&error).unwrap_or_else(|| Failure::of_the_call(error.render().ansi().to_string())))
+        }
     };
     match result {
         Ok(()) => ExitCode::SUCCESS,

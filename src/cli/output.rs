@@ -4,6 +4,9 @@ use std::io::{self, BufWriter, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
+use anyhow::Context;
+
+use super::redact;
 use crate::finding::{self, Code, Finding, Severity};
 use crate::hosts::helm;
 
@@ -36,7 +39,7 @@ impl Failure {
     }
 
     pub fn report_to_helm_4(self) -> ExitCode {
-        let plain = anstream::adapter::strip_str(&self.text).to_string();
+        let plain = anstream::adapter::strip_str(&redact::text(&self.text)).to_string();
         print([helm::error_document(plain.trim_end())]).map_or_else(Self::report, |()| ExitCode::SUCCESS)
     }
 }
@@ -54,18 +57,14 @@ impl From<anyhow::Error> for Failure {
 }
 
 pub fn render<'f>(findings: impl IntoIterator<Item = &'f Finding>) -> String {
-    findings.into_iter().map(|finding| finding::render(finding) + "\n").collect::<Vec<_>>().join("\n")
+    finding::grouped(findings).iter().map(|group| finding::render(group) + "\n").collect::<Vec<_>>().join("\n")
 }
 
-/// Writes to stdout. A reader that has gone is no failure.
+/// Writes to stdout. A reader that has gone is a failure: it has only a part of the manifests.
 pub fn print(chunks: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<(), Failure> {
     let mut stdout = BufWriter::with_capacity(1 << 16, io::stdout().lock());
-    match chunks.into_iter().try_for_each(|chunk| stdout.write_all(chunk.as_ref())).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(anyhow::Error::from(error).context("cannot write the output").into())
-        }
-        _ => Ok(()),
-    }
+    let written = chunks.into_iter().try_for_each(|chunk| stdout.write_all(chunk.as_ref()));
+    Ok(written.and_then(|()| stdout.flush()).context("cannot write the output")?)
 }
 
 /// The same for text with ANSI styles, which only a terminal gets.
@@ -78,11 +77,18 @@ pub fn print_styled(text: &str) -> Result<(), Failure> {
 
 /// Writes to stderr, in colour only on a terminal. There is nowhere to report a failure to.
 pub fn tell(text: &str) {
-    let _ = anstream::stderr().write_all(text.as_bytes());
+    let _ = anstream::stderr().write_all(redact::text(text).as_bytes());
 }
 
 pub fn tell_warnings(findings: &[Finding]) {
     tell(&render(findings.iter().filter(|finding| finding.severity == Severity::Warning)));
+}
+
+/// What every command that transforms must say, terminal or not: the warnings, and last the step of a move.
+pub fn tell_what_matters(findings: &[Finding]) {
+    tell(&render(
+        findings.iter().filter(|finding| finding.severity == Severity::Warning || finding.is_step_of_a_move()),
+    ));
 }
 
 /// A file with mode 0600 and these bytes, safely on disk beside `path`, for the caller to move into place.

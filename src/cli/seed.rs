@@ -1,11 +1,12 @@
 //! `certwire seed new` and `certwire seed rotate`.
 
-use std::fs;
+use std::fs::{self, File, TryLockError};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use clap::Subcommand;
+use same_file::Handle;
 
 use super::output::{self, Failure};
 use super::settings::parse_seeds;
@@ -27,7 +28,8 @@ pub fn run(command: &Command) -> Result<(), Failure> {
         Command::New { file } => new(file, &seed)?,
         Command::Rotate { file } => rotate(file, seed)?,
     };
-    output::print([report])
+    // The file has changed, and whoever is not told so would rotate it again.
+    output::print([&report]).inspect_err(|_| output::tell(&report))
 }
 
 fn new(path: &Path, seed: &Seed) -> Result<String, Failure> {
@@ -47,7 +49,8 @@ fn new(path: &Path, seed: &Seed) -> Result<String, Failure> {
 }
 
 fn rotate(path: &Path, fresh: Seed) -> Result<String, Failure> {
-    let (input, name) = (Input::file(path)?, path.display());
+    let locked = lock(path)?;
+    let (input, name) = (Input::opened(locked.as_file(), path)?, path.display());
     input.parse_with(parse_seeds)?;
     let (text, step) = pki::rotate(input.text(), fresh).with_context(|| format!("cannot rotate {name}"))?;
     let seeds = parse_seeds(&text, &name.to_string())?;
@@ -69,10 +72,29 @@ fn rotate(path: &Path, fresh: Seed) -> Result<String, Failure> {
         }
         RotationStep::PreviousDropped => {
             format!(
-                "Step 3 of 3: only {signer} is trusted.\nDeploy every install that uses this file. That revokes the old keys.\n"
+                "Step 3 of 3: only {signer} is trusted. The old seed stays in the file as a `# retired` comment.\nDeploy every install that uses this file. That revokes the old keys.\n"
             )
         }
     })
+}
+
+/// Does not wait for another rotation: two steps with no deploy between them would fail calls.
+fn lock(path: &Path) -> Result<Handle, Failure> {
+    let name = path.display();
+    // NFS locks only what is open for writing, and elsewhere a seed file may well be read-only.
+    let file = File::options().read(true).write(path.is_file()).open(path).or_else(|_| File::open(path));
+    let file = file.and_then(Handle::from_file).with_context(|| format!("cannot read {name}"))?;
+    match file.as_file().try_lock() {
+        Err(TryLockError::Error(error)) => {
+            Err(anyhow::Error::from(error).context(format!("cannot lock {name}")).into())
+        }
+        // A rotation that ended since the file was opened has put another file in its place.
+        Ok(()) if Handle::from_path(path).is_ok_and(|current| current == file) => Ok(file),
+        _ => {
+            let finding = Code::BadCall.says(format!("another `certwire seed rotate` is changing {name}"));
+            Err(Failure::of(&[finding.fix("deploy the step that it takes before you rotate again")]))
+        }
+    }
 }
 
 /// The rename is atomic, so a crash leaves the old file or the new one.
@@ -87,12 +109,13 @@ fn replace(path: &Path, text: &str) -> std::io::Result<()> {
         let _ = std::os::unix::fs::fchown(file.as_file(), Some(old.uid()), Some(old.gid()));
     }
     file.as_file().set_permissions(old.permissions())?;
-    file.persist(&path)?;
+    // Unlike `persist`, this replaces a file that is open on Windows too.
+    fs::rename(file.path(), &path)?;
     sync_folder_of(&path);
     Ok(())
 }
 
 /// A crash must not undo a seed that was deployed. Some systems cannot sync a folder, and the file is in place anyway.
 fn sync_folder_of(path: &Path) {
-    let _ = path.canonicalize().and_then(|path| fs::File::open(path.parent().unwrap_or(&path))?.sync_all());
+    let _ = path.canonicalize().and_then(|path| File::open(path.parent().unwrap_or(&path))?.sync_all());
 }

@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Arg, Args};
 use jiff::Timestamp;
 use strum::VariantNames;
 
@@ -35,7 +35,8 @@ pub struct Settings {
     pub one_off: bool,
     /// A configuration file; flags win over it
     #[arg(short, long, value_name = "FILE")]
-    pub config: Option<PathBuf>,
+    // A list, since clap would let a second one drop the first in silence, and its `seedFingerprint` with it.
+    pub config: Vec<PathBuf>,
     /// Turn features on; old-helm, openshift, all-roles and webhook-names are off by default
     #[arg(long, value_name = "FEATURE", value_delimiter = ',', value_parser = one_of::<Feature>())]
     pub enable: Vec<Feature>,
@@ -45,6 +46,9 @@ pub struct Settings {
     /// A dump of the running install, for moving it to certwire with no failed call
     #[arg(long, value_name = "FILE")]
     pub live: Option<PathBuf>,
+    /// A second render of the same source, which shows what is random
+    #[arg(long, value_name = "FILE")]
+    pub again: Option<PathBuf>,
     /// Derive keys as this Argo CD application does
     #[arg(long, value_name = "PROJECT/NAME", value_parser = application)]
     pub argocd_app: Option<(String, String)>,
@@ -54,6 +58,21 @@ pub struct Settings {
     /// Replaces the clock, in RFC 3339
     #[arg(long, value_name = "TIME")]
     pub now: Option<Timestamp>,
+}
+
+/// The files that tell what the manifests alone do not.
+pub struct Sight {
+    pub live: Option<Input>,
+    again: Option<Input>,
+}
+
+impl Sight {
+    pub const NONE: &Self = &Self { live: None, again: None };
+}
+
+/// Takes the options that do nothing for a command out of its help.
+pub fn hiding(options: &'static [&str]) -> impl Fn(Arg) -> Arg {
+    |option| if options.contains(&option.get_id().as_str()) { option.hide(true) } else { option }
 }
 
 pub fn one_of<T>() -> impl TypedValueParser<Value = T>
@@ -70,23 +89,48 @@ fn application(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl Settings {
-    pub fn read_live(&self) -> Result<Option<Input>> {
-        self.live.as_deref().map(Input::file).transpose()
+    pub fn read_sight(&self) -> Result<Sight> {
+        let read = |path: &Option<PathBuf>| path.as_deref().map(Input::file).transpose();
+        Ok(Sight { live: read(&self.live)?, again: read(&self.again)? })
+    }
+
+    /// Every file that an option or a variable names for reading.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let by_flag = [&self.seed_file, &self.live, &self.again].into_iter().flatten().chain(&self.config).cloned();
+        // The second may hold a path by mistake.
+        let by_variable = [SEED_FILE_VARIABLE, SEED_VARIABLE].into_iter().filter_map(std::env::var_os);
+        by_flag.chain(by_variable.map(Into::into)).collect()
+    }
+
+    /// The files that the configuration names.
+    pub fn pem_files(&self, config: &Config) -> Vec<PathBuf> {
+        let authorities = config.authorities.iter().filter_map(|authority| authority.from.as_ref());
+        let bundles = config.bundles.iter().filter_map(|bundle| bundle.from.as_ref()).map(|from| &from.file);
+        let files = authorities.flat_map(|from| [&from.cert_file, &from.key_file]).chain(bundles);
+        files.flatten().map(|file| self.beside_config(&file.path)).collect()
+    }
+
+    fn beside_config(&self, path: &Path) -> PathBuf {
+        self.config.first().and_then(|config| config.parent()).unwrap_or(Path::new("")).join(path)
     }
 
     /// `given` is a configuration that the host passed. The seed is not read here, since not every command needs it.
-    pub fn options<'t>(&self, given: Option<Config>, live: Option<&'t Input>) -> Result<Options<'t>> {
-        let (mut config, folder) = match (&self.config, given) {
-            (Some(_), Some(_)) => {
+    pub fn options<'t>(&self, given: Option<Config>, sight: &'t Sight) -> Result<Options<'t>> {
+        let mut config = match (&self.config[..], given) {
+            ([_, _, ..], _) => {
+                let finding = Code::BadCall.says("`--config` is given more than once");
+                return finding.fix("merge the configurations into one file").fail();
+            }
+            ([_], Some(_)) => {
                 return Code::BadCall
                     .says("both `--config` and the functionConfig hold a configuration")
                     .fix("keep one")
                     .fail();
             }
-            (Some(path), None) => (Input::file(path)?.parse_with(Config::parse)?, path.parent()),
-            (None, given) => (given.unwrap_or_default(), None),
+            ([path], None) => Input::file(path)?.parse_with(Config::parse)?,
+            ([], given) => given.unwrap_or_default(),
         };
-        config.load_files(|path| Ok(Input::file(&folder.unwrap_or(Path::new("")).join(path))?.text().into()))?;
+        config.load_files(|path| Ok(Input::file(&self.beside_config(path))?.text().into()))?;
         let Self { namespace, instance, cluster, one_off, enable, disable, allow, .. } = self.clone();
         config.overlay(Config {
             namespace,
@@ -100,7 +144,8 @@ impl Settings {
         })?;
         Ok(Options {
             config,
-            live: live.map(Input::parse).transpose()?,
+            live: sight.live.as_ref().map(Input::parse).transpose()?,
+            again: sight.again.as_ref().map(Input::parse).transpose()?,
             host: Host {
                 application: self.argocd_app.clone(),
                 sees_hooks: self.argocd_app.is_some(),
@@ -111,8 +156,8 @@ impl Settings {
     }
 
     /// The same with the seed.
-    pub fn seeded_options<'t>(&self, given: Option<Config>, live: Option<&'t Input>) -> Result<Options<'t>> {
-        let options = self.options(given, live)?;
+    pub fn seeded_options<'t>(&self, given: Option<Config>, sight: &'t Sight) -> Result<Options<'t>> {
+        let options = self.options(given, sight)?;
         let unseeded = if options.config.one_off { Seeding::OneOff } else { Seeding::None };
         Ok(Options { seeding: self.seeds()?.map_or(unseeded, Seeding::Seeds), ..options })
     }

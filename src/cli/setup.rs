@@ -24,7 +24,7 @@ pub enum Command {
     },
     /// Print the patch that adds the sidecar to Argo CD's repo-server
     #[command(after_help = "Example:\n  certwire setup argocd --image IMAGE > patch.yaml\n  \
-        kubectl -n argocd patch deployment argocd-repo-server --patch-file patch.yaml")]
+        kubectl -n argocd patch deployment argocd-repo-server \\\n    --patch-file patch.yaml")]
     Argocd {
         /// The image that you built from functions/argocd/Dockerfile
         #[arg(long, default_value = SIDECAR_IMAGE)]

@@ -7,6 +7,7 @@ use clap::{Args, CommandFactory};
 
 use super::output::{self, Failure};
 use super::settings::Settings;
+use super::{overwrite, redact};
 use crate::finding::{Code, Finding, Result};
 use crate::hosts::input::Input;
 use crate::hosts::krm::ResourceList;
@@ -29,12 +30,17 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     if std::io::stdin().is_terminal() {
         return Err(Failure::of_the_call(super::Arguments::command().render_help().ansi().to_string()));
     }
+    // Before anything can fail, since a failure is reported too.
+    if let Some(report) = &arguments.report {
+        overwrite::spare_inputs("--report", report, &arguments.settings.files())?;
+        overwrite::spare_pem("--report", report)?;
+    }
     let input = Input::stdin().map_err(|fatal| arguments.give_up(fatal))?;
     let stream = input.parse().map_err(|fatal| arguments.give_up(fatal))?;
     let list = ResourceList::of(&stream);
-    let outcome = transform(arguments, &stream, list).unwrap_or_else(Outcome::from);
+    let outcome = redact::findings(transform(arguments, &stream, list).unwrap_or_else(Outcome::from));
     let reported = arguments.write_report(&outcome);
-    let outcome = reported.map_or_else(Outcome::from, |()| outcome);
+    let outcome = reported.map_or_else(|unwritten| redact::findings(unwritten.into()), |()| outcome);
     let Some(manifests) = outcome.output else {
         if let Some(list) = list {
             output::print(list.refusal(&outcome.findings)?.chunks())?;
@@ -42,7 +48,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         return Err(Failure::of(&outcome.findings));
     };
     output::print(manifests.chunks())?;
-    output::tell_warnings(&outcome.findings);
+    output::tell_what_matters(&outcome.findings);
     if let Some(explanation) = outcome.explanation.filter(|_| std::io::stderr().is_terminal()) {
         output::tell(&explanation.summary(&outcome.findings));
     }
@@ -69,9 +75,9 @@ fn transform<'t>(
     stream: &Stream<'t>,
     list: Option<ResourceList<'_, 't>>,
 ) -> Result<Outcome<Stream<'t>>> {
-    let live = arguments.settings.read_live()?;
+    let sight = arguments.settings.read_sight()?;
     let given = list.map(|list| list.config()).transpose()?.flatten();
-    let mut options = arguments.settings.seeded_options(given, live.as_ref())?;
+    let mut options = arguments.settings.seeded_options(given, &sight)?;
     options.explains = arguments.report.is_some() || std::io::stderr().is_terminal();
     options.host.sees_hooks |= arguments.is_helm_plugin;
     Ok(list.map_or_else(|| crate::transform(stream, &options), |list| list.transform(&options)))

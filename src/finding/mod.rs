@@ -2,6 +2,7 @@
 
 mod code;
 mod render;
+mod repeated;
 
 use std::fmt;
 
@@ -9,6 +10,7 @@ use serde::Serialize;
 
 pub use code::{Code, Severity};
 pub use render::{counted, printable, render};
+pub use repeated::{Repeated, grouped};
 
 /// A step that either goes through or cannot go on.
 pub type Result<T, E = Box<Finding>> = std::result::Result<T, E>;
@@ -123,6 +125,11 @@ impl Finding {
 
     pub(crate) fn fail<T>(self) -> Result<T> {
         Err(Box::new(self))
+    }
+
+    /// Whether it says which step of a move this deploy is.
+    pub(crate) fn is_step_of_a_move(&self) -> bool {
+        (self.code, self.severity) == (Code::MoveUnfinished, Severity::Info)
     }
 
     /// Whether this finding fails the run.

@@ -2,17 +2,18 @@
 
 use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
 
-use super::{Finding, Place, Severity};
+use super::{Place, Repeated, Severity};
 
 /// The finding with ANSI colours, which the caller strips where they are not wanted.
-pub fn render(finding: &Finding) -> String {
+pub fn render(Repeated { finding, places }: &Repeated) -> String {
     let level = match finding.severity {
         Severity::Error => Level::ERROR,
         Severity::Warning => Level::WARNING,
         Severity::Info => Level::INFO,
     };
     let title = level.primary_title(printable(&finding.message)).id(finding.code.to_string());
-    let mut groups = vec![Group::with_title(title).elements(elements(&finding.place, AnnotationKind::Primary))];
+    let places = places.iter().flat_map(|place| elements(place, AnnotationKind::Primary));
+    let mut groups = vec![Group::with_title(title).elements(places)];
     if let Some(related) = &finding.related {
         let title = Level::NOTE.primary_title(printable(&related.message));
         groups.push(Group::with_title(title).elements(elements(&related.place, AnnotationKind::Context)));

@@ -15,6 +15,7 @@ const BYTE_ORDER_MARK: &str = "\u{feff}";
 pub struct Input {
     /// `None` for standard input.
     name: Option<String>,
+    path: Option<PathBuf>,
     text: String,
     /// It lay in a folder, so it may be no manifest at all.
     is_stray: bool,
@@ -32,8 +33,17 @@ impl Input {
     /// A file that the user knows by another name than its path.
     pub fn named(path: &Path, name: &str) -> Result<Self> {
         let file = File::open(path).map_err(|error| unreadable(name, &error))?;
+        Self::from_file(&file, path, name.into())
+    }
+
+    /// A file that the caller holds open.
+    pub fn opened(file: &File, path: &Path) -> Result<Self> {
+        Self::from_file(file, path, path.display().to_string())
+    }
+
+    fn from_file(file: &File, path: &Path, name: String) -> Result<Self> {
         let size = file.metadata().map_or(0, |metadata| metadata.len());
-        Self::read(file, Some(name.into()), size)
+        Ok(Self { path: Some(path.into()), ..Self::read(file, Some(name), size)? })
     }
 
     /// Files, the YAML and JSON files below folders, and standard input for `-` or for no path at all.
@@ -53,7 +63,11 @@ impl Input {
                 entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
             };
             for entry in walkdir::WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_visible) {
-                let entry = entry.map_err(|error| unreadable(&path.display().to_string(), &error.into()))?;
+                let entry = entry.map_err(|error| {
+                    // walkdir's own message leaves the cause out.
+                    let name = error.path().unwrap_or(path).display().to_string();
+                    error.io_error().map_or_else(|| unreadable(&name, &error), |cause| unreadable(&name, cause))
+                })?;
                 let extension = entry.path().extension().unwrap_or_default().to_ascii_lowercase();
                 if !entry.path().is_dir()
                     && (entry.depth() == 0 || ["yaml", "yml", "json"].iter().any(|known| extension == *known))
@@ -79,7 +93,7 @@ impl Input {
             Cow::Owned(text) => text,
             Cow::Borrowed(_) => String::from_utf8(bytes).unwrap_or_default(),
         };
-        Ok(Self { name, text, is_stray: false })
+        Ok(Self { name, path: None, text, is_stray: false })
     }
 
     fn read(reader: impl Read, name: Option<String>, size: u64) -> Result<Self> {
@@ -95,6 +109,10 @@ impl Input {
                 .fail();
         }
         Self::of(bytes, name)
+    }
+
+    pub fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
     }
 
     pub fn text(&self) -> &str {
@@ -123,6 +141,6 @@ impl Input {
     }
 }
 
-fn unreadable(name: &str, error: &std::io::Error) -> Box<crate::Finding> {
+fn unreadable(name: &str, error: &dyn std::error::Error) -> Box<crate::Finding> {
     Box::new(Code::BadCall.says(format!("cannot read {name}: {error}")).fix("check the path and its permissions"))
 }

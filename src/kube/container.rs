@@ -1,5 +1,7 @@
 //! A container: its mounts, ports, flags and variables.
 
+use std::collections::HashMap;
+
 use crate::yaml::Node;
 
 pub struct Container<'a> {
@@ -12,6 +14,8 @@ pub struct Container<'a> {
     pub settings: Vec<Setting<'a>>,
     /// The words of the command line that are neither a flag nor its value.
     pub operands: Vec<String>,
+    /// Where in `settings` each variable was last set.
+    variables: HashMap<&'a str, usize>,
 }
 
 pub struct Mount<'a> {
@@ -63,6 +67,7 @@ impl<'a> Container<'a> {
             mounts: node.get("volumeMounts").items().filter_map(mount).collect(),
             settings: Vec::new(),
             operands: Vec::new(),
+            variables: HashMap::new(),
         };
         container.read_environment(namespace);
         container.read_command_line();
@@ -95,6 +100,7 @@ impl<'a> Container<'a> {
             let value = if is_namespace { Some(namespace) } else { node.get("value").str() };
             if let (Some(name), Some(value)) = (node.get("name").str(), value) {
                 self.settings.push(Setting { node, name: name.into(), value: self.expand(value), is_flag: false });
+                self.variables.insert(name, self.settings.len() - 1);
             }
         }
     }
@@ -132,7 +138,7 @@ impl<'a> Container<'a> {
         let mut expanded = parts.next().unwrap_or_default().to_owned();
         for part in parts {
             let known = part.split_once(')').and_then(|(name, rest)| {
-                let variable = self.settings.iter().rfind(|setting| !setting.is_flag && setting.name == name)?;
+                let variable = &self.settings[*self.variables.get(name)?];
                 (variable.value.len() <= LONGEST_VALUE).then_some([variable.value.as_str(), rest])
             });
             expanded.extend(known.unwrap_or(["$(", part]));

@@ -1,5 +1,8 @@
 //! Anything with a pod template, and the Secrets and ConfigMaps that its pods use.
 
+use std::collections::{HashMap, HashSet};
+use std::sync::OnceLock;
+
 use super::{Container, Kind, Mount, Object, Objects, Ref, Store, StoreKind};
 use crate::yaml::Node;
 
@@ -25,6 +28,19 @@ pub struct Workload<'a> {
     pub containers: Vec<Container<'a>>,
     pub volumes: Vec<Volume<'a>>,
     pub uses: Vec<Use<'a>>,
+    /// Positions in `volumes`, by name.
+    volume_positions: HashMap<&'a str, usize>,
+    lookup: OnceLock<Lookup<'a>>,
+}
+
+/// Answers what is asked once for each mount or store, without a search. Most workloads are never asked.
+#[derive(Default)]
+struct Lookup<'a> {
+    /// Positions in `containers` and in their `mounts`, by volume.
+    mounts: HashMap<&'a str, Vec<(usize, usize)>>,
+    /// Positions in `uses`.
+    uses: HashMap<Store, Vec<usize>>,
+    in_own_volumes: HashSet<Ref>,
 }
 
 pub struct Volume<'a> {
@@ -41,6 +57,7 @@ pub struct VolumeSource<'a> {
     pub is_optional: bool,
     /// Entries and their file names; empty for all entries under their own names.
     pub items: Vec<(&'a str, &'a str)>,
+    entries_by_file: HashMap<&'a str, &'a str>,
 }
 
 /// One way in which a container gets at a store.
@@ -89,13 +106,22 @@ impl<'a> Workload<'a> {
             kind,
             name: objects.resolve_in(&object, kind.kind(), object.namespace, name),
         };
+        let volumes: Vec<_> = spec.get("volumes").items().filter_map(|node| Volume::new(node, &store)).collect();
         let mut workload = Self {
             object,
             template,
             account: objects.resolve_in(&object, Kind::ServiceAccount, object.namespace, account),
             containers: containers.collect(),
-            volumes: spec.get("volumes").items().filter_map(|node| Volume::new(node, &store)).collect(),
+            // Of two with one name, the first counts.
+            volume_positions: volumes
+                .iter()
+                .enumerate()
+                .rev()
+                .map(|(position, volume)| (volume.name, position))
+                .collect(),
+            volumes,
             uses: Vec::new(),
+            lookup: OnceLock::new(),
         };
         workload.uses = (0..workload.containers.len()).flat_map(|index| workload.uses_of(index, &store)).collect();
         Some(workload)
@@ -113,27 +139,43 @@ impl<'a> Workload<'a> {
     }
 
     pub fn volume(&self, mount: &Mount) -> Option<&Volume<'a>> {
-        self.volumes.iter().find(|volume| volume.name == mount.volume)
+        self.volumes.get(*self.volume_positions.get(mount.volume)?)
     }
 
     /// Whether certwire gave it a volume for this Secret in an earlier pass.
     pub fn has_own_volume(&self, secret: &Ref) -> bool {
-        self.volumes
-            .iter()
-            .any(|volume| volume.is_own() && volume.sources.iter().any(|source| source.store.name == *secret))
+        self.lookup().in_own_volumes.contains(secret)
     }
 
     /// Every mount of a volume, in any container.
     pub fn mounts_of(&self, volume: &str) -> impl Iterator<Item = &Mount<'a>> {
-        self.containers.iter().flat_map(|container| &container.mounts).filter(move |mount| mount.volume == volume)
+        let positions = self.lookup().mounts.get(volume).into_iter().flatten();
+        positions.map(|&(container, mount)| &self.containers[container].mounts[mount])
     }
 
     pub fn uses(&self, store: &Store) -> impl Iterator<Item = &Use<'a>> {
-        self.uses.iter().filter(move |used| used.store == *store)
+        self.lookup().uses.get(store).into_iter().flatten().map(|&position| &self.uses[position])
     }
 
     pub fn requires(&self, store: &Store) -> bool {
         self.uses(store).any(|used| used.is_required)
+    }
+
+    fn lookup(&self) -> &Lookup<'a> {
+        self.lookup.get_or_init(|| {
+            let mut lookup = Lookup::default();
+            for (index, container) in self.containers.iter().enumerate() {
+                for (position, mount) in container.mounts.iter().enumerate() {
+                    lookup.mounts.entry(mount.volume).or_default().push((index, position));
+                }
+            }
+            for (position, used) in self.uses.iter().enumerate() {
+                lookup.uses.entry(used.store.clone()).or_default().push(position);
+            }
+            let own = self.volumes.iter().filter(|volume| volume.is_own()).flat_map(|volume| &volume.sources);
+            lookup.in_own_volumes.extend(own.map(|source| source.store.name.clone()));
+            lookup
+        })
     }
 
     fn uses_of(&self, index: usize, store: &impl Fn(StoreKind, &str) -> Store) -> Vec<Use<'a>> {
@@ -142,10 +184,17 @@ impl<'a> Workload<'a> {
         let mut add = |store, node, way, is_required, entries| {
             uses.push(Use { store, container: index, node, way, is_required, entries });
         };
+        let mut mounted = HashSet::new();
         for mount in &container.mounts {
+            let is_first = mounted.insert(mount.volume);
             for source in self.volume(mount).iter().flat_map(|volume| &volume.sources) {
+                // The pod waits for all `items`. The first mount says so, and the others need not repeat them.
+                let only = match mount.sub_path {
+                    Some(file) if !is_first && !source.items.is_empty() => source.entries_by_file.get(file).copied(),
+                    file => file.filter(|_| source.items.is_empty()),
+                };
                 let listed = source.items.iter().map(|(entry, _)| *entry);
-                let entries = listed.chain(mount.sub_path.filter(|_| source.items.is_empty())).collect();
+                let entries = only.map_or_else(|| listed.collect(), |entry| vec![entry]);
                 add(source.store.clone(), source.name_node, Way::Mount(mount.path), !source.is_optional, entries);
             }
         }
@@ -178,11 +227,13 @@ impl<'a> Volume<'a> {
             let name_node =
                 ["secretName", "name"].map(|field| source.get(field)).into_iter().find(|name| !name.is_null())?;
             let item = |item: Node<'a>| Some((item.get("key").str()?, item.get("path").str()?));
+            let items: Vec<_> = source.get("items").items().filter_map(item).collect();
             Some(VolumeSource {
                 store: store(kind, name_node.str()?),
                 name_node,
                 is_optional: is_optional(source),
-                items: source.get("items").items().filter_map(item).collect(),
+                entries_by_file: items.iter().rev().map(|&(entry, file)| (file, entry)).collect(),
+                items,
             })
         });
         Some(Self { node, name: node.get("name").str()?, sources: sources.collect() })
@@ -194,6 +245,17 @@ impl<'a> Volume<'a> {
 
     pub fn is_scratch_space(&self) -> bool {
         self.node.entries().all(|(field, _)| matches!(field, "name" | "emptyDir"))
+    }
+}
+
+impl<'a> VolumeSource<'a> {
+    /// The entry that a path within the volume would show.
+    pub fn entry_at<'f>(&'f self, file: &'f str) -> Option<&'f str> {
+        if self.items.is_empty() {
+            Some(file).filter(|file| !file.is_empty() && !file.contains('/'))
+        } else {
+            self.entries_by_file.get(file).copied()
+        }
     }
 }
 

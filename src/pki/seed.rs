@@ -123,6 +123,11 @@ impl Seeds {
     pub fn all(&self) -> impl Iterator<Item = &Seed> {
         std::iter::once(&self.signer).chain(&self.trusted)
     }
+
+    /// Whether either seed has this fingerprint.
+    pub fn has(&self, fingerprint: Fingerprint) -> bool {
+        self.all().any(|seed| seed.fingerprint() == fingerprint)
+    }
 }
 
 impl From<Seed> for Seeds {
@@ -167,7 +172,10 @@ pub fn rotate(seed_file: &str, fresh: Seed) -> Result<(String, RotationStep), Er
             RotationStep::NextSigns
         }
         Some(previous) => {
-            text.replace_range(previous.lines, "");
+            // An install that missed a step still runs on this seed, so it must not be lost.
+            let lines = &seed_file[previous.lines.clone()];
+            let line_end = &lines[lines.trim_end_matches(['\r', '\n']).len()..];
+            text.replace_range(previous.lines, &format!("# retired {}{line_end}", previous.value));
             RotationStep::PreviousDropped
         }
     };

@@ -1,10 +1,11 @@
 //! How a container reads each Secret that it mounts.
 
 use std::borrow::Borrow;
-use std::collections::{BTreeMap, BTreeSet};
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::files::{FileRole, ServingPaths, is_for_webhook, is_only_for_tls, speaks_of_tls};
-use crate::kube::{Container, Mount, Ref, VolumeSource, Workload};
+use crate::kube::{Container, Mount, Ref, Setting, VolumeSource, Workload};
 use crate::yaml::Node;
 
 /// How likely it is that a mounted Secret holds the serving certificate, least first.
@@ -35,6 +36,8 @@ pub struct Mounted<'a> {
     pub purpose: Purpose,
     is_named_for_tls: bool,
     is_named_for_a_ca: bool,
+    /// The volumes whose `items` are in `reads`.
+    listed_by: BTreeSet<Node<'a>>,
 }
 
 pub struct Read<'a> {
@@ -43,18 +46,49 @@ pub struct Read<'a> {
     pub roles: BTreeSet<FileRole>,
 }
 
+/// The paths that a container's flags and variables give.
+struct Told<'s, 'a> {
+    serving: ServingPaths<'s, 'a>,
+    /// Each with its position among the settings, and sorted by path.
+    paths: Vec<(String, usize, &'s Setting<'a>)>,
+}
+
+impl<'s, 'a> Told<'s, 'a> {
+    fn of(container: &'s Container<'a>) -> Self {
+        let serving = ServingPaths::of(container);
+        let path = |setting: &Setting| {
+            let files = [(serving.certificate, FileRole::Certificate), (serving.key, FileRole::Key)];
+            let file = files.into_iter().find(|(own, _)| own.is_some_and(|own| std::ptr::eq(own, setting)));
+            file.map_or_else(|| setting.value.clone(), |(_, role)| serving.path(role))
+        };
+        let settings = container.settings.iter().enumerate();
+        let mut paths: Vec<_> = settings.map(|(position, setting)| (path(setting), position, setting)).collect();
+        paths.sort_by(|(one, ..), (other, ..)| one.cmp(other));
+        Self { serving, paths }
+    }
+
+    /// Those that lead into a mount, in the container's order.
+    fn within(&self, mount: &Mount) -> impl Iterator<Item = (&str, &'s Setting<'a>)> {
+        let from = &self.paths[self.paths.partition_point(|(path, ..)| path.as_str() < mount.path)..];
+        let near = from.iter().take_while(|(path, ..)| path.starts_with(mount.path));
+        let mut found: Vec<_> = near.filter(|(path, ..)| mount.holds(path)).collect();
+        found.sort_by_key(|(_, position, _)| position);
+        found.into_iter().map(|(path, _, setting)| (path.as_str(), *setting))
+    }
+}
+
 impl<'a> Mounted<'a> {
     pub fn all(workload: &Workload<'a>, container: &Container<'a>) -> Vec<Self> {
-        let mut all: Vec<Self> = Vec::new();
+        let told = LazyCell::new(|| Told::of(container));
+        let (mut all, mut positions) = (Vec::new(), HashMap::new());
         for mount in &container.mounts {
             let sources = workload.volume(mount).map_or(&[][..], |volume| &volume.sources);
             for source in sources.iter().filter(|source| source.store.is_secret()) {
-                let known = all.iter().position(|mounted| mounted.secret == source.store.name);
-                let index = known.unwrap_or_else(|| {
+                let index = *positions.entry(&source.store.name).or_insert_with(|| {
                     all.push(Self::new(source));
                     all.len() - 1
                 });
-                all[index].add(container, mount, source, sources.len() == 1);
+                all[index].add(&told, mount, source, sources.len() == 1);
             }
         }
         all
@@ -77,19 +111,16 @@ impl<'a> Mounted<'a> {
             purpose: Purpose::Other,
             is_named_for_tls: false,
             is_named_for_a_ca: false,
+            listed_by: BTreeSet::new(),
         }
     }
 
-    fn add(&mut self, container: &Container<'a>, mount: &Mount<'a>, source: &VolumeSource<'a>, is_alone: bool) {
-        let paths = ServingPaths::of(container);
+    fn add(&mut self, told: &Told<'_, 'a>, mount: &Mount<'a>, source: &VolumeSource<'a>, is_alone: bool) {
+        let paths = &told.serving;
         let entry_at = |path: &str| {
             let below = path.strip_prefix(mount.path).filter(|_| mount.holds(path))?;
             let file = format!("{}{below}", mount.sub_path.unwrap_or_default());
-            let file = file.trim_matches('/');
-            match source.items.iter().find(|(_, item)| *item == file) {
-                Some((entry, _)) => Some((*entry).to_owned()),
-                None => (source.items.is_empty() && !file.is_empty() && !file.contains('/')).then(|| file.to_owned()),
-            }
+            source.entry_at(file.trim_matches('/')).map(String::from)
         };
         let mut named = Vec::new();
         // In a projection, a file that is not listed may come from any of the sources.
@@ -97,20 +128,17 @@ impl<'a> Mounted<'a> {
             let opened = |role| Some((role, entry_at(&paths.path(role))?));
             self.opens.extend([FileRole::Certificate, FileRole::Key].into_iter().filter_map(opened));
             self.guesses_file_names = !paths.is_empty() && (paths.certificate.is_none() || paths.key.is_none());
-            for setting in &container.settings {
-                let role = FileRole::of(&setting.name);
-                let is_file_name =
-                    [paths.certificate, paths.key].iter().flatten().any(|own| std::ptr::eq(*own, setting));
-                let path = role.filter(|_| is_file_name).map_or_else(|| setting.value.clone(), |role| paths.path(role));
-                if let Some(entry) = entry_at(&path) {
-                    self.read(&entry, setting.node, role.or(FileRole::of(&entry)));
+            for (path, setting) in told.within(mount) {
+                if let Some(entry) = entry_at(path) {
+                    self.read(&entry, setting.node, FileRole::of(&setting.name).or(FileRole::of(&entry)));
                     named.push(setting.name.as_str());
                 } else if setting.value.trim_end_matches('/') == mount.path {
                     named.push(setting.name.as_str());
                 }
             }
         }
-        let listed = source.items.iter().copied();
+        let is_new = self.listed_by.insert(source.name_node);
+        let listed = source.items.iter().copied().take_while(|_| is_new);
         for (entry, file) in
             listed.chain(mount.sub_path.filter(|_| source.items.is_empty()).map(|entry| (entry, mount.path)))
         {

@@ -220,6 +220,20 @@ def test_the_sidecar_must_say_who_asks_and_have_a_seed(sidecar, variable):
     assert variable in sidecar.refusal({"shop/all.yaml": operator("bare")}, env=env)
 
 
+@pytest.mark.parametrize("version", [None, ""])
+def test_the_source_hydrator_gets_no_key_to_commit(sidecar, version):
+    env = {"KUBE_VERSION": version, "ARGOCD_ENV_KUBE_VERSION": "1.31.2"}
+    assert names(sidecar.output({"shop/all.yaml": config_map("plain")}, env=env)) == {"plain"}
+    assert "sourceHydrator" in sidecar.refusal({"shop/all.yaml": operator("bare")}, env=env)
+    assert "sourceHydrator" in sidecar.refusal({"shop/all.yaml": sidecar.output()}, env=env)
+
+
+def test_the_source_hydrator_gets_a_key_that_the_source_supplied(sidecar):
+    key = (Path(__file__).parents[1] / "fixtures/supplied/files/ca.key").read_text()
+    supplied = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "own"}, "stringData": {"key": key}}
+    assert parse(sidecar.output({"shop/all.yaml": supplied}, env={"KUBE_VERSION": None})) == [supplied]
+
+
 def test_renderers_do_not_inherit_the_seed(sidecar, certwire, tmp_path):
     spy = f'#!/bin/sh\nenv > "{tmp_path}/seen"\nexec "{shutil.which("kustomize")}" "$@"\n'
     write(certwire.dir / "bin", {"kustomize": spy}).joinpath("kustomize").chmod(0o755)

@@ -86,7 +86,7 @@ fn rotation_takes_three_steps_and_keeps_the_rest() {
     let steps = [
         (RotationStep::NextTrusted, format!("{SEED}\r\n# end\r\nnext {OTHER}"), vec![old, new]),
         (RotationStep::NextSigns, format!("previous {SEED}\r\n# end\r\n{OTHER}"), vec![new, old]),
-        (RotationStep::PreviousDropped, format!("# end\r\n{OTHER}"), vec![new]),
+        (RotationStep::PreviousDropped, format!("# retired {SEED}\r\n# end\r\n{OTHER}"), vec![new]),
     ];
     let mut text = format!("\u{feff}{SEED}\r\n# end");
     for (step, expected, order) in steps {
@@ -97,6 +97,7 @@ fn rotation_takes_three_steps_and_keeps_the_rest() {
     }
     let reversed = rotate(&format!("next  {OTHER}\n{SEED}\n"), fresh()).unwrap().0;
     assert_eq!(reversed, format!("{OTHER}\nprevious {SEED}\n"));
+    assert_eq!(rotate(reversed.trim_end(), fresh()).unwrap().0, format!("{OTHER}\n# retired {SEED}"));
 }
 
 #[test]

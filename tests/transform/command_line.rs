@@ -1,7 +1,10 @@
 //! The binary: its inputs, exit statuses and files.
 
+mod safety;
+
 use std::fs;
 use std::io::Write;
+use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
 
 use tempfile::TempDir;
@@ -25,6 +28,10 @@ impl Shell {
 
     pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
         fs::write(self.folder.path().join(name), bytes).unwrap();
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
     }
 
     fn read(&self, name: &str) -> String {
@@ -63,6 +70,18 @@ impl Shell {
     }
 }
 
+fn certificates(count: usize, key: &str) -> String {
+    let object = |kind: &str, name: &str, spec: &str| {
+        let metadata = format!("{{name: {name}, namespace: shop}}");
+        format!("---\napiVersion: cert-manager.io/v1\nkind: {kind}\nmetadata: {metadata}\nspec: {spec}\n")
+    };
+    let certificate = |n| {
+        let spec = format!("{{secretName: c{n}, dnsNames: [c{n}.test], privateKey: {key}, issuerRef: {{name: own}}}}");
+        object("Certificate", &format!("c{n}"), &spec)
+    };
+    object("Issuer", "own", "{selfSigned: {}}") + &(0..count).map(certificate).collect::<String>()
+}
+
 #[test]
 fn bad_input_is_refused_with_the_place_and_the_fix() {
     let shell = Shell::new();
@@ -89,6 +108,10 @@ fn bad_input_is_refused_with_the_place_and_the_fix() {
         shell.fails(&["weak"], ""),
         shell.fails(&["--one-off", "weak"], ""),
         Shell { variables: vec![("CERTWIRE_SEED", "seed")], ..Shell::new() }.fails(&[], WEBHOOK),
+        shell.fails(&["-c", "one", "--config", "two"], WEBHOOK),
+        shell.fails(&["--seed-file", "seed", "--report", "seed"], WEBHOOK),
+        shell.fails(&["seed", "rotate", SEED], ""),
+        shell.fails(&SEEDED, certificates(21, "{size: 8192}")),
     ];
     expect_test::expect_file!["bad_input.txt"].assert_eq(&report.concat());
 }
@@ -168,13 +191,99 @@ fn helm_4_gets_failures_as_a_value_that_it_quotes() {
 }
 
 #[test]
-fn a_closed_pipe_is_no_failure() {
+fn a_closed_pipe_is_a_failure() {
     let shell = Shell::new();
     let mut child = shell.command(&SEEDED).spawn().unwrap();
     drop(child.stdout.take());
     child.stdin.take().unwrap().write_all(WEBHOOK.as_bytes()).unwrap();
     let output = child.wait_with_output().unwrap();
-    assert!(output.status.success() && output.stderr.is_empty());
+    assert_eq!(output.status.code(), Some(2));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("cannot write the output"));
+}
+
+#[test]
+fn the_fix_for_too_much_rsa_works() {
+    let (shell, source) = (Shell::new(), certificates(400, "{size: 4096}"));
+    assert!(shell.fails(&SEEDED, &source).contains("`keyAlgorithm: ecdsa-p256`"));
+    shell.write("config", config("{keyAlgorithm: ecdsa-p256}"));
+    assert_eq!(shell.succeeds(&[&SEEDED[..], &["-c", "config"]].concat(), source).matches("tls.key:").count(), 400);
+}
+
+#[test]
+fn a_missing_file_is_told_with_its_cause() {
+    let shell = Shell::new();
+    let cause = fs::File::open(shell.path("absent")).unwrap_err();
+    for call in ["check", "explain", "seed rotate", "--seed-file", "-c", "--live", "--again", "explain --again"] {
+        let said = shell.fails(&Vec::from_iter(call.split(' ').chain(["absent"])), WEBHOOK);
+        assert!(said.contains(&format!("cannot read absent: {cause}")), "{said}");
+    }
+}
+
+#[test]
+fn a_second_render_is_read_by_all_but_helm() {
+    let shell = Shell::new();
+    shell.write("again", "a: [}");
+    for command in [&[][..], &["explain"], &["export", "--secret", "guard-certwire", "--out", "keys"]] {
+        assert!(shell.fails(&[command, &SEEDED, &["--again", "again"]].concat(), WEBHOOK).contains("again:1"));
+    }
+    #[cfg(unix)]
+    assert!(shell.fails(&["helm", "--again", "again", "install"], "").contains("leave out `--again`"));
+}
+
+#[test]
+fn help_wraps_and_lists_only_what_does_something() {
+    let shell = Shell::new();
+    for command in ["help", "check", "explain", "export", "seed", "argocd"] {
+        let help = shell.succeeds(&[command, "--help"][usize::from(command == "help")..], "");
+        assert!(help.lines().all(|line| line.len() <= 100), "{help}");
+    }
+    let help = shell.succeeds(&["check", "-h"], "");
+    let options = help.lines().filter(|line| line.trim_start().starts_with('-'));
+    let options: Vec<_> = options.filter_map(|line| line.split(' ').find(|word| word.starts_with("--"))).collect();
+    assert_eq!(options.join(" "), "--format --expires-within --deny --namespace --config --allow --now --help");
+    shell.write("again", WEBHOOK);
+    let output = shell.succeeds(&SEEDED, WEBHOOK);
+    shell.succeeds(&[&["check", "--again", "again"], &SEEDED[..]].concat(), output);
+}
+
+#[test]
+fn what_is_said_of_many_places_is_said_once() {
+    let shell = Shell::new();
+    let entry = |n| format!("  - {{name: w{n}.test, clientConfig: {{url: 'https://guard.shop.svc/'}}}}\n");
+    let head = "apiVersion: admissionregistration.k8s.io/v1\nkind: ValidatingWebhookConfiguration\nmetadata: {name: w}";
+    let source = format!("{head}\nwebhooks:\n{}", (0..16).map(entry).collect::<String>());
+    let said = String::from_utf8(shell.run(&["check"], source).stdout).unwrap();
+    assert_eq!((said.matches("[svc-url]").count(), said.matches("clientConfig.url").count()), (1, 16), "{said}");
+}
+
+#[test]
+fn the_step_of_a_move_is_told_without_a_terminal() {
+    let shell = Shell::new();
+    let chart = include_str!("../fixtures/helm/gen-ca/input.yaml");
+    shell.write("live", chart);
+    let output = shell.run(&[&SEEDED[..], &["--live", "live"]].concat(), chart);
+    let said = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.success() && said.contains("info[move-unfinished]"), "{said}");
+}
+
+#[test]
+fn thousands_of_mounts_and_flags_hide_no_serving_secret() {
+    let list = |item: &dyn Fn(usize) -> String| (0..2000).map(item).collect::<Vec<_>>().join(", ");
+    let mounts = list(&|n| format!("{{name: v{n}, mountPath: /m{n}}}"));
+    let volumes = list(&|n| format!("{{name: v{n}, secret: {{secretName: s{n}}}}}"));
+    let flags =
+        list(&|n| format!("--input-{n}=/m{n}/data{n}").replace("input-12=/m12/data12", "webhook-cert-dir=$(DIR)"));
+    let container =
+        format!("{{name: c, env: [{{name: DIR, value: /m12}}], args: [{flags}], volumeMounts: [{mounts}]}}");
+    let source = format!(
+        "apiVersion: v1\nkind: Pod\nmetadata: {{name: p, labels: {{app: p}}}}\n\
+         spec: {{containers: [{container}], volumes: [{volumes}]}}\n---\n\
+         apiVersion: v1\nkind: Service\nmetadata: {{name: p}}\nspec: {{selector: {{app: p}}, ports: [{{port: 443}}]}}\n---\n\
+         apiVersion: admissionregistration.k8s.io/v1\nkind: ValidatingWebhookConfiguration\nmetadata: {{name: p}}\n\
+         webhooks: [{{name: p.test, clientConfig: {{service: {{name: p, namespace: shop}}}}}}]\n"
+    );
+    let output = Shell::new().succeeds(&[&SEEDED[..], &["-n", "shop"]].concat(), source);
+    assert!(output.contains("secretName: s12-certwire") && output.matches("kind: Secret").count() == 1);
 }
 
 #[test]
