@@ -23,6 +23,7 @@ Examples:
 #[derive(Args)]
 #[group(skip)]
 #[command(after_help = EXAMPLES, group = ArgGroup::new("wanted").required(true))]
+#[command(override_usage = "certwire export [OPTIONS] --out <DIR> <--secret|--client|--webhook> <NAME> [FILES]...")]
 pub struct Arguments {
     /// Write each entry of this Secret
     #[arg(long, value_name = "[NS/]NAME", group = "wanted")]

@@ -11,7 +11,7 @@ use same_file::Handle;
 use super::output::{self, Failure};
 use super::settings::parse_seeds;
 use crate::finding::Code;
-use crate::hosts::input::Input;
+use crate::hosts::input::{self, Input};
 use crate::pki::{self, RotationStep, Seed};
 
 #[derive(Subcommand)]
@@ -83,7 +83,7 @@ fn lock(path: &Path) -> Result<Handle, Failure> {
     let name = path.display();
     // NFS locks only what is open for writing, and elsewhere a seed file may well be read-only.
     let file = File::options().read(true).write(path.is_file()).open(path).or_else(|_| File::open(path));
-    let file = file.and_then(Handle::from_file).with_context(|| format!("cannot read {name}"))?;
+    let file = file.and_then(Handle::from_file).map_err(|error| input::unreadable(&name.to_string(), &error))?;
     match file.as_file().try_lock() {
         Err(TryLockError::Error(error)) => {
             Err(anyhow::Error::from(error).context(format!("cannot lock {name}")).into())

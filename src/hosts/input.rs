@@ -141,6 +141,6 @@ impl Input {
     }
 }
 
-fn unreadable(name: &str, error: &dyn std::error::Error) -> Box<crate::Finding> {
+pub fn unreadable(name: &str, error: &dyn std::error::Error) -> Box<crate::Finding> {
     Box::new(Code::BadCall.says(format!("cannot read {name}: {error}")).fix("check the path and its permissions"))
 }

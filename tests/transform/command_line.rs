@@ -283,7 +283,7 @@ fn thousands_of_mounts_and_flags_hide_no_serving_secret() {
          webhooks: [{{name: p.test, clientConfig: {{service: {{name: p, namespace: shop}}}}}}]\n"
     );
     let output = Shell::new().succeeds(&[&SEEDED[..], &["-n", "shop"]].concat(), source);
-    assert!(output.contains("secretName: s12-certwire") && output.matches("kind: Secret").count() == 1);
+    assert!(output.matches("s12-certwire").count() == 2 && output.matches("kind: Secret").count() == 1);
 }
 
 #[test]
