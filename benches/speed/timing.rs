@@ -86,6 +86,7 @@ impl Bench {
             .env("CERTWIRE_SEED_FILE", folder.join("seed"))
             .env("HELM_PLUGINS", folder.join("plugins"))
             .envs(["ARGOCD_APP_NAME", "ARGOCD_APP_PROJECT_NAME", "ARGOCD_APP_NAMESPACE"].map(|name| (name, "shop")))
+            .env("KUBE_VERSION", "1.34.0")
             .stdin(stdin)
             .stdout(stdout)
             .output()?;

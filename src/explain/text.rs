@@ -8,7 +8,7 @@ use textwrap::WordSplitter;
 use super::certificates::Certificate;
 use super::routes::{Backend, Route};
 use super::{Explanation, Live};
-use crate::finding::{Finding, Severity, printable};
+use crate::finding::{Finding, Repeated, Severity, grouped, printable};
 use crate::plan::MoveStep;
 
 const WIDTH: usize = 80;
@@ -58,12 +58,14 @@ impl Explanation {
         self.routes.iter().for_each(|route| self.write_route(&mut page, route));
         self.write_other_certificates(&mut page);
         self.write_names(&mut page);
-        for (index, note) in findings.iter().filter(|finding| finding.severity == Severity::Info).enumerate() {
+        let notes = grouped(findings.iter().filter(|finding| finding.severity == Severity::Info));
+        for (index, Repeated { finding: note, places }) in notes.into_iter().enumerate() {
             if index == 0 {
                 page.heading("Notes");
             }
-            let unnamed = note.place.object.iter().map(ToString::to_string).find(|name| !note.message.contains(name));
-            page.item(&format!("{}{}", unnamed.map(|name| name + ": ").unwrap_or_default(), note.message));
+            let objects = places.iter().flat_map(|place| &place.object).map(ToString::to_string);
+            let unnamed = list(objects.filter(|name| !note.message.contains(name)).collect::<BTreeSet<_>>());
+            page.item(&format!("{unnamed}{}{}", if unnamed.is_empty() { "" } else { ": " }, note.message));
             note.fix.iter().for_each(|fix| page.wrap("      help: ", "            ", &fix.replace('\n', " ")));
         }
         self.live.iter().for_each(|live| write_live(&mut page, live));

@@ -1,5 +1,7 @@
 //! Which certificate a backend serves, when it has several.
 
+use std::collections::HashMap;
+
 use super::{Injection, Mounted, Pair, Purpose, Survey};
 use crate::kube::{Backend, Kind, Object, Ref, Route};
 use crate::pki::{self, AltName, Certificate, Usage};
@@ -59,9 +61,12 @@ impl<'a> Survey<'a> {
         secrets.sort_unstable();
         secrets.dedup();
 
+        let mut mounts: HashMap<_, Vec<_>> = HashMap::new();
+        mounted.iter().for_each(|one| mounts.entry(&one.secret).or_default().push(one));
+
         let mut ranked = Vec::new();
         for secret in secrets.into_iter().rev() {
-            let mount = Mounted::likeliest(&mounted, secret);
+            let mount = Mounted::likeliest(mounts.remove(secret).unwrap_or_default(), secret);
             let mut found: Vec<_> = offers(secret).into_iter().map(|offer| offer.map(Some)).collect();
             if found.is_empty() && mount.is_some_and(Mounted::looks_like_tls) {
                 found.push(self.promised(route, secret).of(None));

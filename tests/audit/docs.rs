@@ -24,7 +24,7 @@ fn every_code_is_documented_with_its_severity() {
 #[test]
 fn the_help_shows_the_documented_dump() {
     let line = FINDINGS.lines().find(|line| line.starts_with("kubectl get")).unwrap();
-    assert!(certwire(&["check", "--help"], "").stdout.contains(line));
+    assert!(certwire(&["check", "--help"], "").stdout.replace("\\\n", "").contains(line));
 }
 
 #[test]

@@ -167,7 +167,9 @@ fn one_off_draws_a_seed_only_for_what_needs_one() {
 fn without_a_seed_a_secret_that_was_touched_or_is_due_is_refused() {
     let shell = Shell::new();
     let output = shell.succeeds(&SEEDED, WEBHOOK);
-    let touched = output.replace("\ndata:\n", "\ndata:\n  note: eA==\n");
+    let with_a_note = output.replace("\ndata:\n", "\ndata:\n  note: eA==\n");
+    assert_eq!(shell.succeeds(&["--now", NOW], &with_a_note), with_a_note);
+    let touched = output.replace("\n  tls.crt: ", "\n  other.crt: ");
     assert!(shell.fails(&["--now", NOW], touched).contains("has changed since it was issued"));
     assert!(shell.fails(&["--now", "2035-01-01T00:00:00Z"], &output).contains("is due for renewal"));
     assert!(shell.fails(&["--now", NOW, "--cluster", "other"], &output).contains("another generation or cluster"));
@@ -289,7 +291,7 @@ fn thousands_of_mounts_and_flags_hide_no_serving_secret() {
 #[test]
 fn export_writes_the_same_keys_as_the_transform() {
     let shell = Shell::new();
-    shell.write("config", config("{clients: [{name: tester, secret: tester-tls, server: guard}]}"));
+    shell.write("config", config("{instance: a, clients: [{name: tester, secret: tester-tls, server: guard}]}"));
     let arguments = [&SEEDED[..], &["-c", "config"]].concat();
     let output = described(&shell.succeeds(&arguments, WEBHOOK));
     for wanted in [["--client", "tester"], ["--secret", "shop/guard-certwire"]] {
