@@ -1,12 +1,11 @@
 //! The same pipeline, ending in files instead of manifests.
 
-use std::collections::BTreeMap;
-
 use crate::apply::{self, Rendered};
 use crate::config::{EntryName, Reference};
+use crate::context::{Context, Envelope};
 use crate::finding::{Code, Result};
 use crate::kube::{Kind, Store};
-use crate::plan::{Content, Context, Envelope, Export, Plan};
+use crate::plan::{Export, Files, Plan};
 use crate::yaml::Stream;
 use crate::{Options, Outcome};
 
@@ -22,14 +21,14 @@ pub fn files(inputs: &[Stream], options: &Options, wanted: Wanted) -> Outcome<Ve
     crate::with_plan(Envelope::Stream, inputs, options, |cx, plan, findings| {
         findings.stop_at_errors()?;
         let source = find(cx, plan, wanted)?;
-        let contents: Vec<_> = if let Source::Planned(files) = source { files.values().collect() } else { Vec::new() };
-        let issued = apply::issue(cx, plan, &options.seeding, &contents)?;
+        let contents: Vec<_> = if let Found::Planned(files) = source { files.values().collect() } else { Vec::new() };
+        let issued = apply::issue(cx, plan, &options.seeding, &contents, findings)?;
         let rendered = Rendered::new(plan, &issued);
         let files: Vec<_> = match &source {
-            Source::Planned(files) => {
+            Found::Planned(files) => {
                 files.iter().map(|(name, content)| (name.as_str(), rendered.bytes(content))).collect()
             }
-            Source::Secret(store) => {
+            Found::Secret(store) => {
                 rendered.entries(cx, plan, store).into_iter().map(|(name, entry)| (name, entry.bytes.into())).collect()
             }
         };
@@ -45,12 +44,12 @@ pub fn files(inputs: &[Stream], options: &Options, wanted: Wanted) -> Outcome<Ve
     })
 }
 
-enum Source<'p> {
+enum Found<'p> {
     Secret(Store),
-    Planned(&'p BTreeMap<String, Content>),
+    Planned(&'p Files),
 }
 
-fn find<'p>(cx: &Context, plan: &'p Plan, wanted: Wanted) -> Result<Source<'p>> {
+fn find<'p>(cx: &Context, plan: &'p Plan, wanted: Wanted) -> Result<Found<'p>> {
     let (export, typed) = match wanted {
         Wanted::Client(name) => (Export::Client(name.into()), name.to_owned()),
         Wanted::Webhook(service) => {
@@ -58,18 +57,18 @@ fn find<'p>(cx: &Context, plan: &'p Plan, wanted: Wanted) -> Result<Source<'p>> 
         }
         Wanted::Secret(secret) => {
             let store = Store::secret(&secret.resolve(cx.namespace()));
-            let planned = plan.stores.keys().filter(|store| store.is_secret()).map(|store| store.name.clone());
+            let planned = plan.stores.names().filter(|store| store.is_secret()).map(|store| store.name.clone());
             let mut secrets = cx.survey.objects.of(Kind::Secret).map(|secret| secret.reference()).chain(planned);
             if secrets.clone().any(|known| known == store.name) {
-                return Ok(Source::Secret(store));
+                return Ok(Found::Secret(store));
             }
             let finding = Code::BadCall.says(format!("{store} is neither in the manifests nor made by certwire"));
             return finding.suggest(&store.name.to_string(), secrets.by_ref().map(|name| name.to_string())).fail();
         }
     };
-    plan.exports.get(&export).map(Source::Planned).ok_or_else(|| {
+    plan.configured.files(&export).map(Found::Planned).ok_or_else(|| {
         let list = if matches!(export, Export::Client(_)) { "clients" } else { "apiServerWebhooks" };
-        let candidates = plan.exports.keys().filter_map(|known| match (known, &export) {
+        let candidates = plan.configured.exports().filter_map(|known| match (known, &export) {
             (Export::Client(name), Export::Client(_)) => Some(name.clone()),
             (Export::Webhook(service), Export::Webhook(_)) => Some(service.to_string()),
             _ => None,

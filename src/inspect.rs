@@ -2,15 +2,15 @@
 
 use jiff::SignedDuration;
 
+use crate::context::Envelope;
 use crate::kube::Kind;
-use crate::plan::Envelope;
-use crate::run::{self, Findings};
+use crate::run;
 use crate::survey::Survey;
 use crate::{Options, Outcome, Stream, checks};
 
 /// Audits manifests or a dump.
 pub fn check(inputs: &[Stream], options: &Options, expires_within: Option<SignedDuration>) -> Outcome<()> {
-    Findings::of(options, |findings| {
+    Outcome::of(options, |findings| {
         let survey = Survey::new(run::read(inputs)?, options.config.namespace());
         // With the wrong namespace, every link from an endpoint would look broken.
         if !survey.routes.is_empty() && survey.objects.of(Kind::Service).any(|service| service.namespace.is_empty()) {

@@ -1,65 +1,73 @@
 //! Finishes the TLS of rendered Kubernetes manifests: CAs, certificates, volumes, caBundles and RBAC names.
 //!
+//! certwire is a command-line program. This library's API is unstable: any release may change it.
+//!
 //! ```
 //! # let manifests = include_str!("../examples/webhook/manifests.yaml");
-//! use certwire::{Options, Seeding};
-//!
-//! let options = Options { seeding: Seeding::OneOff, ..Options::at(jiff::Timestamp::now()) };
+//! let mut options = certwire::Options::at(jiff::Timestamp::now());
+//! options.config.one_off = true;
 //! let outcome = certwire::transform(&certwire::parse(manifests, None)?, &options);
 //! assert!(outcome.output.is_some_and(|output| output.to_string().contains("caBundle")));
 //! # Ok::<(), Box<certwire::Finding>>(())
 //! ```
 
 // In the order in which data flows: a module imports only from those above it.
-mod finding;
-
 #[doc(hidden)]
 pub mod pki;
+mod vocabulary;
 #[doc(hidden)]
 pub mod yaml;
+
+mod finding;
 
 mod kube;
 
 mod survey;
 
 mod config;
+mod sight;
 
 mod plan;
 
-mod rbac;
-mod sources;
+mod context;
 
+mod policy;
+
+mod handover;
+mod rbac;
+mod restart;
+mod sources;
 mod wire;
 
 mod apply;
-
 mod checks;
-
 mod explain;
+
+mod run;
+
 mod export;
 mod inspect;
-mod run;
+
+mod hosts;
 
 #[doc(hidden)]
 pub mod cli;
-mod hosts;
 
 pub use apply::Seeding;
 pub use config::{Config, Feature};
+use context::{Context, Envelope};
 pub use explain::Explanation;
-pub use finding::{Code, Finding, Severity};
+pub use finding::{Code, Finding, Reason, ReasonId, Severity};
+use finding::{Findings, Result};
+use kube::Object;
 pub use kube::parse;
 pub use pki::Seeds;
-pub use plan::{Host, Presence};
+use plan::Plan;
 pub use run::{Options, Outcome};
-pub use yaml::Stream;
-
-use finding::Result;
-use kube::Object;
-use plan::{Context, Envelope, Plan};
-use run::Findings;
+pub use sight::{Presence, Sight};
 use survey::Survey;
 use yaml::Edits;
+pub use yaml::Stream;
 
 /// Transforms a stream of manifests. There is no output if any finding is an error.
 pub fn transform<'t>(input: &Stream<'t>, options: &Options) -> Outcome<Stream<'t>> {
@@ -75,7 +83,7 @@ fn transform_in<'t: 'a, 'a>(
 ) -> Outcome<Stream<'t>> {
     with_plan(envelope, std::slice::from_ref(input), options, |cx, plan, findings| {
         findings.stop_at_errors()?;
-        let issued = apply::issue(cx, plan, &options.seeding, &[])?;
+        let issued = apply::issue(cx, plan, &options.seeding, &[], findings)?;
         let mut edits = apply::edits(cx, plan, &apply::Rendered::new(plan, &issued));
         answer(findings.list(), &mut edits);
         let output = input.edited(&edits)?;
@@ -92,17 +100,18 @@ fn with_plan<'a, T>(
     finish: impl FnOnce(&Context<'_, 'a>, &Plan<'a>, &mut Findings) -> Result<T>,
 ) -> Outcome<T> {
     let mut explanation = None;
-    let outcome = Findings::of(options, |findings| {
+    let outcome = Outcome::of(options, |findings| {
         let survey = Survey::new(run::read(inputs)?, options.config.namespace());
-        let live = options.live.as_ref().map(run::read_live).transpose()?;
-        let live = live.map(|objects| Survey::new(objects, Some(survey.objects.default_namespace())));
-        let again = options.again.as_ref().map(|again| run::read_again(again, &survey)).transpose()?;
+        let (live, again) = (options.sight.survey_cluster(&survey)?, options.sight.survey_second_render(&survey)?);
         let cx = options.context(envelope, &survey, live.as_ref(), again.as_ref())?;
 
         let mut plan = Plan::default();
         sources::add(&cx, &mut plan)?;
-        wire::complete(&cx, &mut plan);
+        wire::connect(&cx, &mut plan);
+        handover::take_next_step(&cx, &mut plan);
+        restart::add(&cx, &mut plan);
         rbac::add(&cx, &mut plan)?;
+        findings.extend(policy::refuse_keys_on_disk(&cx, &plan));
         findings.extend(plan.findings.drain(..));
         explanation = options.explains.then(|| Explanation::of(&cx, &plan));
         finish(&cx, &plan, findings)
@@ -114,10 +123,10 @@ fn with_plan<'a, T>(
 fn verify(cx: &Context, plan: &Plan, output: &Stream) -> Result<Vec<Finding>> {
     let mut objects = kube::read(output.roots())?;
     objects.retain(|object| !object.is_marked(Object::REPLACED));
-    let wired = plan.wirings.iter().map(|wiring| (&cx.survey.routes[wiring.route], &wiring.secret));
+    let wired = plan.endpoints.wirings().map(|wiring| (&cx.survey.routes[wiring.route], &wiring.secret));
     let scope = checks::Wired {
         routes: wired.collect(),
-        stores: plan.stores.keys().collect(),
+        stores: plan.stores.names().collect(),
         skips: &|object| cx.skips(object),
     };
     Ok(checks::verify(&Survey::new(objects, Some(cx.namespace())), &scope, cx.now))

@@ -6,11 +6,12 @@ use jiff::Timestamp;
 
 use crate::apply::Seeding;
 use crate::config::Config;
+use crate::context::{Context, Envelope};
 use crate::explain::Explanation;
-use crate::finding::{Code, Finding, Result, Severity};
+use crate::finding::{Code, Finding, Findings, Result};
 use crate::kube::{self, Object};
 use crate::pki::{Install, Seed};
-use crate::plan::{Context, Envelope, Host};
+use crate::sight::Sight;
 use crate::survey::{SecondRender, Survey};
 use crate::yaml::Stream;
 
@@ -20,12 +21,10 @@ pub struct Options<'t> {
     pub config: Config,
     /// Where keys come from.
     pub seeding: Seeding,
-    /// A dump of the running install, for moving it to certwire.
-    pub live: Option<Stream<'t>>,
-    /// A second render of the same source, which shows what is random.
-    pub again: Option<Stream<'t>>,
-    /// What the host knows.
-    pub host: Host,
+    /// The Argo CD project and application, which enter every key.
+    pub application: Option<(String, String)>,
+    /// What the host knows beyond the manifests.
+    pub sight: Sight<'t>,
     /// The time, which matters only for renewal and for telling fresh Helm certificates from old ones.
     pub now: Timestamp,
     /// Whether the outcome is to have an explanation.
@@ -42,15 +41,14 @@ pub struct Outcome<T> {
     pub explanation: Option<Explanation>,
 }
 
-impl Options<'_> {
+impl<'t> Options<'t> {
     /// The default configuration, and no seed.
     pub fn at(now: Timestamp) -> Self {
         Self {
             config: Config::default(),
             seeding: Seeding::None,
-            live: None,
-            again: None,
-            host: Host::default(),
+            application: None,
+            sight: Sight::default(),
             now,
             explains: false,
         }
@@ -62,20 +60,23 @@ impl Options<'_> {
         survey: &'s Survey<'a>,
         live: Option<&'s Survey<'a>>,
         again: Option<&'s SecondRender<'a>>,
-    ) -> Result<Context<'s, 'a>> {
+    ) -> Result<Context<'s, 'a>>
+    where
+        't: 'a,
+    {
         let install = Install {
             namespace: survey.objects.default_namespace().into(),
             instance: self.config.instance.clone().filter(|instance| !instance.is_empty()),
-            application: self.host.application.clone(),
+            application: self.application.clone(),
             cluster: self.config.cluster.clone(),
         };
         let seeds = match &self.seeding {
             Seeding::Seeds(seeds) => seeds.all().map(Seed::fingerprint).collect(),
-            Seeding::OneOff | Seeding::None => Vec::new(),
+            Seeding::None => Vec::new(),
         };
-        let (config, host, now) = (&self.config, &self.host, self.now);
+        let (config, sight, now) = (&self.config, &self.sight, self.now);
         let mut cx =
-            Context { survey, live, again, config, host, envelope, install, seeds, now, skipped: HashSet::new() };
+            Context { survey, sight, live, again, config, envelope, install, seeds, now, skipped: HashSet::new() };
         cx.read_skips()?;
         Ok(cx)
     }
@@ -91,66 +92,19 @@ pub fn read<'a>(inputs: &'a [Stream]) -> Result<Vec<Object<'a>>> {
     Ok(objects)
 }
 
-/// A dump may be an empty list. No text at all means that the command which made it failed.
-pub fn read_live<'a>(dump: &'a Stream) -> Result<Vec<Object<'a>>> {
-    if dump.roots().next().is_none() {
-        return Code::BadCall.says("the `--live` dump is empty").fix("check that `kubectl get` succeeded").fail();
-    }
-    kube::read(dump.roots())
-}
-
-/// A render of something else would make every value look random.
-pub fn read_again<'a>(again: &'a Stream, first: &Survey<'a>) -> Result<SecondRender<'a>> {
-    let again = SecondRender::new(kube::read(again.roots())?, first.objects.default_namespace());
-    // A few names may be random, as those of hook Jobs often are.
-    let (shared, unmatched): (Vec<_>, Vec<_>) = first.objects.iter().partition(|object| again.has(object));
-    match unmatched.first().filter(|_| unmatched.len() > shared.len()) {
-        Some(object) => Code::BadCall
-            .says(format!("the `--again` file is no second render of this input: it lacks {object}, and more"))
-            .fix("run the command that made the input once more, and pass what it prints")
-            .fail(),
-        None => Ok(again),
-    }
-}
-
-/// The findings of a run so far.
-pub struct Findings<'o> {
-    list: Vec<Finding>,
-    allowed: &'o [Code],
-}
-
-impl<'o> Findings<'o> {
-    /// Runs `work`, and keeps its output only if no error that counts was found.
-    pub fn of<T>(options: &'o Options, work: impl FnOnce(&mut Self) -> Result<T>) -> Outcome<T> {
-        let mut findings = Self { list: Vec::new(), allowed: &options.config.allow };
-        let output = work(&mut findings);
-        let mut findings = findings.list;
-        let output = output.map_err(|fatal| findings.push(*fatal)).ok();
-        let mut seen = HashSet::new();
-        findings.retain(|finding| seen.insert(finding.clone()));
-        findings.sort_by_key(|finding| finding.severity);
-        Outcome { output: output.filter(|_| !findings.iter().any(Finding::is_error)), findings, explanation: None }
-    }
-
-    /// An error whose code is allowed becomes a warning.
-    pub fn extend(&mut self, findings: impl IntoIterator<Item = Finding>) {
-        let is_allowed = |finding: &Finding| finding.is_error() && self.allowed.contains(&finding.code);
-        let softened = findings
-            .into_iter()
-            .map(|finding| if is_allowed(&finding) { finding.severity(Severity::Warning) } else { finding });
-        self.list.extend(softened.collect::<Vec<_>>());
-    }
-
-    pub fn list(&self) -> &[Finding] {
-        &self.list
-    }
-
-    pub fn stop_at_errors(&self) -> Result<()> {
-        self.list.iter().find(|finding| finding.is_error()).map_or(Ok(()), |error| error.clone().fail())
-    }
-}
-
 impl<T> Outcome<T> {
+    /// Runs `work`, and keeps its output only if no error that counts was found.
+    pub(crate) fn of(options: &Options, work: impl FnOnce(&mut Findings) -> Result<T>) -> Self {
+        let mut findings = Findings::allowing(&options.config.allow);
+        findings.extend(options.sight.findings.iter().cloned());
+        let (output, fatal) = match work(&mut findings) {
+            Ok(output) => (Some(output), None),
+            Err(fatal) => (None, Some(*fatal)),
+        };
+        let findings = findings.finish(fatal);
+        Self { output: output.filter(|_| !findings.iter().any(Finding::is_error)), findings, explanation: None }
+    }
+
     /// What `--report` writes. A run that failed before it had a plan has only findings.
     pub fn report(&self) -> String {
         self.explanation.as_ref().unwrap_or(&Explanation::default()).json(&self.findings)

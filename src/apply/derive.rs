@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use rayon::prelude::*;
 
 use super::{Issuances, Issued};
+use crate::context::Context;
 use crate::finding::{Code, Result};
 use crate::pki::{
     self, Algorithm, Certificate, Distrust, Identity, KeyRequest, PrivateKey, Request, Seeds, Signer, Usage,
 };
-use crate::plan::{Context, Issuance, Issuer, Plan};
+use crate::plan::{Issuance, Issuer, Plan};
 
 /// Fewer certificates than this are not worth a thread.
 const SMALLEST_BATCH: usize = 8;
@@ -26,9 +27,11 @@ type Signed<'p> = BTreeMap<Identity, Vec<(Version<'p>, Certificate)>>;
 
 pub fn all(cx: &Context, plan: &Plan, seeds: &Seeds, needed: &BTreeSet<Identity>) -> Result<Issuances> {
     let mut requests = Vec::new();
-    for (&identity, issuance) in needed.iter().filter_map(|identity| plan.certificates.get_key_value(identity)) {
+    for (&identity, issuance) in
+        needed.iter().filter_map(|identity| Some((identity, plan.certificates.get(*identity)?)))
+    {
         let algorithm = cx.algorithm(identity, issuance);
-        let generations = plan.generations(cx, identity);
+        let generations = cx.generations(plan, identity);
         let versions = seeds.all().flat_map(|seed| {
             generations.iter().map(move |&generation| KeyRequest { seed, identity, generation, algorithm })
         });
@@ -39,7 +42,7 @@ pub fn all(cx: &Context, plan: &Plan, seeds: &Seeds, needed: &BTreeSet<Identity>
 
     let mut levels: BTreeMap<usize, Vec<Version>> = BTreeMap::new();
     for (request, key) in requests.into_iter().zip(keys) {
-        levels.entry(plan.lineage(request.identity).count()).or_default().push(Version { request, key });
+        levels.entry(plan.certificates.lineage(request.identity).count()).or_default().push(Version { request, key });
     }
     let mut signed = Signed::new();
     for level in levels.into_values() {
@@ -67,7 +70,7 @@ fn limit_rsa_work(plan: &Plan, requests: &[KeyRequest]) -> Result<()> {
         return Ok(());
     }
     let costliest = requests.iter().max_by_key(|request| rsa_work(request.algorithm));
-    let place = costliest.and_then(|request| plan.certificates.get(&request.identity)).map(|it| it.place.clone());
+    let place = costliest.and_then(|request| plan.certificates.get(request.identity)).map(|it| it.place.clone());
     let message =
         format!("these RSA keys take as long to make as {work} of 2048 bits, and the limit is {MOST_RSA_WORK}");
     let fix = "ask for smaller keys, set `keyAlgorithm: ecdsa-p256`, or split the manifests into several installs";
@@ -90,9 +93,9 @@ fn sign(cx: &Context, plan: &Plan, version: &Version, signed: &Signed) -> Result
     let unsigned = || {
         Box::new(Code::Conflict.says("a certificate's chain of issuers has no end").fix("root it in a self-signed CA"))
     };
-    let issuance = plan.certificates.get(&identity).ok_or_else(unsigned)?;
+    let issuance = plan.certificates.get(identity).ok_or_else(unsigned)?;
     let is_ca = issuance.profile.is_ca;
-    let validity = plan.validity(cx, identity);
+    let validity = cx.validity(plan, identity);
     let signer = match &issuance.issuer {
         Issuer::Itself => None,
         Issuer::Supplied(ca) => Some(Signer { certificate: &ca.certificate, key: &ca.key }),

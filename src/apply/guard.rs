@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::finding::{Code, Result};
+use crate::context::Context;
+use crate::finding::{Code, Finding, Result};
 use crate::pki::{Certificate, Identity, Mark, Role, Seeds};
-use crate::plan::{Context, Plan};
+use crate::plan::Plan;
 use crate::survey::Survey;
 
 const FIX: &str = "use the seed file and the flags that the install was made with.\n\
@@ -21,10 +22,10 @@ pub fn against_an_unpinned_seed(cx: &Context, seeds: &Seeds) -> Result<()> {
     Code::SeedChanged.says(message).at(cx.config.place("seedFingerprint")).fix(fix).fail()
 }
 
-pub fn against_another_seed(cx: &Context, plan: &Plan, seeds: &Seeds, needed: &BTreeSet<Identity>) -> Result<()> {
+pub fn against_another_seed(cx: &Context, plan: &Plan, seeds: &Seeds, needed: &BTreeSet<Identity>) -> Option<Finding> {
     let signer = seeds.signer().fingerprint();
     let fault = |mark: &Mark| {
-        let is_newer = plan.generations(cx, mark.identity).iter().all(|listed| *listed < mark.generation);
+        let is_newer = cx.generations(plan, mark.identity).iter().all(|listed| *listed < mark.generation);
         if !mark.is_from(&cx.install) {
             Some("was made with another `--namespace`, `--instance` or `--argocd-app`".into())
         } else if !seeds.has(mark.seed) {
@@ -44,22 +45,25 @@ pub fn against_another_seed(cx: &Context, plan: &Plan, seeds: &Seeds, needed: &B
         };
         // A CA may stand beside an older one of its own name, so one good version is enough.
         let mut faults = BTreeMap::new();
-        for value in &survey.material.values {
+        for value in &survey.inventory.values {
             for mark in value.certificates.iter().filter_map(Certificate::mark).filter(is_meant) {
                 let found = fault(&mark).map(|fault| (fault, mark, value));
                 let is_good = found.is_none();
-                faults.entry((plan.is_ca(mark.identity), mark.identity)).or_insert(found).take_if(|_| is_good);
+                faults
+                    .entry((plan.certificates.is_ca(mark.identity), mark.identity))
+                    .or_insert(found)
+                    .take_if(|_| is_good);
             }
         }
         if let Some((fault, mark, value)) = faults.into_values().flatten().next() {
             let skips_a_step = !seeds.has(mark.seed) && marks(survey).any(|ca| is_meant(&ca) && ca.seed == signer);
             let finding = Code::SeedChanged.says(format!("the certificate in {} {fault}", value.object));
-            return finding.at(value.place()).fix(if skips_a_step { FIX_ROTATION } else { FIX }).fail();
+            return Some(finding.at(value.place()).fix(if skips_a_step { FIX_ROTATION } else { FIX }));
         }
     }
-    Ok(())
+    None
 }
 
 fn marks(survey: &Survey) -> impl Iterator<Item = Mark> {
-    survey.material.values.iter().flat_map(|value| &value.certificates).filter_map(Certificate::mark)
+    survey.inventory.values.iter().flat_map(|value| &value.certificates).filter_map(Certificate::mark)
 }

@@ -6,9 +6,10 @@ use sha2::{Digest, Sha256};
 
 use super::Rendered;
 use super::render::FinalEntry;
+use crate::context::Context;
 use crate::kube::Store;
 use crate::pki::{KeyEncoding, Role};
-use crate::plan::{Context, Plan, Restart};
+use crate::plan::{Plan, Restart};
 use crate::survey::Item;
 
 #[derive(Default)]
@@ -21,7 +22,7 @@ impl Hash {
     }
 
     /// Only what is public about an entry: its certificates, and the public halves of its keys.
-    fn add_material(&mut self, name: &str, entry: &FinalEntry) {
+    fn add_public_parts(&mut self, name: &str, entry: &FinalEntry) {
         for item in &entry.items {
             self.add(name);
             match item {
@@ -40,8 +41,10 @@ impl Hash {
     fn add_settings(&mut self, cx: &Context, plan: &Plan, store: &Store) {
         self.add(cx.install.cluster.as_deref().unwrap_or_default());
         let identities = plan.stores.get(store).map(|planned| planned.identities()).unwrap_or_default();
-        for (identity, issuance) in identities.iter().filter_map(|identity| plan.certificates.get_key_value(identity)) {
-            let generations = plan.generations(cx, *identity).iter();
+        for (identity, issuance) in
+            identities.iter().filter_map(|identity| Some((identity, plan.certificates.get(*identity)?)))
+        {
+            let generations = cx.generations(plan, *identity).iter();
             self.add(generations.flat_map(|generation| generation.0.to_be_bytes()).collect::<Vec<_>>());
             self.add(cx.algorithm(*identity, issuance).to_string());
             if !issuance.profile.is_ca {
@@ -58,7 +61,7 @@ impl Hash {
 /// Over the certificates and keys that certwire gives a Secret, and their settings.
 pub fn of_secret(cx: &Context, plan: &Plan, rendered: &Rendered, store: &Store) -> String {
     let mut hash = Hash::default();
-    rendered.own_entries(cx, plan, store).iter().for_each(|(name, entry)| hash.add_material(name, entry));
+    rendered.own_entries(cx, plan, store).iter().for_each(|(name, entry)| hash.add_public_parts(name, entry));
     hash.add_settings(cx, plan, store);
     hash.finish()
 }
@@ -69,19 +72,19 @@ pub fn of_whole_secret(cx: &Context, plan: &Plan, rendered: &Rendered, store: &S
     let entries = rendered.entries(cx, plan, store);
     let has_key = entries.values().flat_map(|entry| &entry.items).any(|item| item.key().is_some());
     for (name, entry) in &entries {
-        if has_key { hash.add_bytes(name, entry) } else { hash.add_material(name, entry) }
+        if has_key { hash.add_bytes(name, entry) } else { hash.add_public_parts(name, entry) }
     }
     hash.add_settings(cx, plan, store);
     hash.finish()
 }
 
 /// Over the certificates that a workload's pods get from certwire; `None` if they read none of them.
-pub fn of_material(cx: &Context, plan: &Plan, rendered: &Rendered, restart: &Restart) -> Option<String> {
+pub fn of_own_entries(cx: &Context, plan: &Plan, rendered: &Rendered, restart: &Restart) -> Option<String> {
     let mut hash = None;
-    for store in restart.uses.keys().filter(|store| plan.stores.contains_key(store)) {
+    for store in restart.uses.keys().filter(|store| plan.stores.contains(store)) {
         for (name, entry) in rendered.own_entries(cx, plan, store) {
             if !entry.items.is_empty() && restart.uses_entry(store, name) {
-                hash.get_or_insert_with(Hash::default).add_material(name, &entry);
+                hash.get_or_insert_with(Hash::default).add_public_parts(name, &entry);
             }
         }
     }
@@ -91,15 +94,15 @@ pub fn of_material(cx: &Context, plan: &Plan, rendered: &Rendered, restart: &Res
 /// Over every Secret and ConfigMap, since a pod may read any of them through the API. Random entries are left out.
 /// `None` if there is no key to keep the passwords among them private.
 pub fn of_all_stores<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, rendered: &Rendered) -> Option<String> {
-    let mut written = plan.certificates.keys().filter(|identity| identity.role() == Role::Written);
+    let mut written = plan.certificates.identities().filter(|identity| identity.role() == Role::Written);
     let mut hash = Hash::default();
-    hash.add(written.find_map(|identity| rendered.key(*identity))?.to_der(KeyEncoding::Pkcs8));
-    let staying = cx.survey.objects.iter().filter(|object| !plan.removes(object));
+    hash.add(written.find_map(|identity| rendered.key(identity))?.to_der(KeyEncoding::Pkcs8));
+    let staying = cx.survey.objects.iter().filter(|object| !plan.objects.removes(object));
     let stores: BTreeSet<_> =
-        staying.filter_map(|object| Store::of(&object)).chain(plan.stores.keys().cloned()).collect();
+        staying.filter_map(|object| Store::of(&object)).chain(plan.stores.names().cloned()).collect();
     for store in &stores {
         for (name, entry) in rendered.entries(cx, plan, store) {
-            if !plan.random_entries.contains(&(store.clone(), name.into())) {
+            if !plan.pods.is_random(store, name) {
                 hash.add(store.to_string());
                 hash.add_bytes(name, &entry);
             }

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::{Issuances, Issued, Rendered, hashes};
+use crate::context::Context;
 use crate::finding::{Code, Finding};
 use crate::kube::{Kind, Object};
 use crate::pki::{Certificate, Identity, Profile, Role, Usage};
-use crate::plan::{Content, Context, Issuer, Plan};
+use crate::plan::{Content, Issuer, Plan};
 
 const ADVICE: &str = "a running install needs the seed that it was made with or, if it was made without certwire,
 `certwire helm upgrade` or `--live`. For a new install, with one seed file for each cluster:
@@ -21,7 +22,8 @@ pub fn what_is_in_order(
     exports: &[&Content],
 ) -> (Issuances, Option<Finding>) {
     let mut found: HashMap<Identity, Vec<Certificate>> = HashMap::new();
-    for certificate in cx.survey.material.values.iter().flat_map(|value| &value.certificates).filter(|c| cx.is_own(c)) {
+    for certificate in cx.survey.inventory.values.iter().flat_map(|value| &value.certificates).filter(|c| cx.is_own(c))
+    {
         let Some(versions) = certificate.mark().map(|mark| found.entry(mark.identity).or_default()) else { continue };
         if !versions.contains(certificate) {
             versions.push(certificate.clone());
@@ -33,7 +35,7 @@ pub fn what_is_in_order(
     let mut faults = BTreeMap::new();
     for &identity in needed {
         let certificates = found.remove(&identity).unwrap_or_default();
-        let key = certificates.first().and_then(|first| cx.survey.material.private_key(first.public_key())).cloned();
+        let key = certificates.first().and_then(|first| cx.survey.inventory.private_key(first.public_key())).cloned();
         let lacks_key = key.is_none() && (identity.role() == Role::Written || exported.contains(&identity));
         // A hidden CA that is written nowhere matters only through its leaves.
         if identity.role() != Role::Hidden || held.contains(&identity) {
@@ -59,9 +61,9 @@ pub fn what_is_in_order(
         }
     }
 
-    let broken: HashSet<_> = faults.keys().map(|identity| plan.family(*identity)).collect();
-    kept.retain(|identity, _| !broken.contains(&plan.family(*identity)));
-    let first = faults.iter().filter_map(|(identity, fault)| Some((plan.certificates.get(identity)?, fault)));
+    let broken: HashSet<_> = faults.keys().map(|identity| plan.certificates.root(*identity)).collect();
+    kept.retain(|identity, _| !broken.contains(&plan.certificates.root(*identity)));
+    let first = faults.iter().filter_map(|(identity, fault)| Some((plan.certificates.get(*identity)?, fault)));
     let reason =
         first.min_by_key(|(issuance, _)| (issuance.profile.is_ca, issuance.place.line)).map(|(issuance, fault)| {
             Code::SeedMissing
@@ -74,11 +76,11 @@ pub fn what_is_in_order(
 
 /// Why the versions in the stream are not what the plan asks for.
 fn fault(cx: &Context, plan: &Plan, identity: Identity, versions: &[Certificate]) -> Option<&'static str> {
-    let issuance = plan.certificates.get(&identity)?;
+    let issuance = plan.certificates.get(identity)?;
     let Some((first, mark)) = versions.first().and_then(|first| Some((first, first.mark()?))) else {
         return Some("has to be issued");
     };
-    let listed = plan.generations(cx, identity);
+    let listed = cx.generations(plan, identity);
     let present: BTreeSet<_> = versions.iter().filter_map(|version| Some(version.mark()?.generation)).collect();
     let is_same_set =
         if issuance.profile.is_ca { present == listed.iter().copied().collect() } else { versions.len() == 1 };
@@ -87,7 +89,7 @@ fn fault(cx: &Context, plan: &Plan, identity: Identity, versions: &[Certificate]
         Issuer::Ours(parent) => mark.issuer == Some(*parent),
         Issuer::Supplied(ca) => first.is_signed_by(&ca.certificate),
     };
-    let ends_with_its_ca = plan.lineage(identity).any(|(_, above)| match &above.issuer {
+    let ends_with_its_ca = plan.certificates.lineage(identity).any(|(_, above)| match &above.issuer {
         Issuer::Supplied(ca) => ca.chain().any(|ca| ca.validity().not_after == first.validity().not_after),
         _ => false,
     });

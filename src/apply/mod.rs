@@ -14,9 +14,10 @@ use std::collections::{BTreeSet, HashMap};
 
 pub use render::Rendered;
 
-use crate::finding::{Code, Result};
+use crate::context::Context;
+use crate::finding::{Code, Findings, Result};
 use crate::pki::{Certificate, Identity, PrivateKey, Role, Seed, Seeds};
-use crate::plan::{Content, Context, Plan};
+use crate::plan::{Content, Plan};
 use crate::yaml::Edits;
 
 /// Where keys come from.
@@ -24,9 +25,7 @@ use crate::yaml::Edits;
 pub enum Seeding {
     /// Derive every key from these.
     Seeds(Seeds),
-    /// Keep what is in order, and draw a seed for the rest.
-    OneOff,
-    /// Keep what is in order, and fail if that is not everything.
+    /// Keep what is in order. For the rest fail or, under `one_off`, draw a seed.
     None,
 }
 
@@ -41,11 +40,20 @@ pub struct Issued {
 pub type Issuances = HashMap<Identity, Issued>;
 
 /// Makes or keeps every certificate that the manifests and `exports` hold.
-pub fn issue(cx: &Context, plan: &Plan, seeding: &Seeding, exports: &[&Content]) -> Result<Issuances> {
-    let written = plan.certificates.keys().copied().filter(|identity| identity.role() == Role::Written);
+pub fn issue(
+    cx: &Context,
+    plan: &Plan,
+    seeding: &Seeding,
+    exports: &[&Content],
+    findings: &mut Findings,
+) -> Result<Issuances> {
+    let written = plan.certificates.identities().filter(|identity| identity.role() == Role::Written);
     let held = plan.contents().chain(exports.iter().copied()).flat_map(Content::identities);
-    let mut needed: BTreeSet<_> =
-        written.chain(held).flat_map(|identity| plan.lineage(identity)).map(|(identity, _)| identity).collect();
+    let mut needed: BTreeSet<_> = written
+        .chain(held)
+        .flat_map(|identity| plan.certificates.lineage(identity))
+        .map(|(identity, _)| identity)
+        .collect();
     if !needed.is_empty() {
         cx.require_namespace()?;
     }
@@ -54,22 +62,21 @@ pub fn issue(cx: &Context, plan: &Plan, seeding: &Seeding, exports: &[&Content])
     let drawn;
     let seeds = match seeding {
         Seeding::Seeds(seeds) => seeds,
-        Seeding::OneOff | Seeding::None => {
+        Seeding::None => {
             let reason;
             (issued, reason) = keep::what_is_in_order(cx, plan, &needed, exports);
             needed.retain(|identity| !issued.contains_key(identity));
-            match (reason, seeding) {
-                (None, _) => return Ok(issued),
-                (Some(reason), Seeding::None) => return reason.fail(),
-                _ => drawn = Seeds::from(Seed::random().map_err(|error| Code::BadSeed.says(error.to_string()))?),
+            match reason {
+                None => return Ok(issued),
+                Some(reason) if !cx.config.one_off => return reason.fail(),
+                Some(_) => drawn = Seeds::from(Seed::random().map_err(|error| Code::BadSeed.says(error.to_string()))?),
             }
             &drawn
         }
     };
     guard::against_an_unpinned_seed(cx, seeds)?;
-    if !cx.config.allow.contains(&Code::SeedChanged) {
-        guard::against_another_seed(cx, plan, seeds, &needed)?;
-    }
+    findings.extend(guard::against_another_seed(cx, plan, seeds, &needed));
+    findings.stop_at_errors()?;
     issued.extend(derive::all(cx, plan, seeds, &needed)?);
     Ok(issued)
 }

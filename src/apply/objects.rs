@@ -3,12 +3,13 @@
 use serde_json::json;
 
 use super::Rendered;
+use crate::context::{Context, Envelope};
 use crate::kube::{Object, decode_base64, encode_base64};
-use crate::plan::{Context, Envelope, Plan};
+use crate::plan::Plan;
 use crate::yaml::Edits;
 
 pub fn edit<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, rendered: &Rendered, edits: &mut Edits<'a>) {
-    for (endpoint, content) in plan.bundles.values() {
+    for (endpoint, content) in plan.endpoints.bundles() {
         let bundle = rendered.bytes(content);
         if endpoint.bundle().str().and_then(|old| decode_base64(old.as_bytes())).as_ref() != Some(&bundle) {
             edits.set(endpoint.config, &["caBundle"], json!(encode_base64(&bundle)));
@@ -18,20 +19,20 @@ pub fn edit<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, rendered: &Rendered, edit
             edits.remove(endpoint.skip_verify());
         }
     }
-    for (_, node, content) in &plan.fields {
+    for (_, node, content) in plan.objects.pem_fields() {
         edits.set(*node, &[], json!(String::from_utf8_lossy(&rendered.bytes(content))));
     }
-    for (endpoint, policy) in &plan.failure_policies {
-        edits.set(endpoint.config.parent(), &["failurePolicy"], json!(policy));
+    for webhook in plan.endpoints.failing_closed() {
+        edits.set(webhook.config.parent(), &["failurePolicy"], json!("Fail"));
     }
-    plan.served_annotations.iter().for_each(|annotation| edits.prune(*annotation));
-    for rename in &plan.renames {
+    plan.objects.dropped_annotations().for_each(|annotation| edits.prune(*annotation));
+    for rename in plan.objects.renames() {
         edits.set(rename.object.node, &["metadata", "name"], json!(rename.name));
         edits.set(rename.object.node, &["metadata", "annotations", Object::ORIGINAL_NAME], json!(rename.object.name));
     }
-    plan.references.iter().for_each(|(node, name)| edits.set(*node, &[], json!(name)));
-    plan.added_references.iter().for_each(|(list, name)| edits.push(*list, &[], json!(name)));
-    for (object, _) in plan.removals.values() {
+    plan.objects.names_to_set().for_each(|(node, name)| edits.set(*node, &[], json!(name)));
+    plan.objects.names_to_add().for_each(|(list, name)| edits.push(*list, &[], json!(name)));
+    for (object, _) in plan.objects.removals() {
         if cx.envelope == Envelope::Stream {
             edits.remove(object.node);
             continue;

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
+use crate::context::{Context, Envelope};
 use crate::kube::{Kind, Object, Ref, Store};
-use crate::plan::{Context, Envelope, Plan, StorePlan};
+use crate::plan::{Plan, StorePlan};
 use crate::yaml::Edits;
 
 const SYNC_WAVE: &str = "argocd.argoproj.io/sync-wave";
@@ -21,12 +22,12 @@ impl<'p, 's, 'a> Placement<'p, 's, 'a> {
     pub fn new(cx: &'p Context<'s, 'a>, plan: &Plan<'a>) -> Self {
         let workloads = &cx.survey.workloads;
         let mut new_users: HashMap<_, Vec<_>> = HashMap::new();
-        for (&id, mounts) in &plan.mounts {
+        for (&id, mounts) in plan.pods.mounts() {
             mounts.iter().for_each(|mount| {
                 new_users.entry(Store::secret(&mount.secret)).or_default().push(workloads[id].object)
             });
         }
-        for (old, new) in &plan.rewires {
+        for (old, new) in plan.pods.rewires() {
             new_users
                 .entry(Store::secret(new))
                 .or_default()

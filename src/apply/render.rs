@@ -4,9 +4,10 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 
 use super::Issuances;
+use crate::context::Context;
 use crate::kube::Store;
 use crate::pki::{Certificate, Identity, PrivateKey};
-use crate::plan::{Content, Context, Material, Piece, Plan, StorePlan};
+use crate::plan::{Block, Content, Piece, Plan, StorePlan};
 use crate::survey::{self, Item, Part, bytes_of};
 
 /// The plan with its certificates and keys.
@@ -46,10 +47,10 @@ impl<'r> Rendered<'r> {
 
     /// Every entry that a store will have, written or not.
     pub fn entries<'e>(&'e self, cx: &'e Context, plan: &Plan, store: &Store) -> BTreeMap<&'e str, FinalEntry<'e>> {
-        let material = &cx.survey.material;
+        let inventory = &cx.survey.inventory;
         let is_exclusive = plan.stores.get(store).is_some_and(|planned| planned.is_exclusive);
-        let old = material.entries(store).filter(|_| !is_exclusive).map(|(name, entry)| {
-            let items = material.at(entry.node).map(|value| survey::items_in(&value.parts)).unwrap_or_default();
+        let old = inventory.entries(store).filter(|_| !is_exclusive).map(|(name, entry)| {
+            let items = inventory.at(entry.node).map(|value| survey::items_in(&value.parts)).unwrap_or_default();
             (name, FinalEntry { bytes: Cow::Borrowed(&*entry.bytes), items })
         });
         let new = self
@@ -68,7 +69,7 @@ impl<'r> Rendered<'r> {
         store: &Store,
     ) -> BTreeMap<&'e str, FinalEntry<'e>> {
         let (mut own, mut others): (BTreeMap<_, _>, BTreeMap<_, _>) =
-            self.entries(cx, plan, store).into_iter().partition(|(name, _)| plan.entry(store, name).is_some());
+            self.entries(cx, plan, store).into_iter().partition(|(name, _)| plan.stores.entry(store, name).is_some());
         others.retain(|_, entry| !entry.items.is_empty());
         while !others.is_empty() {
             let certificates = own.values().flat_map(|entry| &entry.items).filter_map(|&item| item.certificate());
@@ -101,10 +102,10 @@ impl<'r> Rendered<'r> {
                             .map(|key| Part::Der(Item::Key(key.clone(), *encoding), key.to_der(*encoding))),
                     );
                 }
-                Piece::Pem(material, separator) => {
-                    let mut items = self.items(material);
+                Piece::Pem(block, separator) => {
+                    let mut items = self.items(block);
                     // A move writes the running version of a CA first, and the versions that follow may include it.
-                    if material.identity().is_some() {
+                    if block.identity().is_some() {
                         let listed: Vec<_> = last_certificates(&parts).collect();
                         items.retain(|item| item.certificate().is_none_or(|one| !listed.contains(&one)));
                     }
@@ -121,13 +122,13 @@ impl<'r> Rendered<'r> {
         parts
     }
 
-    fn items(&self, material: &Material) -> Vec<Item> {
-        match material {
-            Material::Supplied(certificate) => vec![Item::Certificate(certificate.clone())],
-            Material::Key(identity, encoding) => {
+    fn items(&self, block: &Block) -> Vec<Item> {
+        match block {
+            Block::Supplied(certificate) => vec![Item::Certificate(certificate.clone())],
+            Block::Key(identity, encoding) => {
                 self.key(*identity).map(|key| Item::Key(key.clone(), *encoding)).into_iter().collect()
             }
-            Material::Certificate(identity) => self
+            Block::Certificate(identity) => self
                 .issued
                 .get(identity)
                 .into_iter()

@@ -6,8 +6,9 @@ use serde_json::{Map, Value, json};
 
 use super::placement::Placement;
 use super::{Rendered, hashes};
+use crate::context::Context;
 use crate::kube::{Object, Store, encode_base64};
-use crate::plan::{Context, Plan, StorePlan};
+use crate::plan::{Plan, StorePlan};
 use crate::survey::{bytes_of, certificates_in};
 use crate::yaml::Edits;
 
@@ -16,7 +17,7 @@ const SEED: &str = "certwire.dev/seed";
 
 pub fn edit<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, rendered: &Rendered, edits: &mut Edits<'a>) {
     let mut placement = Placement::new(cx, plan);
-    for (store, planned) in &plan.stores {
+    for (store, planned) in plan.stores.iter() {
         let mut annotations = planned.annotations.clone();
         annotations.extend(stamps(cx, plan, rendered, store));
         let mut existing = cx.survey.objects.definitions(store.kind.kind(), &store.name).peekable();

@@ -5,31 +5,33 @@ use std::cell::LazyCell;
 use serde_json::json;
 
 use super::{Rendered, hashes};
+use crate::context::Context;
 use crate::kube::{Object, Workload, command_line};
-use crate::plan::{Checksum, Context, NewMount, Plan};
+use crate::plan::{Checksum, NewMount, Plan};
 use crate::yaml::{Edits, Node};
 
 pub fn edit<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, rendered: &Rendered, edits: &mut Edits<'a>) {
     let workloads = &cx.survey.workloads;
-    for (&id, mounts) in &plan.mounts {
+    for (&id, mounts) in plan.pods.mounts() {
         mount(&workloads[id], mounts, edits);
     }
-    for (&container, arguments) in &plan.arguments {
+    for (&container, arguments) in plan.pods.arguments() {
         pass(container, arguments, edits);
     }
-    for workload in workloads.iter().filter(|workload| !plan.rewires.is_empty() && !cx.skips(&workload.object)) {
+    for workload in workloads.iter().filter(|workload| !cx.skips(&workload.object)) {
         for source in
             workload.volumes.iter().flat_map(|volume| &volume.sources).filter(|source| source.store.is_secret())
         {
-            if let Some(new) = plan.rewires.get(&source.store.name) {
+            let new = plan.pods.rewired(&source.store.name);
+            if *new != source.store.name {
                 edits.set(source.name_node, &[], json!(new.name));
             }
         }
     }
-    plan.dead_volumes.iter().for_each(|(_, volume)| edits.remove(*volume));
+    plan.pods.dropped_volumes().iter().for_each(|volume| edits.remove(*volume));
     let of_all_stores = LazyCell::new(|| hashes::of_all_stores(cx, plan, rendered));
-    for restart in &plan.restarts {
-        let Some(hash) = hashes::of_material(cx, plan, rendered, restart) else { continue };
+    for restart in plan.pods.restarts() {
+        let Some(hash) = hashes::of_own_entries(cx, plan, rendered, restart) else { continue };
         edits.set(workloads[restart.workload].template, &["metadata", "annotations", Object::HASH], json!(hash));
         for (node, checksum) in &restart.checksums {
             let value = match checksum {

@@ -1,12 +1,13 @@
-//! What the families share: who serves what, and how much the input can prove.
+//! What the checks share: who serves what, and how much the input can prove.
 
 use std::collections::{HashMap, HashSet};
 
 use jiff::{SignedDuration, Timestamp};
 
 use crate::config::Config;
+use crate::finding::{Named, Reason};
 use crate::kube::{Backend, Endpoint, Kind, Object, Reach, Ref, Route, Store, Workload};
-use crate::survey::{FileRole, Keeper, Mounted, Served, Survey, Value};
+use crate::survey::{FileRole, Mounted, PemField, Served, Survey};
 
 pub struct Audit<'s, 'a> {
     pub survey: &'s Survey<'a>,
@@ -30,7 +31,7 @@ pub struct Server<'s, 'a> {
     /// `None` if the program gets the Secret in another way.
     pub mounted: Option<Mounted<'a>>,
     /// The entry that it presents; `None` if the Secret is absent or holds no certificate there.
-    pub chain: Option<&'s Value<'a>>,
+    pub chain: Option<&'s PemField<'a>>,
     /// Otherwise it is only the likeliest of the Secrets that the backend uses.
     pub is_proven: bool,
 }
@@ -40,7 +41,7 @@ impl<'s, 'a> Server<'s, 'a> {
         let Served { secret, certificate, is_proven } = survey.served(route, backend)?;
         let mounted = Mounted::likeliest(survey.mounted(backend), &secret);
         let opened = mounted.as_ref().and_then(|mounted| mounted.opens.get(&FileRole::Certificate));
-        let opened = opened.and_then(|entry| survey.material.value(&Store::secret(&secret), entry));
+        let opened = opened.and_then(|entry| survey.inventory.value(&Store::secret(&secret), entry));
         let chain = opened.filter(|value| !value.certificates.is_empty()).or(certificate.map(|pair| pair.value));
         Some(Self { route, workload: &survey.workloads[backend.workload], secret, mounted, chain, is_proven })
     }
@@ -83,13 +84,14 @@ impl<'s, 'a> Audit<'s, 'a> {
     }
 
     /// Who will write an endpoint's bundle.
-    pub fn bundle_keeper(&self, endpoint: &Endpoint<'a>) -> Option<Keeper<'a>> {
+    pub fn bundle_owner(&self, endpoint: &Endpoint<'a>) -> Option<Reason> {
         let (survey, object) = (self.survey, endpoint.object);
         // Every cluster has deployers that may update anything, so in a dump only the install's own workloads count.
         let namespace = endpoint.config.at(&["service", "namespace"]).str();
         let counts = |updater: &&Workload| !object.is_live() || Some(updater.object.namespace) == namespace;
-        let updater = || survey.updaters(&object).find(counts).map(|updater| Keeper::UpdatesEndpoint(updater.object));
-        survey.injection(&object).map(|_| Keeper::AsksAnInjector(object)).or_else(updater)
+        let updater =
+            || survey.updaters(&object).find(counts).map(|updater| Reason::UpdatesEndpoint(Named::of(updater.object)));
+        survey.injection(&object).map(|_| Reason::AsksInjector(Named::of(object))).or_else(updater)
     }
 
     /// Whether a store's entries may change without anyone's doing. What runs has had its chance to fill it.
@@ -100,7 +102,7 @@ impl<'s, 'a> Audit<'s, 'a> {
         let is_listed = |reach: &Reach| matches!(reach, Reach::Named(name) if *name == object.name);
         let mut neighbours = self.accounts.get(object.namespace).into_iter().flatten();
         let mut knowing = self.survey.workloads.naming(object.name).chain(self.survey.workloads.users(&store));
-        self.survey.material.is_blank(&store)
+        self.survey.inventory.is_blank(&store)
             || self.survey.injection(object).is_some()
             || store.is_secret() && self.survey.maker(&store.name).is_some()
             || knowing.any(|writer| reach(&writer.account).iter().any(|reach| matches!(reach, Reach::All)))

@@ -4,15 +4,16 @@ use std::collections::{HashMap, HashSet};
 
 use super::audit::Audit;
 use crate::finding::{Code, Finding};
-use crate::kube::{Store, Way, Workload, words};
+use crate::kube::{Store, Way, Workload};
 use crate::pki::{self, Certificate, Usage};
-use crate::survey::{FileRole, Survey, Value};
+use crate::survey::{FileRole, PemField, Survey};
+use crate::vocabulary::{Topic, words};
 
 pub fn check(audit: &Audit) -> Vec<Finding> {
-    let (survey, material) = (audit.survey, &audit.survey.material);
-    let is_a_client = |leaf: &Certificate| leaf.allows(Usage::ClientAuth) && material.has_key_of(leaf);
+    let (survey, inventory) = (audit.survey, &audit.survey.inventory);
+    let is_a_client = |leaf: &Certificate| leaf.allows(Usage::ClientAuth) && inventory.has_key_of(leaf);
     let mut clients_by_issuer: HashMap<_, Vec<_>> = HashMap::new();
-    for value in material.values.iter().filter(|value| value.certificates.first().is_some_and(is_a_client)) {
+    for value in inventory.values.iter().filter(|value| value.certificates.first().is_some_and(is_a_client)) {
         value.certificates.iter().for_each(|link| clients_by_issuer.entry(link.issuer()).or_default().push(value));
     }
     let has_client = |server: &Workload, ca: &Certificate| {
@@ -27,7 +28,7 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
         for used in &workload.uses {
             let Way::Mount(path) = used.way else { continue };
             let is_for_clients = |entry: &str| [entry, path, &used.store.name.name].into_iter().any(names_a_client_ca);
-            let trusted = material
+            let trusted = inventory
                 .values_in(&used.store)
                 .filter(|(entry, value)| !value.certificates.is_empty() && is_for_clients(entry));
             let trusted: Vec<_> = trusted.map(|(_, value)| value).collect();
@@ -45,7 +46,7 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
 }
 
 /// Charts make a server's own certificate with both usages.
-fn is_served_by(survey: &Survey, value: &Value, server: &Workload) -> bool {
+fn is_served_by(survey: &Survey, value: &PemField, server: &Workload) -> bool {
     let is_its_alone = |store: Store| matches!(survey.workloads.user_ids(&store), [id] if survey.workloads[*id].object == server.object);
     value.certificates.iter().take(1).any(|leaf| leaf.allows(Usage::ServerAuth))
         && Store::of(&value.object).is_some_and(is_its_alone)
@@ -57,9 +58,7 @@ fn is_configured(ca: &Certificate) -> bool {
 }
 
 fn names_a_client_ca(name: &str) -> bool {
-    let is_pair = |pair: &[String]| {
-        matches!(&*pair[0], "client" | "clients") && FileRole::of(&pair[1]) == Some(FileRole::Authority)
-    };
+    let is_pair = |pair: &[String]| Topic::Client.has(&pair[0]) && FileRole::of(&pair[1]) == Some(FileRole::Authority);
     words(name).windows(2).any(is_pair)
 }
 

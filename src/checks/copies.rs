@@ -6,7 +6,7 @@ use crate::config::Bundle;
 use crate::finding::{Code, Finding};
 use crate::kube::{Endpoint, Kind, Object, Store};
 use crate::pki::Certificate;
-use crate::survey::{FileRole, Value};
+use crate::survey::{FileRole, PemField};
 
 const CA_ENTRY: &str = FileRole::Authority.default_entry();
 
@@ -20,23 +20,23 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
 }
 
 fn of_injection<'a>(audit: &Audit<'_, 'a>, object: Object<'a>) -> Option<Finding> {
-    let material = &audit.survey.material;
-    let mut copies = Endpoint::all_of(object).filter_map(|endpoint| material.at(endpoint.bundle())).peekable();
+    let inventory = &audit.survey.inventory;
+    let mut copies = Endpoint::all_of(object).filter_map(|endpoint| inventory.at(endpoint.bundle())).peekable();
     copies.peek()?;
-    let source = material.value(&Store::secret(&audit.survey.injected_secret(&object)?), CA_ENTRY)?;
+    let source = inventory.value(&Store::secret(&audit.survey.injected_secret(&object)?), CA_ENTRY)?;
     copies.find_map(|copy| stale(copy, source, "check that the injector runs, and may update this object"))
 }
 
 fn of_configuration(audit: &Audit, bundle: &Bundle) -> Option<Finding> {
-    let (material, namespace, from) =
-        (&audit.survey.material, audit.survey.objects.default_namespace(), bundle.from.as_ref()?);
+    let (inventory, namespace, from) =
+        (&audit.survey.inventory, audit.survey.objects.default_namespace(), bundle.from.as_ref()?);
     let secret = Store::secret(&from.secret.as_ref()?.resolve(namespace));
-    let source = material.value(&secret, from.key.as_deref().unwrap_or(CA_ENTRY))?;
-    let copy = material.value(&bundle.to.resolve(namespace), bundle.key.as_deref().unwrap_or(CA_ENTRY))?;
+    let source = inventory.value(&secret, from.key.as_deref().unwrap_or(CA_ENTRY))?;
+    let copy = inventory.value(&bundle.to.resolve(namespace), bundle.key.as_deref().unwrap_or(CA_ENTRY))?;
     stale(copy, source, "render the install with certwire again, and apply it")
 }
 
-fn stale(copy: &Value, source: &Value, fix: &str) -> Option<Finding> {
+fn stale(copy: &PemField, source: &PemField, fix: &str) -> Option<Finding> {
     let mut lacking = source.certificates.iter().filter(|ca| !copy.certificates.contains(ca)).peekable();
     lacking.peek()?;
     let names = listed(lacking.map(called));
@@ -51,7 +51,7 @@ fn stale(copy: &Value, source: &Value, fix: &str) -> Option<Finding> {
 
 /// `ca.crt` may be for other peers, unless it has the very name of the leaf's issuer.
 fn beside_its_leaf(audit: &Audit, secret: &Object) -> Option<Finding> {
-    let value = |entry| audit.survey.material.value(&Store::secret(&secret.reference()), entry);
+    let value = |entry| audit.survey.inventory.value(&Store::secret(&secret.reference()), entry);
     let (copy, chain) = (value(CA_ENTRY)?, value(FileRole::Certificate.default_entry())?);
     let leaf = chain.certificates.first().filter(|leaf| !copy.certificates.contains(leaf))?;
     let signed = |ca: &Certificate| {

@@ -13,7 +13,7 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (object, store) in survey.objects.iter().filter_map(|object| Some((object, Store::of(&object)?))) {
         let is_tls = |entry: &str| {
-            let has_material = || survey.material.values_in(&store).next().is_some();
+            let has_material = || survey.inventory.values_in(&store).next().is_some();
             matches!(FileRole::of(entry), Some(FileRole::Certificate | FileRole::Authority)) || has_material()
         };
         let faults = awaited(survey, &store, is_tls);
@@ -33,7 +33,8 @@ pub fn awaited(survey: &Survey, store: &Store, matters: impl Fn(&str) -> bool) -
         for used in workload.uses(store).filter(|used| used.is_required) {
             // A `subPath` that names no entry gives an empty directory, and the pod starts.
             let is_listed = !used.is_mount() || used.node.parent().get("items").items().next().is_some();
-            let absent = used.entries.iter().filter(|entry| is_listed && survey.material.entry(store, entry).is_none());
+            let absent =
+                used.entries.iter().filter(|entry| is_listed && survey.inventory.entry(store, entry).is_none());
             for entry in absent.filter(|entry| matters(entry)) {
                 let message = format!("{} waits for the entry `{entry}`, which {store} lacks", workload.object);
                 findings.push(lacking(survey, &object, store, message, workload.object.place_of(used.node)));
@@ -49,12 +50,12 @@ fn unloadable<'a>(audit: &Audit<'_, 'a>, server: &Server<'_, 'a>) -> Option<Find
     let object = survey.objects.find(Kind::Secret, &server.secret)?;
     let mounted = server.mounted.as_ref().filter(|mounted| mounted.purpose == Purpose::Serving)?;
     // Given only a directory, a program may have file names of its own.
-    if mounted.guesses_file_names && survey.material.values_in(&store).nth(1).is_some() {
+    if mounted.guesses_file_names && survey.inventory.values_in(&store).nth(1).is_some() {
         return None;
     }
     let fault = mounted.opens.iter().find_map(|(role, entry)| {
         let place = workload.place_of(mounted.reads.get(entry).map_or(mounted.node, |read| read.node));
-        let Some(found) = survey.material.entry(&store, entry) else {
+        let Some(found) = survey.inventory.entry(&store, entry) else {
             let is_awaited = mounted.is_required && mounted.node.parent().get("items").items().next().is_some();
             let message = format!("{workload} reads the entry `{entry}`, which {store} lacks");
             return (!is_awaited).then(|| lacking(survey, &object, &store, message, place));
@@ -62,7 +63,7 @@ fn unloadable<'a>(audit: &Audit<'_, 'a>, server: &Server<'_, 'a>) -> Option<Find
         let (what, is_there) = match role {
             // A key of a kind that certwire cannot read may still be good.
             FileRole::Key => ("key", memmem::find(&found.bytes, b"PRIVATE KEY-----").is_some()),
-            _ => ("certificate", survey.material.at(found.node).is_some_and(|value| !value.loadable.is_empty())),
+            _ => ("certificate", survey.inventory.at(found.node).is_some_and(|value| !value.loadable.is_empty())),
         };
         (!is_there).then(|| {
             let finding = Code::EntryMissing
@@ -75,7 +76,7 @@ fn unloadable<'a>(audit: &Audit<'_, 'a>, server: &Server<'_, 'a>) -> Option<Find
 }
 
 fn lacking(survey: &Survey, object: &Object, store: &Store, message: String, place: Place) -> Finding {
-    let present = listed(survey.material.entries(store).map(|(name, _)| name));
+    let present = listed(survey.inventory.entries(store).map(|(name, _)| name));
     let finding = Code::EntryMissing.says(message).at(place).related(format!("it has: {present}"), object.place());
     finding.fix("add the entry, or have the pod read one that is there")
 }

@@ -8,14 +8,16 @@ use super::audit::Audit;
 use super::called;
 use crate::finding::{Code, Finding, Severity};
 use crate::pki::Certificate;
-use crate::survey::{Slot, Value};
+use crate::survey::{Location, PemField};
 
 const USUAL_NOTICE: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 pub fn check(audit: &Audit) -> Vec<Finding> {
-    let material = &audit.survey.material;
-    let presented =
-        material.values.iter().filter(|value| value.certificates.first().is_some_and(|leaf| material.has_key_of(leaf)));
+    let inventory = &audit.survey.inventory;
+    let presented = inventory
+        .values
+        .iter()
+        .filter(|value| value.certificates.first().is_some_and(|leaf| inventory.has_key_of(leaf)));
     let issuers: HashSet<_> =
         presented.clone().flat_map(|value| &value.certificates).map(Certificate::issuer).collect();
     let verified = audit.servers.iter().filter(|server| server.route.is_verified());
@@ -23,16 +25,16 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
 
     let mut seen = HashSet::new();
     let mut findings = Vec::new();
-    let bundles = material.values.iter().filter(|value| matches!(value.slot, Slot::Bundle(_)));
+    let bundles = inventory.values.iter().filter(|value| matches!(value.location, Location::Bundle(_)));
     for value in presented.chain(bundles) {
         let end = |certificate: &Certificate| certificate.validity().not_after;
-        let is_judged_elsewhere = judged.contains(&value.node) || matches!(value.slot, Slot::Bundle(_));
+        let is_judged_elsewhere = judged.contains(&value.node) || matches!(value.location, Location::Bundle(_));
         for (index, certificate) in value.certificates.iter().enumerate().filter(|(_, one)| is_near_its_end(audit, one))
         {
             let subject = &certificate.profile().subject;
             let mut heirs = value.certificates.iter().filter(|other| end(other) > end(certificate));
             // An old CA may stand beside its successor.
-            let is_needed = index == 0 && material.has_key_of(certificate)
+            let is_needed = index == 0 && inventory.has_key_of(certificate)
                 || match issuers.contains(subject) {
                     true => !heirs.any(|heir| heir.profile().subject == *subject),
                     false => heirs.next().is_none(),
@@ -55,7 +57,7 @@ fn is_near_its_end(audit: &Audit, certificate: &Certificate) -> bool {
         .map_or_else(|| left <= USUAL_NOTICE && !validity.has_quarter_left(audit.now), |notice| left <= notice)
 }
 
-fn finding(audit: &Audit, value: &Value, certificate: &Certificate) -> Finding {
+fn finding(audit: &Audit, value: &PemField, certificate: &Certificate) -> Finding {
     let end = certificate.validity().not_after;
     let what = format!("{} in {}", called(certificate), value.object);
     let finding = match end.duration_since(audit.now).as_hours() / 24 {

@@ -6,10 +6,10 @@ use jiff::Timestamp;
 
 use super::audit::{Audit, Server};
 use super::{called, listed, spread};
-use crate::finding::{Code, Finding, Severity};
+use crate::finding::{Code, Finding, Reason, Severity};
 use crate::kube::{Endpoint, Route};
 use crate::pki::{self, Certificate, Distrust, Usage};
-use crate::survey::{Keeper, Survey, Value};
+use crate::survey::{PemField, Survey};
 
 pub fn check(audit: &Audit) -> Vec<Finding> {
     spread(&audit.servers, |server| {
@@ -18,17 +18,17 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
     })
 }
 
-fn of_server<'a>(audit: &Audit<'_, 'a>, server: &Server<'_, 'a>, chain: &Value<'a>) -> Vec<Finding> {
+fn of_server<'a>(audit: &Audit<'_, 'a>, server: &Server<'_, 'a>, chain: &PemField<'a>) -> Vec<Finding> {
     let Server { route, is_proven, .. } = *server;
     let mut findings = Vec::new();
     let mut judged = Vec::new();
     let mut may_change = false;
     for endpoint in route.endpoints.iter().filter(|endpoint| !endpoint.skips_verification()) {
-        let has_bundle = !audit.survey.material.anchors(endpoint).is_empty();
-        let keeper = audit.bundle_keeper(endpoint).filter(|_| !endpoint.object.is_live());
-        let has_operator = matches!(keeper, Some(Keeper::UpdatesEndpoint(_)));
+        let has_bundle = !audit.survey.inventory.anchors(endpoint).is_empty();
+        let owner = audit.bundle_owner(endpoint).filter(|_| !endpoint.object.is_live());
+        let has_operator = matches!(owner, Some(Reason::UpdatesEndpoint(_)));
         may_change |= has_operator;
-        if has_bundle && (keeper.is_none() || has_operator) {
+        if has_bundle && (owner.is_none() || has_operator) {
             judged.push(*endpoint);
         } else if !has_operator && is_proven && findings.is_empty() {
             // Whatever the bundle will be, it cannot make up for the certificate's own faults.
@@ -50,14 +50,14 @@ pub fn faults<'a>(
     survey: &Survey<'a>,
     route: &Route<'a>,
     endpoints: &[Endpoint<'a>],
-    chain: &Value<'a>,
+    chain: &PemField<'a>,
     now: Timestamp,
 ) -> Vec<Finding> {
     let mut verifying = endpoints.iter().filter(|endpoint| !endpoint.skips_verification()).peekable();
     let of_name = verifying.peek().and_then(|_| name_fault(route, chain));
     let mut seen = HashSet::new();
     let of_trust = verifying.filter_map(|endpoint| {
-        let bundle = survey.material.anchors(endpoint);
+        let bundle = survey.inventory.anchors(endpoint);
         seen.insert(endpoint.bundle().str()).then(|| trust_fault(route, endpoint, chain, bundle, now))?
     });
     of_name.into_iter().chain(of_trust).collect()
@@ -69,7 +69,7 @@ pub fn san_missing(route: &Route) -> Finding {
     Code::SanMissing.says(message).at(route.place())
 }
 
-fn name_fault(route: &Route, chain: &Value) -> Option<Finding> {
+fn name_fault(route: &Route, chain: &PemField) -> Option<Finding> {
     let host = route.name.host();
     let profile = chain.certificates.first().filter(|leaf| !leaf.covers(&host))?.profile();
     let in_subject = profile.subject.common_name().is_some_and(|name| name == host);
@@ -82,7 +82,7 @@ fn name_fault(route: &Route, chain: &Value) -> Option<Finding> {
 fn trust_fault<'a>(
     route: &Route,
     endpoint: &Endpoint<'a>,
-    chain: &Value,
+    chain: &PemField,
     bundle: &[Certificate],
     now: Timestamp,
 ) -> Option<Finding> {
@@ -142,7 +142,7 @@ fn why_unknown(chain: &[Certificate], bundle: &[Certificate]) -> Option<(String,
 }
 
 /// Adds the other way out to a fault's fix.
-pub fn or_reissue(fault: Finding, chain: &Value) -> Finding {
+pub fn or_reissue(fault: Finding, chain: &PemField) -> Finding {
     let way = match chain.certificates.first() {
         Some(leaf) if leaf.mark().is_some() => "render its install again or, in another install, ",
         Some(leaf) if leaf.has_helm_shape() => "pass `--enable old-helm`, or ",

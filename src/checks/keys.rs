@@ -4,7 +4,7 @@ use super::audit::Audit;
 use super::called;
 use crate::finding::{Code, Finding};
 use crate::kube::{Kind, Store};
-use crate::survey::{FileRole, Value};
+use crate::survey::{FileRole, PemField};
 
 pub fn check(audit: &Audit) -> Vec<Finding> {
     let usual = [FileRole::Certificate, FileRole::Key].map(FileRole::default_entry);
@@ -14,13 +14,13 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
         Some((server.secret.clone(), [mounted.entry(FileRole::Certificate)?, mounted.entry(FileRole::Key)?]))
     });
     let faults = in_secrets.chain(in_servers).filter_map(|(secret, entries)| {
-        let [chain, key] = entries.map(|entry| audit.survey.material.value(&Store::secret(&secret), entry));
+        let [chain, key] = entries.map(|entry| audit.survey.inventory.value(&Store::secret(&secret), entry));
         mismatch(chain?, key?)
     });
     faults.collect()
 }
 
-fn mismatch(chain: &Value, key: &Value) -> Option<Finding> {
+fn mismatch(chain: &PemField, key: &PemField) -> Option<Finding> {
     let (leaf, public) = (chain.certificates.first()?, key.keys().next()?.public());
     if leaf.public_key() == public {
         return None;

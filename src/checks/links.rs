@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use super::audit::{Audit, Server};
 use super::{listed, olm};
-use crate::finding::{Code, Finding};
+use crate::finding::{Code, Finding, Named, Reason};
 use crate::kube::{Kind, Object, Ref, Route, Service, Volume, Workload};
 use crate::survey::speaks_of_tls;
 
@@ -21,7 +21,7 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
     });
     // Pods may share a Secret whose maker shows on only one of their routes.
     let kept = LazyCell::new(|| -> HashSet<_> {
-        audit.servers.iter().filter(|server| has_keeper(audit, server)).map(|server| &server.secret).collect()
+        audit.servers.iter().filter(|server| has_owner(audit, server)).map(|server| &server.secret).collect()
     });
     let to_secrets =
         audit.servers.iter().filter_map(|server| secret_missing(audit, server, || kept.contains(&server.secret)));
@@ -33,8 +33,8 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
 
 /// Says that a clean result proves nothing here.
 fn not_checked(route: &Route, what: &str) -> Finding {
-    let message = format!("{} is not checked: the dump has no {what} in its namespace", route.name.host());
-    Code::LeftAlone.says(message).at(route.place()).fix("`certwire check --help` shows how to make a complete dump")
+    let outcome = format!("{} is not checked", route.name.host());
+    Code::LeftAlone.because(outcome, &Reason::NotInDump(Named::of(what))).at(route.place())
 }
 
 /// Whether a workload that looks after the route may make the object, once it runs.
@@ -82,9 +82,9 @@ fn no_backend<'a>(audit: &Audit<'_, 'a>, route: &Route<'a>, Service(service): Se
     Some(finding.related(why, service.place_of(node)).fix(fix))
 }
 
-fn has_keeper<'a>(audit: &Audit<'_, 'a>, Server { secret, route, chain, .. }: &Server<'_, 'a>) -> bool {
+fn has_owner<'a>(audit: &Audit<'_, 'a>, Server { secret, route, chain, .. }: &Server<'_, 'a>) -> bool {
     chain.is_none()
-        && (audit.survey.secret_keeper(secret, &route.endpoints, |_| true).is_some()
+        && (audit.survey.secret_owner(secret, &route.endpoints, |_| true).is_some()
             || will_be_made(audit, route, Kind::Secret))
 }
 

@@ -1,6 +1,6 @@
-//! Checks on manifests as they stand, one family to a file. They know nothing of the plan.
+//! Checks on manifests as they stand, one to a file. They know nothing of the plan.
 //!
-//! `check` runs every family on everything. The transform runs some of them on what it wired, in `verify`.
+//! `check` runs every check on everything. The transform runs some of them on what it wired, in `verify`.
 
 mod audit;
 mod authorizers;
@@ -29,7 +29,7 @@ use crate::survey::Survey;
 
 pub use verify::{Wired, verify};
 
-const FAMILIES: &[fn(&Audit) -> Vec<Finding>] = &[
+const CHECKS: &[fn(&Audit) -> Vec<Finding>] = &[
     keys::check,
     entries::check,
     handshake::check,
@@ -45,10 +45,10 @@ const FAMILIES: &[fn(&Audit) -> Vec<Finding>] = &[
     authorizers::check,
 ];
 
-/// Runs every family. `expires_within` replaces the usual meaning of "near its end".
+/// Runs every check. `expires_within` replaces the usual meaning of "near its end".
 pub fn audit(survey: &Survey, config: &Config, now: Timestamp, expires_within: Option<SignedDuration>) -> Vec<Finding> {
     let audit = Audit::new(survey, config, now, expires_within);
-    FAMILIES.iter().flat_map(|family| family(&audit)).collect()
+    CHECKS.iter().flat_map(|check| check(&audit)).collect()
 }
 
 /// A `flat_map` for work that checks signatures: on all cores, unless there is too little to be worth a thread.

@@ -45,7 +45,7 @@ fn with_secret<'a>(
     secret: &Ref,
     now: Timestamp,
 ) -> Vec<Finding> {
-    let pairs = survey.material.pairs(secret).into_iter();
+    let pairs = survey.inventory.pairs(secret).into_iter();
     match pairs.max_by_key(|pair| (pair.leaf.covers(&route.name.host()), pair.suits_a_server())) {
         Some(pair) => handshake::faults(survey, route, endpoints, pair.value, now),
         None => {

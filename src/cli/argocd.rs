@@ -38,7 +38,13 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let rendered = argocd::render(&application, &repository, config.namespace())?;
 
     let now = arguments.now.unwrap_or_else(Timestamp::now);
-    let options = Options { config, seeding: Seeding::Seeds(seeds), host: application.host(), ..Options::at(now) };
+    let options = Options {
+        config,
+        seeding: Seeding::Seeds(seeds),
+        application: Some(application.project_and_name()),
+        sight: application.sight(),
+        ..Options::at(now)
+    };
     let input = rendered.parse()?;
     let outcome = crate::transform(&input, &options);
     let manifests = outcome.output.ok_or_else(|| Failure::of(&outcome.findings))?;
@@ -52,8 +58,8 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
 
 /// Argo CD's source hydrator renders for no cluster, so it sends no `KUBE_VERSION`, and it commits the output to git.
 fn refuse_own_keys(input: &Stream, output: &Stream, namespace: Option<&str>) -> Result<()> {
-    let before = Survey::new(kube::read(input.roots())?, namespace).material;
-    let after = Survey::new(kube::read(output.roots())?, namespace).material;
+    let before = Survey::new(kube::read(input.roots())?, namespace).inventory;
+    let after = Survey::new(kube::read(output.roots())?, namespace).inventory;
     let certificates = after.values.iter().flat_map(|value| &value.certificates);
     let marked: HashSet<_> = certificates.filter(|it| it.mark().is_some()).map(Certificate::public_key).collect();
     let is_own = |key: &PrivateKey| marked.contains(key.public()) || before.private_key(key.public()).is_none();

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::output::{self, Failure};
 use super::redact;
-use super::settings::{Settings, Sight, hiding, one_of};
+use super::settings::{Settings, SightFiles, hiding, one_of};
 use crate::finding::{Code, Finding, Result, Severity, counted};
 use crate::hosts::input::Input;
 use crate::{Outcome, pki};
@@ -89,7 +89,7 @@ impl Arguments {
 
 fn audit(arguments: &Arguments) -> Result<Outcome<()>> {
     let inputs = Input::all(&arguments.files)?;
-    let options = arguments.settings.options(None, Sight::NONE)?;
+    let options = arguments.settings.options(None, SightFiles::NONE)?;
     Ok(crate::inspect::check(&Input::manifests(&inputs)?, &options, arguments.expires_within))
 }
 

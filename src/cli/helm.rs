@@ -15,7 +15,7 @@ use self::program::{Interruption, capture, helm};
 use self::relay::Relay;
 use self::render::{Deploy, Verdict};
 use super::output::{self, Failure};
-use super::settings::{self, Settings, Sight};
+use super::settings::{self, Settings, SightFiles};
 use crate::finding::{Code, Finding, Result};
 use crate::hosts::helm::{Call, Release};
 
@@ -66,7 +66,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
 
 fn prepare(Arguments { settings, words }: &Arguments) -> Result<Deploy, Failure> {
     let call = read_call(settings, words)?;
-    let mut options = settings.seeded_options(None, Sight::NONE)?;
+    let mut options = settings.seeded_options(None, SightFiles::NONE)?;
     let own_namespace = options.config.namespace().map(|namespace| format!("--namespace={namespace}"));
     let version = capture(helm().args(["version", "--template={{.Version}}"]))?;
     let cluster = Cluster::new(&capture(helm().arg("env").args(own_namespace).args(call.connection()))?);
@@ -79,7 +79,7 @@ fn prepare(Arguments { settings, words }: &Arguments) -> Result<Deploy, Failure>
     let label = namespace.parse().map_err(|error| anyhow::anyhow!("Helm's namespace cannot be used: {error}"))?;
     options.config.namespace = Some(label);
     let is_helm_4 = !version.trim_start().starts_with("v3");
-    options.host.sees_hooks = is_helm_4;
+    options.sight.shows_hooks = is_helm_4;
     let release = Release { namespace, name: call.release().map(Into::into) };
     Ok(Deploy { call, release, cluster, options, is_helm_4, flags: Vec::new() })
 }

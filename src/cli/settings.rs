@@ -11,7 +11,7 @@ use strum::VariantNames;
 use crate::config::{Config, Feature, Label};
 use crate::finding::{Code, Result};
 use crate::hosts::input::Input;
-use crate::{Host, Options, Seeding, Seeds};
+use crate::{Options, Seeding, Seeds, Sight};
 
 pub const SEED_FILE_VARIABLE: &str = "CERTWIRE_SEED_FILE";
 pub const SEED_VARIABLE: &str = "CERTWIRE_SEED";
@@ -61,12 +61,12 @@ pub struct Settings {
 }
 
 /// The files that tell what the manifests alone do not.
-pub struct Sight {
+pub struct SightFiles {
     pub live: Option<Input>,
     again: Option<Input>,
 }
 
-impl Sight {
+impl SightFiles {
     pub const NONE: &Self = &Self { live: None, again: None };
 }
 
@@ -89,9 +89,9 @@ fn application(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl Settings {
-    pub fn read_sight(&self) -> Result<Sight> {
+    pub fn read_sight(&self) -> Result<SightFiles> {
         let read = |path: &Option<PathBuf>| path.as_deref().map(Input::file).transpose();
-        Ok(Sight { live: read(&self.live)?, again: read(&self.again)? })
+        Ok(SightFiles { live: read(&self.live)?, again: read(&self.again)? })
     }
 
     /// Every file that an option or a variable names for reading.
@@ -115,7 +115,7 @@ impl Settings {
     }
 
     /// `given` is a configuration that the host passed. The seed is not read here, since not every command needs it.
-    pub fn options<'t>(&self, given: Option<Config>, sight: &'t Sight) -> Result<Options<'t>> {
+    pub fn options<'t>(&self, given: Option<Config>, sight: &'t SightFiles) -> Result<Options<'t>> {
         let mut config = match (&self.config[..], given) {
             ([_, _, ..], _) => {
                 let finding = Code::BadCall.says("`--config` is given more than once");
@@ -144,22 +144,21 @@ impl Settings {
         })?;
         Ok(Options {
             config,
-            live: sight.live.as_ref().map(Input::parse).transpose()?,
-            again: sight.again.as_ref().map(Input::parse).transpose()?,
-            host: Host {
-                application: self.argocd_app.clone(),
-                sees_hooks: self.argocd_app.is_some(),
-                ..Host::default()
+            application: self.argocd_app.clone(),
+            sight: Sight {
+                cluster: sight.live.as_ref().map(Input::parse).transpose()?,
+                second_render: sight.again.as_ref().map(Input::parse).transpose()?,
+                shows_hooks: self.argocd_app.is_some(),
+                ..Sight::default()
             },
             ..Options::at(self.now.unwrap_or_else(Timestamp::now))
         })
     }
 
     /// The same with the seed.
-    pub fn seeded_options<'t>(&self, given: Option<Config>, sight: &'t Sight) -> Result<Options<'t>> {
+    pub fn seeded_options<'t>(&self, given: Option<Config>, sight: &'t SightFiles) -> Result<Options<'t>> {
         let options = self.options(given, sight)?;
-        let unseeded = if options.config.one_off { Seeding::OneOff } else { Seeding::None };
-        Ok(Options { seeding: self.seeds()?.map_or(unseeded, Seeding::Seeds), ..options })
+        Ok(Options { seeding: self.seeds()?.map_or(Seeding::None, Seeding::Seeds), ..options })
     }
 
     pub fn seeds(&self) -> Result<Option<Seeds>> {

@@ -79,6 +79,6 @@ fn transform<'t>(
     let given = list.map(|list| list.config()).transpose()?.flatten();
     let mut options = arguments.settings.seeded_options(given, &sight)?;
     options.explains = arguments.report.is_some() || std::io::stderr().is_terminal();
-    options.host.sees_hooks |= arguments.is_helm_plugin;
+    options.sight.shows_hooks |= arguments.is_helm_plugin;
     Ok(list.map_or_else(|| crate::transform(stream, &options), |list| list.transform(&options)))
 }

@@ -49,7 +49,7 @@ pub struct Server {
     /// By default the CA that the certificate already has, else `default`.
     pub authority: Option<String>,
     /// More DNS names and IP addresses.
-    pub names: Vec<Host>,
+    pub names: Vec<HostName>,
     /// The names of the Secret's entries.
     pub keys: EntryNames,
     /// Where to mount the Secret.

@@ -78,7 +78,7 @@ checked_text! {
     /// `[NAMESPACE/]NAME`.
     Reference, is_reference, "a reference of the form [NAMESPACE/]NAME, in lower case"
 }
-from_text!(KindReference, StoreReference, Host, SeedFingerprint);
+from_text!(KindReference, StoreReference, HostName, SeedFingerprint);
 
 fn is_label(text: &str) -> bool {
     text.len() <= 63 && !text.contains('.') && is_subdomain(text)
@@ -163,9 +163,9 @@ impl FromStr for StoreReference {
 
 /// A DNS name or an IP address.
 #[derive(Clone, Debug)]
-pub struct Host(pub AltName);
+pub struct HostName(pub AltName);
 
-impl FromStr for Host {
+impl FromStr for HostName {
     type Err = crate::pki::Error;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {

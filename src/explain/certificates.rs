@@ -6,8 +6,9 @@ use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 use sha2::{Digest, Sha256};
 
+use crate::context::Context;
 use crate::pki::{self, Identity, Profile};
-use crate::plan::{Context, Issuance, Issuer, Material, Plan, Source};
+use crate::plan::{Block, Issuance, Issuer, Plan, Source};
 
 /// Links the parts of one explanation.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -79,7 +80,7 @@ impl Certificate {
         secret.unwrap_or(&self.subject)
     }
 
-    pub fn reason(&self) -> &'static str {
+    pub fn purpose(&self) -> &'static str {
         match self.source {
             None => "it was supplied, and stays as it is",
             Some(Source::Certwire) => "certwire issued it in an earlier pass",
@@ -98,22 +99,22 @@ impl Certificates {
     pub fn planned<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>) -> Self {
         let mut all = Self::default();
         plan.certificates.iter().for_each(|(identity, issuance)| all.add_planned(cx, plan, *identity, issuance));
-        for (store, planned) in &plan.stores {
+        for (store, planned) in plan.stores.iter() {
             let keys: BTreeSet<_> = planned.contents().flat_map(|(_, content)| content.keys()).collect();
-            for material in planned.contents().flat_map(|(_, content)| content.materials()) {
-                let id = match &material {
-                    Material::Certificate(identity) | Material::Key(identity, _) => Id::from(*identity),
-                    Material::Supplied(supplied) => all.add_supplied(supplied, &[]).id.clone(),
+            for block in planned.contents().flat_map(|(_, content)| content.blocks()) {
+                let id = match &block {
+                    Block::Certificate(identity) | Block::Key(identity, _) => Id::from(*identity),
+                    Block::Supplied(supplied) => all.add_supplied(supplied, &[]).id.clone(),
                 };
-                let has_key = material.identity().is_some_and(|identity| keys.contains(&identity));
+                let has_key = block.identity().is_some_and(|identity| keys.contains(&identity));
                 all.0.entry(id).and_modify(|known| {
                     if has_key { &mut known.key_in } else { &mut known.copies_in }.insert(store.to_string());
                 });
             }
         }
-        for restart in &plan.restarts {
+        for restart in plan.pods.restarts() {
             let secrets = restart.uses.keys().filter(|store| store.is_secret());
-            for identity in secrets.flat_map(|secret| plan.pairs_in(&secret.name)) {
+            for identity in secrets.flat_map(|secret| plan.stores.pairs_in(&secret.name)) {
                 let user = cx.survey.workloads[restart.workload].object.to_string();
                 all.0.entry(identity.into()).and_modify(|known| _ = known.used_by.insert(user));
             }
@@ -126,12 +127,12 @@ impl Certificates {
             algorithm: Some(cx.algorithm(identity, issuance).to_string()),
             source: Some(issuance.source),
             asked_for_by: issuance.place.object.as_ref().map(ToString::to_string),
-            ..Certificate::new(identity.into(), &issuance.profile, plan.validity(cx, identity).not_after)
+            ..Certificate::new(identity.into(), &issuance.profile, cx.validity(plan, identity).not_after)
         };
         if let Issuer::Supplied(ca) = &issuance.issuer {
             let ca = self.add_supplied(&ca.certificate, &ca.above);
             (certificate.issuer, certificate.issuer_id) = (ca.subject.clone(), Some(ca.id.clone()));
-        } else if let Some((parent, ca)) = plan.lineage(identity).nth(1) {
+        } else if let Some((parent, ca)) = plan.certificates.lineage(identity).nth(1) {
             (certificate.issuer, certificate.issuer_id) = (ca.profile.subject.to_string(), Some(parent.into()));
         }
         self.0.insert(identity.into(), certificate);

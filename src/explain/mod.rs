@@ -12,8 +12,9 @@ use serde::Serialize;
 use self::certificates::Certificates;
 use self::names::{Removal, Rename, SharedName};
 use self::routes::Route;
+use crate::context::Context;
 use crate::finding::Finding;
-use crate::plan::{Context, Move, MoveStep, Plan};
+use crate::plan::{Move, MoveStep, Plan};
 
 /// What a run does, and why. It holds no key and no Secret data.
 #[derive(Default, Serialize)]
@@ -51,7 +52,7 @@ impl Explanation {
             renames: names::renames(plan),
             removals: names::removals(plan),
             shared_names: names::shared(cx, plan),
-            live: plan.live_move.map(live),
+            live: plan.next_move.map(live),
         }
     }
 

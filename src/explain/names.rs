@@ -5,8 +5,9 @@ use std::collections::{BTreeSet, HashSet};
 use serde::Serialize;
 
 use crate::config::Feature;
+use crate::context::Context;
 use crate::kube::{Definitions, Kind, Object};
-use crate::plan::{self, Context, Plan, Source};
+use crate::plan::{self, Plan, Source};
 use crate::rbac::is_unique_as_it_is;
 
 #[derive(Serialize)]
@@ -42,15 +43,15 @@ pub fn renames(plan: &Plan) -> Vec<Rename> {
             || object.name.starts_with("system:")
             || object.name == "extension-apiserver-authentication-reader",
     };
-    plan.renames.iter().map(rename).collect()
+    plan.objects.renames().map(rename).collect()
 }
 
 pub fn removals(plan: &Plan) -> Vec<Removal> {
-    plan.removals.values().map(|(object, source)| Removal { object: object.to_string(), source: *source }).collect()
+    plan.objects.removals().map(|(object, source)| Removal { object: object.to_string(), source: *source }).collect()
 }
 
 pub fn shared<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>) -> Vec<SharedName> {
-    let renamed: HashSet<_> = plan.renames.iter().map(|rename| rename.object).collect();
+    let renamed: HashSet<_> = plan.objects.renames().map(|rename| rename.object).collect();
     let definitions = Definitions::new(&cx.survey.objects);
     let is_shared = |object: &Object<'a>| match object.kind {
         Kind::Namespace => object.name != cx.namespace(),
@@ -64,8 +65,11 @@ pub fn shared<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>) -> Vec<SharedName> {
             || object.annotation(Object::ORIGINAL_NAME).exists()
             || is_renamable && is_unique_as_it_is(cx, object)
     };
-    let shared =
-        cx.survey.objects.iter().filter(|object| is_shared(object) && !is_unique(object) && !plan.removes(object));
+    let shared = cx
+        .survey
+        .objects
+        .iter()
+        .filter(|object| is_shared(object) && !is_unique(object) && !plan.objects.removes(object));
     let names = shared.map(|object| SharedName { kind: object.kind_name.into(), name: object.name.into() });
     names.collect::<BTreeSet<_>>().into_iter().collect()
 }

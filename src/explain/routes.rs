@@ -6,8 +6,11 @@ use serde::Serialize;
 use strum::Display;
 
 use super::certificates::{Certificates, Id};
+use crate::context::Context;
+use crate::finding::{Reason, ReasonId};
 use crate::kube::{self, Store};
-use crate::plan::{Context, Holding, Plan, Wiring};
+use crate::plan::{Plan, Wiring};
+use crate::policy::{self, ServedCertificate};
 use crate::survey::url_host;
 
 #[derive(Serialize)]
@@ -19,6 +22,8 @@ pub struct Route {
     pub port: Option<i64>,
     pub status: Status,
     pub why: String,
+    /// For a Service that is left alone.
+    pub reason: Option<ReasonId>,
     pub endpoints: Vec<Endpoint>,
     pub backends: Vec<Backend>,
     pub certificates: BTreeSet<Id>,
@@ -72,7 +77,7 @@ pub struct Mount {
 
 pub fn all<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, certificates: &mut Certificates) -> Vec<Route> {
     let mut wirings = vec![Vec::new(); cx.survey.routes.len()];
-    plan.wirings.iter().for_each(|wiring| wirings[wiring.route].push(wiring));
+    plan.endpoints.wirings().for_each(|wiring| wirings[wiring.route].push(wiring));
     let services = cx.survey.routes.iter().zip(wirings);
     let services = services.map(|(route, wirings)| to_service(cx, plan, route, &wirings, certificates));
 
@@ -88,6 +93,7 @@ pub fn all<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, certificates: &mut Certifi
         port: None,
         status: if gets_a_bundle(&endpoints) { Status::Wired } else { Status::LeftAlone },
         why: "it is a URL, so the manifests do not show who answers".into(),
+        reason: None,
         endpoints,
         backends: Vec::new(),
         certificates: BTreeSet::new(),
@@ -109,11 +115,11 @@ fn to_service<'a>(
     let mut served: BTreeSet<_> = wirings.iter().map(|wiring| Id::from(wiring.certificate)).collect();
     let (mut backends, mut awaited) = (Vec::new(), None);
     for behind in &route.backends {
-        let found = plan.served(cx, route, behind);
+        let found = policy::served(cx, plan, route, behind);
         let secret = found.as_ref().map(|found| &found.secret).or(wirings.first().map(|wiring| &wiring.secret));
         match found.as_ref().map(|found| found.certificate) {
-            Some(Some(Holding::Supplied(pair))) => {
-                let bundle = route.endpoints.first().map_or(&[][..], |first| cx.survey.material.bundle(first));
+            Some(Some(ServedCertificate::Supplied(pair))) => {
+                let bundle = route.endpoints.first().map_or(&[][..], |first| cx.survey.inventory.bundle(first));
                 let supplied = certificates.add_supplied(pair.leaf, &[pair.chain(), bundle].concat());
                 supplied.key_in.insert(pair.value.object.to_string());
                 supplied.used_by.insert(cx.survey.workloads[behind.workload].object.to_string());
@@ -126,38 +132,43 @@ fn to_service<'a>(
     }
     let endpoints: Vec<_> = route.endpoints.iter().map(|dialler| endpoint(cx, plan, dialler)).collect();
     let ours = wirings.first().map(|wiring| Id::from(wiring.certificate));
+    let mut reason = None;
     let (status, why) = match ours.as_ref().or(served.first()).and_then(|id| certificates.get(id)) {
-        Some(known) => (if ours.is_some() { Status::Wired } else { Status::Supplied }, known.reason().into()),
+        Some(known) => (if ours.is_some() { Status::Wired } else { Status::Supplied }, known.purpose().into()),
         None if gets_a_bundle(&endpoints) => {
             (Status::Wired, "it asks for one of certwire's CAs, though nothing shows what it serves".into())
         }
-        None => (Status::LeftAlone, why_left(cx, plan, route, awaited.as_ref())),
+        None => (Status::LeftAlone, reason.insert(why_left(cx, plan, route, awaited.as_ref())).to_string()),
     };
     let (host, service) = (route.name.host(), Some(route.name.to_string()));
-    Route { host, service, port: route.port, status, why, endpoints, backends, certificates: served }
-}
-
-fn why_left<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, route: &kube::Route<'a>, secret: Option<&kube::Ref>) -> String {
-    let of_secret = || cx.survey.secret_keeper(secret?, &route.endpoints, |object| !plan.removes(object));
-    if let Some(skipped) = cx.skipped_on(route) {
-        format!("{skipped} is skipped")
-    } else if let Some(keeper) = plan.keeper(cx, route).or_else(of_secret).or_else(|| plan.updater(cx, route)) {
-        keeper.to_string()
-    } else if route.service.is_none() {
-        "the Service is not in the manifests".into()
-    } else if route.backends.is_empty() {
-        "no workload in the manifests is behind that port".into()
-    } else {
-        "no enabled source takes it on".into()
+    Route {
+        host,
+        service,
+        port: route.port,
+        status,
+        why,
+        reason: reason.as_ref().map(Reason::id),
+        endpoints,
+        backends,
+        certificates: served,
     }
 }
 
+fn why_left<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, route: &kube::Route<'a>, secret: Option<&kube::Ref>) -> Reason {
+    let unreached = if route.service.is_none() { Reason::ServiceAbsent } else { Reason::NoWorkload };
+    policy::skipped_on(cx, route)
+        .or_else(|| policy::endpoint_owner(cx, plan, route))
+        .or_else(|| cx.survey.secret_owner(secret?, &route.endpoints, |object| !plan.objects.removes(object)))
+        .or_else(|| policy::endpoint_updater(cx, plan, route))
+        .unwrap_or(if route.backends.is_empty() { unreached } else { Reason::NoSource })
+}
+
 fn endpoint<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, endpoint: &kube::Endpoint<'a>) -> Endpoint {
-    let bundle = if plan.bundle(endpoint).is_some() {
+    let bundle = if plan.endpoints.bundle(endpoint).is_some() {
         Bundle::Written
     } else if endpoint.skips_verification() {
         Bundle::Unverified
-    } else if cx.survey.material.bundle(endpoint).is_empty() {
+    } else if cx.survey.inventory.bundle(endpoint).is_empty() {
         Bundle::Empty
     } else {
         Bundle::Kept
@@ -169,12 +180,15 @@ fn backend<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, backend: &kube::Backend, s
     let workload = &cx.survey.workloads[backend.workload];
     let is_meant = |container, name| backend.containers.contains(&container) && Some(name) == secret;
     let old = workload.uses.iter().filter_map(|used| match used.way {
-        kube::Way::Mount(path) if used.store.is_secret() && !plan.covers(backend.workload, used.container, path) => {
-            is_meant(used.container, plan.rewired(&used.store.name)).then(|| Mount { path: path.into(), is_new: false })
+        kube::Way::Mount(path)
+            if used.store.is_secret() && !plan.pods.covers(backend.workload, used.container, path) =>
+        {
+            is_meant(used.container, plan.pods.rewired(&used.store.name))
+                .then(|| Mount { path: path.into(), is_new: false })
         }
         _ => None,
     });
-    let new = plan.mounts_in(backend.workload).iter().filter(|mount| is_meant(mount.container, &mount.secret));
+    let new = plan.pods.mounts_in(backend.workload).iter().filter(|mount| is_meant(mount.container, &mount.secret));
     Backend {
         workload: workload.object.to_string(),
         containers: backend.containers.iter().map(|&index| workload.containers[index].name.into()).collect(),

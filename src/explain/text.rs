@@ -8,7 +8,7 @@ use textwrap::WordSplitter;
 use super::certificates::Certificate;
 use super::routes::{Backend, Route};
 use super::{Explanation, Live};
-use crate::finding::{Finding, Repeated, Severity, grouped, printable};
+use crate::finding::{Finding, ReasonId, Repeated, Severity, grouped, printable};
 use crate::plan::MoveStep;
 
 const WIDTH: usize = 80;
@@ -65,7 +65,8 @@ impl Explanation {
             }
             let objects = places.iter().flat_map(|place| &place.object).map(ToString::to_string);
             let unnamed = list(objects.filter(|name| !note.message.contains(name)).collect::<BTreeSet<_>>());
-            page.item(&format!("{unnamed}{}{}", if unnamed.is_empty() { "" } else { ": " }, note.message));
+            let id = tag(note.reason);
+            page.item(&format!("{unnamed}{}{}{id}", if unnamed.is_empty() { "" } else { ": " }, note.message));
             note.fix.iter().for_each(|fix| page.wrap("      help: ", "            ", &fix.replace('\n', " ")));
         }
         self.live.iter().for_each(|live| write_live(&mut page, live));
@@ -78,7 +79,7 @@ impl Explanation {
     fn write_route(&self, page: &mut Page, route: &Route) {
         let port = route.port.map(|port| format!(":{port}")).unwrap_or_default();
         page.heading(&format!("{}{port} ({})", route.host, route.status));
-        page.field("why", &route.why);
+        page.field("why", &format!("{}{}", route.why, tag(route.reason)));
         let mut callers: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for endpoint in &route.endpoints {
             callers.entry((&endpoint.object, endpoint.bundle)).or_default().extend(&endpoint.webhook);
@@ -112,7 +113,7 @@ impl Explanation {
             if is_issued || is_published {
                 let kind = if certificate.is_ca { "CA" } else { "Certificate" };
                 page.heading(&format!("{kind} {}", certificate.title()));
-                page.field("why", certificate.reason());
+                page.field("why", certificate.purpose());
                 page.field("key in", &list(&certificate.key_in));
                 page.field("copies in", &list(&certificate.copies_in));
                 page.field("used by", &list(&certificate.used_by));
@@ -142,6 +143,10 @@ impl Explanation {
             page.item(&format!("{}: {}", names[0].kind, list(names.iter().map(|shared| &shared.name))));
         }
     }
+}
+
+fn tag(reason: Option<ReasonId>) -> String {
+    reason.map(|id| format!(" [{id}]")).unwrap_or_default()
 }
 
 fn write_backend(page: &mut Page, backend: &Backend) {

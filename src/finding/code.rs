@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 
-use super::{Finding, Place};
+use super::{Finding, Place, Reason};
 
 /// How bad a finding is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Display)]
@@ -118,6 +118,21 @@ impl Code {
 
     pub(crate) fn says(self, message: impl Into<String>) -> Finding {
         let (severity, message) = (self.severity(), message.into());
-        Finding { code: self, severity, message, place: Place::default(), related: None, fix: None }
+        let place = Place::default();
+        Finding {
+            code: self,
+            reason: None,
+            severity,
+            message,
+            place,
+            related: None,
+            fix: None,
+            is_settled_by_allow: false,
+        }
+    }
+
+    /// `outcome` says what certwire does or leaves undone for this reason.
+    pub(crate) fn because(self, outcome: impl std::fmt::Display, reason: &Reason) -> Finding {
+        Finding { reason: Some(reason.id()), ..self.says(format!("{outcome}: {reason}")).fix(reason.fix()) }
     }
 }

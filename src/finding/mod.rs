@@ -1,6 +1,8 @@
 //! The one diagnostic type, for stderr, JSON and KRM `results`.
 
 mod code;
+mod list;
+mod reason;
 mod render;
 mod repeated;
 
@@ -9,6 +11,8 @@ use std::fmt;
 use serde::Serialize;
 
 pub use code::{Code, Severity};
+pub use list::Findings;
+pub use reason::{Named, Reason, ReasonId, in_flow_style};
 pub use render::{counted, printable, render};
 pub use repeated::{Repeated, grouped};
 
@@ -20,6 +24,9 @@ pub type Result<T, E = Box<Finding>> = std::result::Result<T, E>;
 pub struct Finding {
     /// What kind of thing was found. Codes are stable.
     pub code: Code,
+    /// Why something was left as it is. These ids are stable too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<ReasonId>,
     /// How bad it is.
     pub severity: Severity,
     /// One sentence that says what was found.
@@ -33,6 +40,9 @@ pub struct Finding {
     /// What to do about it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fix: Option<String>,
+    /// Whether `allow` drops it, where it would otherwise make it a warning.
+    #[serde(skip)]
+    pub(crate) is_settled_by_allow: bool,
 }
 
 /// The other end of a mismatch.

@@ -14,7 +14,7 @@ pub struct Repeated<'f> {
 pub fn grouped<'f>(findings: impl IntoIterator<Item = &'f Finding>) -> Vec<Repeated<'f>> {
     let (mut groups, mut positions) = (Vec::new(), HashMap::new());
     for finding in findings {
-        let Finding { code, severity, message, place, related, fix } = finding;
+        let Finding { code, severity, message, place, related, fix, .. } = finding;
         let position = *positions.entry((code, severity, message, related, fix)).or_insert_with(|| {
             groups.push(Repeated { finding, places: Vec::new() });
             groups.len() - 1

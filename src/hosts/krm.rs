@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::config::Config;
+use crate::context::Envelope;
 use crate::finding::{Code, Finding, Result};
 use crate::kube::Object;
-use crate::plan::Envelope;
 use crate::yaml::{Edits, Node, Stream};
 use crate::{Options, Outcome};
 
@@ -80,6 +80,9 @@ fn result(finding: &Finding) -> Value {
         "severity": finding.severity,
         "tags": {"code": finding.code},
     });
+    if let Some(reason) = finding.reason {
+        result["tags"]["reason"] = json!(reason);
+    }
     let place = &finding.place;
     if let Some(object) = &place.object {
         result["resourceRef"] = json!(object);

@@ -60,17 +60,3 @@ fn is_whole_word(before: &str, after: &str) -> bool {
     let is_joiner = |c: char| matches!(c, '.' | ':' | '-');
     !before.ends_with(|c| is_letter(c) || is_joiner(c)) && !after.trim_start_matches(is_joiner).starts_with(is_letter)
 }
-
-/// The lower-case words of a flag, variable, path or name, in any of the usual spellings.
-pub fn words(text: &str) -> Vec<String> {
-    let mut spaced = String::with_capacity(text.len());
-    let mut previous = ' ';
-    for c in text.chars() {
-        if c.is_ascii_uppercase() && previous.is_ascii_lowercase() {
-            spaced.push(' ');
-        }
-        spaced.push(if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { ' ' });
-        previous = c;
-    }
-    spaced.split_whitespace().map(Into::into).collect()
-}

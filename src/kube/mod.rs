@@ -20,7 +20,7 @@ pub use admission::{Creation, Definitions};
 pub use container::{Container, Mount, Setting, command_line};
 pub use endpoint::{Endpoint, Route};
 pub use kind::Kind;
-pub use mentions::{Mentions, words};
+pub use mentions::Mentions;
 pub use object::{Object, Ref};
 pub use objects::{Objects, parse, read};
 pub use rbac::{Binding, Rbac, Reach, Rule};

@@ -1,16 +1,22 @@
 //! The certificates to issue, and who signs each.
 
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::{Context, Material, Plan, Source};
+use super::{Block, Content, Source};
 use crate::config::Generations;
 use crate::finding::{Code, Place, Result};
 use crate::kube::Ref;
 use crate::pki::{
-    Algorithm, AltName, Certificate, Identity, LONGEST_CHAIN, Lifetime, Name, PrivateKey, Profile, Role, Validity,
+    Algorithm, AltName, Certificate, Identity, KeyEncoding, LONGEST_CHAIN, Lifetime, Name, PrivateKey, Profile,
 };
+use crate::survey::FileRole;
 
+#[derive(Default)]
+pub struct Certificates(BTreeMap<Identity, Issuance>);
+
+/// One certificate to issue.
 #[derive(Clone)]
 pub struct Issuance {
     pub profile: Profile,
@@ -68,9 +74,40 @@ impl Issuance {
     }
 }
 
-impl Plan<'_> {
-    pub fn issue(&mut self, identity: Identity, issuance: Issuance) -> Result<()> {
-        match self.certificates.entry(identity) {
+impl Certificates {
+    pub fn get(&self, identity: Identity) -> Option<&Issuance> {
+        self.0.get(&identity)
+    }
+
+    pub fn get_mut(&mut self, identity: Identity) -> Option<&mut Issuance> {
+        self.0.get_mut(&identity)
+    }
+
+    pub fn identities(&self) -> impl Iterator<Item = Identity> {
+        self.0.keys().copied()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&Identity, &Issuance)> {
+        self.0.iter()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Whether a planned certificate names this one as its issuer.
+    pub fn is_signer(&self, ca: Identity) -> bool {
+        self.0.values().any(|issuance| issuance.issuer == Issuer::Ours(ca))
+    }
+
+    /// For a CA that several requests share: the first one plans it.
+    pub fn add_if_absent(&mut self, identity: Identity, issuance: impl FnOnce() -> Issuance) {
+        self.0.entry(identity).or_insert_with(issuance);
+    }
+
+    /// A request replaces what was only adopted. Two requests for one key are a conflict.
+    pub fn add(&mut self, identity: Identity, issuance: Issuance) -> Result<()> {
+        match self.0.entry(identity) {
             Entry::Vacant(vacant) => drop(vacant.insert(issuance)),
             Entry::Occupied(mut first) if first.get().source.adopts() && !issuance.source.adopts() => {
                 drop(first.insert(issuance))
@@ -85,17 +122,17 @@ impl Plan<'_> {
     }
 
     /// Issues a leaf under a hidden CA that signs nothing else.
-    pub fn issue_with_own_ca(&mut self, leaf: Identity, called: &str, issuance: Issuance) -> Result<Identity> {
+    pub fn add_with_own_ca(&mut self, leaf: Identity, called: &str, issuance: Issuance) -> Result<Identity> {
         let ca = Identity::issuer_of(leaf);
         let root = Issuance::root_for(called, issuance.source, issuance.place.clone());
         let generations = issuance.generations.clone();
-        self.issue(leaf, Issuance { issuer: Issuer::Ours(ca), ..issuance })?;
-        self.certificates.insert(ca, Issuance { generations, ..root });
+        self.add(leaf, Issuance { issuer: Issuer::Ours(ca), ..issuance })?;
+        self.0.insert(ca, Issuance { generations, ..root });
         Ok(ca)
     }
 
     pub fn add_names(&mut self, identity: Identity, names: impl IntoIterator<Item = AltName>) {
-        if let Some(issuance) = self.certificates.get_mut(&identity) {
+        if let Some(issuance) = self.0.get_mut(&identity) {
             issuance.profile.names.extend(names);
         }
     }
@@ -112,12 +149,12 @@ impl Plan<'_> {
     }
 
     pub fn is_ca(&self, identity: Identity) -> bool {
-        self.certificates.get(&identity).is_some_and(|issuance| issuance.profile.is_ca)
+        self.0.get(&identity).is_some_and(|issuance| issuance.profile.is_ca)
     }
 
     /// A certificate and the CAs of ours above it.
     pub fn lineage(&self, identity: Identity) -> impl Iterator<Item = (Identity, &Issuance)> {
-        let with_issuance = |identity| Some((identity, self.certificates.get(&identity)?));
+        let with_issuance = |identity| Some((identity, self.0.get(&identity)?));
         let parent = move |(_, issuance): &(_, &Issuance)| match issuance.issuer {
             Issuer::Ours(parent) => with_issuance(parent),
             _ => None,
@@ -126,75 +163,54 @@ impl Plan<'_> {
     }
 
     /// The highest certificate of ours above this one, or itself.
-    pub fn family(&self, identity: Identity) -> Identity {
+    pub fn root(&self, identity: Identity) -> Identity {
         self.lineage(identity).last().map_or(identity, |(top, _)| top)
     }
 
     /// A certificate and every CA above it.
-    fn path(&self, identity: Identity) -> Vec<Material> {
+    fn path(&self, identity: Identity) -> Vec<Block> {
         let mut path = Vec::new();
         for (identity, issuance) in self.lineage(identity) {
-            path.push(Material::Certificate(identity));
+            path.push(Block::Certificate(identity));
             if let Issuer::Supplied(ca) = &issuance.issuer {
-                path.extend(ca.chain().cloned().map(Material::Supplied));
+                path.extend(ca.chain().cloned().map(Block::Supplied));
             }
         }
         path
     }
 
     /// What a bundle needs in order to trust a certificate.
-    pub fn anchor(&self, identity: Identity) -> Material {
-        self.path(identity).pop().unwrap_or(Material::Certificate(identity))
+    pub fn anchor(&self, identity: Identity) -> Block {
+        self.path(identity).pop().unwrap_or(Block::Certificate(identity))
     }
 
     /// The same for whatever an issuer signs.
-    pub fn anchor_of(&self, issuer: &Issuer) -> Option<Material> {
+    pub fn anchor_of(&self, issuer: &Issuer) -> Option<Block> {
         match issuer {
             Issuer::Itself => None,
             Issuer::Ours(ca) => Some(self.anchor(*ca)),
-            Issuer::Supplied(ca) => ca.chain().last().cloned().map(Material::Supplied),
+            Issuer::Supplied(ca) => ca.chain().last().cloned().map(Block::Supplied),
         }
     }
 
     /// What a server presents: the certificate and its intermediates.
-    pub fn chain(&self, identity: Identity) -> Vec<Material> {
+    pub fn chain(&self, identity: Identity) -> Vec<Block> {
         let mut path = self.path(identity);
         let ends_in_a_root = match path.last() {
-            Some(Material::Supplied(top)) => *top.issuer() == top.profile().subject,
+            Some(Block::Supplied(top)) => *top.issuer() == top.profile().subject,
             _ => path.len() > 1,
         };
         path.truncate(path.len() - usize::from(ends_in_a_root));
         path
     }
 
-    /// A leaf has the current window, and nothing outlasts a CA above it.
-    pub fn validity(&self, cx: &Context, identity: Identity) -> Validity {
-        let own = |(_, issuance): (_, &Issuance)| {
-            let validity = match issuance.profile.is_ca {
-                true => Validity::authority(),
-                false => Validity::window(&cx.install, cx.lifetime(issuance), cx.now),
-            };
-            match &issuance.issuer {
-                Issuer::Supplied(ca) => ca.chain().map(Certificate::validity).fold(validity, Validity::within),
-                _ => validity,
-            }
-        };
-        self.lineage(identity).map(own).reduce(Validity::within).unwrap_or_else(Validity::authority)
-    }
-
-    pub fn generations<'p>(&'p self, cx: &'p Context, identity: Identity) -> &'p Generations {
-        let own = self.lineage(identity).find_map(|(_, issuance)| issuance.generations.as_ref());
-        own.unwrap_or(&cx.config.generations)
-    }
-}
-
-impl Context<'_, '_> {
-    /// Hidden CAs keep their algorithm, so that a change of `keyAlgorithm` changes no bundle.
-    pub fn algorithm(&self, identity: Identity, issuance: &Issuance) -> Algorithm {
-        self.config.key_algorithm.filter(|_| identity.role() != Role::Hidden).unwrap_or(issuance.algorithm)
-    }
-
-    pub fn lifetime(&self, issuance: &Issuance) -> Lifetime {
-        issuance.lifetime.unwrap_or(self.config.lifetime)
+    /// What an entry holds in these roles.
+    pub fn content_for(&self, identity: Identity, roles: &BTreeSet<FileRole>, encoding: KeyEncoding) -> Content {
+        let blocks = roles.iter().flat_map(|role| match role {
+            FileRole::Certificate => self.chain(identity),
+            FileRole::Key => vec![Block::Key(identity, encoding)],
+            FileRole::Authority => vec![self.anchor(identity)],
+        });
+        Content::of(blocks)
     }
 }

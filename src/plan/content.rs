@@ -3,8 +3,9 @@
 use crate::pki::{Certificate, Identity, KeyEncoding};
 use crate::survey::{Part, certificates_in};
 
+/// A certificate or key to write.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Material {
+pub enum Block {
     /// A leaf, or every trusted version of a CA with the signer first.
     Certificate(Identity),
     Key(Identity, KeyEncoding),
@@ -15,7 +16,7 @@ pub enum Material {
 #[derive(Clone)]
 pub enum Piece {
     /// PEM, with what ends its lines.
-    Pem(Material, String),
+    Pem(Block, String),
     DerKey(Identity, KeyEncoding),
     Base64(Content),
     /// Text, or a certificate or key that stays as it is.
@@ -31,7 +32,7 @@ impl Piece {
     }
 }
 
-impl Material {
+impl Block {
     pub fn identity(&self) -> Option<Identity> {
         match self {
             Self::Certificate(identity) | Self::Key(identity, _) => Some(*identity),
@@ -42,50 +43,47 @@ impl Material {
 
 impl Content {
     /// A plain PEM file.
-    pub fn of(materials: impl IntoIterator<Item = Material>) -> Self {
+    pub fn of(blocks: impl IntoIterator<Item = Block>) -> Self {
         let mut content = Self::default();
-        materials.into_iter().for_each(|material| content.add(material));
+        blocks.into_iter().for_each(|block| content.add(block));
         content
     }
 
     /// Appends a block on a line of its own, unless it is there already.
-    pub fn add(&mut self, material: Material) {
-        if self.holds(&material) {
+    pub fn add(&mut self, block: Block) {
+        if self.holds(&block) {
             return;
         }
         let ends_line = |piece: &Piece| matches!(piece, Piece::Verbatim(Part::Text(text)) if text.ends_with(b"\n"));
         if self.0.last().is_some_and(|last| !ends_line(last)) {
             self.0.push(Piece::text("\n"));
         }
-        self.0.extend([Piece::Pem(material, "\n".into()), Piece::text("\n")]);
+        self.0.extend([Piece::Pem(block, "\n".into()), Piece::text("\n")]);
     }
 
-    pub fn materials(&self) -> Vec<Material> {
-        let materials = |piece: &Piece| match piece {
-            Piece::Pem(material, _) => vec![material.clone()],
-            Piece::DerKey(identity, encoding) => vec![Material::Key(*identity, *encoding)],
-            Piece::Base64(inner) => inner.materials(),
+    pub fn blocks(&self) -> Vec<Block> {
+        let blocks = |piece: &Piece| match piece {
+            Piece::Pem(block, _) => vec![block.clone()],
+            Piece::DerKey(identity, encoding) => vec![Block::Key(*identity, *encoding)],
+            Piece::Base64(inner) => inner.blocks(),
             Piece::Verbatim(part) => {
-                certificates_in(std::slice::from_ref(part)).into_iter().map(Material::Supplied).collect()
+                certificates_in(std::slice::from_ref(part)).into_iter().map(Block::Supplied).collect()
             }
         };
-        self.0.iter().flat_map(materials).collect()
+        self.0.iter().flat_map(blocks).collect()
     }
 
-    pub fn holds(&self, material: &Material) -> bool {
-        self.materials().contains(material)
+    pub fn holds(&self, block: &Block) -> bool {
+        self.blocks().contains(block)
     }
 
     /// Whose certificates and keys it holds.
     pub fn identities(&self) -> impl Iterator<Item = Identity> + use<> {
-        self.materials().into_iter().filter_map(|material| material.identity())
+        self.blocks().into_iter().filter_map(|block| block.identity())
     }
 
     /// Whose keys it holds.
     pub fn keys(&self) -> impl Iterator<Item = Identity> + use<> {
-        self.materials()
-            .into_iter()
-            .filter(|material| matches!(material, Material::Key(..)))
-            .filter_map(|key| key.identity())
+        self.blocks().into_iter().filter(|block| matches!(block, Block::Key(..))).filter_map(|key| key.identity())
     }
 }

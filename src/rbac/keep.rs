@@ -4,14 +4,17 @@ use std::collections::{HashMap, HashSet};
 
 use super::{kept, owner_namespace};
 use crate::config::Feature;
-use crate::finding::{Code, Finding};
+use crate::context::Context;
+use crate::finding::{Code, Finding, Named, Reason};
 use crate::kube::{Binding, Kind, Mentions, Object, Rbac, Ref, Rule};
-use crate::plan::{Context, Plan};
+use crate::plan::Plan;
 
-const OVERRIDE: &str = "if nothing else knows it by name, `--enable all-roles`";
+/// The signs that a role is there for others, in order. `all-roles` overrides them.
+const GUARDS: &[fn(&SharedRole) -> Option<Reason>] =
+    &[is_unbound, grants_only_urls, is_named_in_text, serves_only_idle_accounts, is_bound_per_namespace];
 
 /// Judges the stream as it will be, without what the plan removes, so that a second pass judges alike.
-pub struct Reasons<'p, 's, 'a> {
+pub struct RoleUse<'p, 's, 'a> {
     cx: &'p Context<'s, 'a>,
     bindings: HashMap<(Kind, &'s Ref), Vec<&'s Binding<'a>>>,
     /// The object by which the install shows that it handles RBAC itself.
@@ -25,11 +28,11 @@ pub struct Reasons<'p, 's, 'a> {
     cluster_wide_accounts: HashSet<&'s Ref>,
 }
 
-impl<'p, 's, 'a> Reasons<'p, 's, 'a> {
+impl<'p, 's, 'a> RoleUse<'p, 's, 'a> {
     pub fn new(cx: &'p Context<'s, 'a>, plan: &'p Plan<'a>, candidates: &[Object<'a>]) -> Self {
         let survey = cx.survey;
-        let staying = survey.objects.iter().filter(|object| !plan.removes(object));
-        let all_bindings = survey.rbac.bindings.iter().filter(|binding| !plan.removes(&binding.object));
+        let staying = survey.objects.iter().filter(|object| !plan.objects.removes(object));
+        let all_bindings = survey.rbac.bindings.iter().filter(|binding| !plan.objects.removes(&binding.object));
         let mut bindings: HashMap<_, Vec<_>> = HashMap::new();
         all_bindings
             .clone()
@@ -40,7 +43,8 @@ impl<'p, 's, 'a> Reasons<'p, 's, 'a> {
                 && survey.objects.find(binding.role_kind, &binding.role).is_none()
         };
         let handler = staying.clone().find(|object| object.kind.is_rbac() && Rule::all_of(*object).any(handles_rbac));
-        let workloads: Vec<_> = survey.workloads.iter().filter(|workload| !plan.removes(&workload.object)).collect();
+        let workloads: Vec<_> =
+            survey.workloads.iter().filter(|workload| !plan.objects.removes(&workload.object)).collect();
         let running = workloads
             .iter()
             .map(|workload| workload.account.clone())
@@ -54,67 +58,30 @@ impl<'p, 's, 'a> Reasons<'p, 's, 'a> {
             handler: handler.or(all_bindings.clone().find(is_built_in_admin).map(|binding| binding.object)),
             aggregates: staying.clone().filter(|object| object.node.get("aggregationRule").is_map()).collect(),
             mentions: Mentions::find(roles.map(|role| role.name), staying),
-            namesakes: others.chain(plan.stores.keys().map(|store| store.name.name.as_str())).collect(),
+            namesakes: others.chain(plan.stores.names().map(|store| store.name.name.as_str())).collect(),
             running_accounts: (!workloads.is_empty()).then(|| running.collect()),
             cluster_wide_accounts: cluster_wide.flat_map(|binding| &binding.accounts).collect(),
         }
     }
 
-    /// The note that says why an object keeps its name.
-    pub fn to_keep(&self, object: &Object<'a>) -> Option<Finding> {
+    /// The note that says why a role or binding keeps its name.
+    pub fn note_if_kept(&self, object: &Object<'a>) -> Option<Finding> {
         let name = object.reference();
         let bindings = self.bindings.get(&(object.kind, &name)).map_or(&[][..], Vec::as_slice);
-        if let Some(skipped) =
-            bindings.iter().find(|binding| self.cx.skips(&binding.object) || binding.object.is_bootstrapped())
-        {
-            return Some(kept(
-                object,
-                &format!("{} binds it, and is left alone", skipped.object),
-                "stop skipping that binding",
-            ));
-        } else if self.cx.config.is_on(Feature::AllRoles)
-            || object.has_built_in_name()
-            || owner_namespace(object).is_some()
-        {
-            return None;
-        } else if let Some(handler) = self.handler {
-            let message = format!(
-                "RBAC names are kept: {handler} lets the install read or bind roles, so its code may know them"
-            );
-            return Some(Code::NameKept.says(message).at(handler.place()).fix("if it does not, `--enable all-roles`"));
-        }
-        let is_role = matches!(object.kind, Kind::Role | Kind::ClusterRole);
-        is_role.then(|| self.is_there_for_others(object, bindings)).flatten().map(|why| kept(object, &why, OVERRIDE))
-    }
-
-    fn is_there_for_others(&self, role: &Object<'a>, bindings: &[&Binding<'a>]) -> Option<String> {
-        let mut rules = Rule::all_of(*role).peekable();
-        if bindings.is_empty() && !self.only_feeds_an_aggregation(role) {
-            return Some("nothing here binds it, so it is there for others".into());
-        } else if rules.peek().is_some() && rules.all(|rule| rule.0.get("nonResourceURLs").items().next().is_some()) {
-            return Some("it grants only URLs, as the roles that people bind their monitoring to do".into());
-        } else if let Some((object, _)) =
-            self.mentions.of(role.name).first().filter(|_| !self.namesakes.contains(role.name))
-        {
-            return Some(format!("{object} names it in text"));
-        }
-        let running = self.running_accounts.as_ref().filter(|_| !bindings.is_empty())?;
-        let binds_only = |holds: &dyn Fn(&Ref) -> bool| {
-            bindings.iter().all(|binding| !binding.has_other_subjects && binding.accounts.iter().all(holds))
-        };
-        let is_idle = |account: &Ref| {
-            !running.contains(account) && self.cx.survey.objects.find(Kind::ServiceAccount, account).is_some()
-        };
-        let is_bound_per_namespace =
-            role.kind == Kind::ClusterRole && bindings.iter().all(|b| b.object.kind == Kind::RoleBinding);
-        if binds_only(&is_idle) {
-            Some(
-                "no workload here runs under the accounts that hold it, so another chart or an operator uses it".into(),
-            )
-        } else if is_bound_per_namespace && binds_only(&|account| self.cluster_wide_accounts.contains(account)) {
-            Some("it is bound namespace by namespace, so other namespaces may bind it too".into())
-        } else {
+        let is_left_alone = |binding: &&&Binding| self.cx.skips(&binding.object) || binding.object.is_bootstrapped();
+        let must_change =
+            self.cx.config.is_on(Feature::AllRoles) || object.has_built_in_name() || owner_namespace(object).is_some();
+        if let Some(binding) = bindings.iter().find(is_left_alone) {
+            Some(kept(object, &Reason::BindingLeftAlone(Named::of(binding.object))))
+        } else if must_change {
             None
+        } else if let Some(handler) = self.handler {
+            let reason = Reason::HandlesRbac(Named::of(handler));
+            Some(Code::NameKept.because("RBAC names are kept", &reason).at(handler.place()))
+        } else {
+            let role = SharedRole { usage: self, object: *object, bindings };
+            let guards = GUARDS.iter().filter(|_| matches!(object.kind, Kind::Role | Kind::ClusterRole));
+            guards.into_iter().find_map(|guard| guard(&role)).map(|reason| kept(object, &reason))
         }
     }
 
@@ -125,6 +92,48 @@ impl<'p, 's, 'a> Reasons<'p, 's, 'a> {
         let feeds = feeds_built_in || self.aggregates.iter().any(|whole| Rbac::aggregates(*whole, *role));
         feeds && role.kind == Kind::ClusterRole && !role.node.get("aggregationRule").is_map()
     }
+}
+
+struct SharedRole<'c, 'a> {
+    usage: &'c RoleUse<'c, 'c, 'a>,
+    object: Object<'a>,
+    bindings: &'c [&'c Binding<'a>],
+}
+
+impl SharedRole<'_, '_> {
+    /// Whether it is bound, and only to accounts of this sort. Without workloads in the stream, nothing is known of them.
+    fn is_bound_only_to(&self, is_of_the_sort: impl Fn(&Ref) -> bool) -> bool {
+        let fits = |binding: &&Binding| !binding.has_other_subjects && binding.accounts.iter().all(&is_of_the_sort);
+        self.usage.running_accounts.is_some() && !self.bindings.is_empty() && self.bindings.iter().all(fits)
+    }
+}
+
+fn is_unbound(role: &SharedRole) -> Option<Reason> {
+    (role.bindings.is_empty() && !role.usage.only_feeds_an_aggregation(&role.object)).then_some(Reason::Unbound)
+}
+
+fn grants_only_urls(role: &SharedRole) -> Option<Reason> {
+    let mut rules = Rule::all_of(role.object).peekable();
+    let is_for_urls = |rule: Rule| rule.0.get("nonResourceURLs").items().next().is_some();
+    (rules.peek().is_some() && rules.all(is_for_urls)).then_some(Reason::OnlyUrls)
+}
+
+fn is_named_in_text(SharedRole { usage, object, .. }: &SharedRole) -> Option<Reason> {
+    let (holder, _) = usage.mentions.of(object.name).first()?;
+    (!usage.namesakes.contains(object.name)).then(|| Reason::NamedInText(Named::of(holder)))
+}
+
+fn serves_only_idle_accounts(role: &SharedRole) -> Option<Reason> {
+    let (running, objects) = (role.usage.running_accounts.as_ref()?, &role.usage.cx.survey.objects);
+    let is_idle = |account: &Ref| !running.contains(account) && objects.find(Kind::ServiceAccount, account).is_some();
+    role.is_bound_only_to(is_idle).then_some(Reason::IdleAccounts)
+}
+
+fn is_bound_per_namespace(role: &SharedRole) -> Option<Reason> {
+    let has_only_role_bindings = role.bindings.iter().all(|binding| binding.object.kind == Kind::RoleBinding);
+    let holders_act_everywhere = role.is_bound_only_to(|account| role.usage.cluster_wide_accounts.contains(account));
+    (role.object.kind == Kind::ClusterRole && has_only_role_bindings && holders_act_everywhere)
+        .then_some(Reason::BoundPerNamespace)
 }
 
 /// Whether a rule lets code look up or bind cluster roles, or create bindings.

@@ -1,9 +1,10 @@
 //! With `--live`: bindings outside the install that a rename would leave pointing at nothing.
 
 use super::Names;
+use crate::context::Context;
 use crate::finding::Code;
 use crate::kube::Object;
-use crate::plan::{Context, Plan};
+use crate::plan::Plan;
 
 pub fn refuse_to_orphan_bindings<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, names: &Names<'a>) {
     let Some(live) = cx.live else { return };

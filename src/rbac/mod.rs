@@ -5,15 +5,16 @@ mod live;
 mod text;
 mod webhooks;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use sha2::{Digest, Sha256};
 
-use self::keep::Reasons;
+use self::keep::RoleUse;
 use crate::config::Feature;
-use crate::finding::{Code, Finding, Result};
+use crate::context::Context;
+use crate::finding::{Code, Finding, Reason, Result};
 use crate::kube::{Binding, Kind, Object, Ref, Rule};
-use crate::plan::{Context, Plan, Rename};
+use crate::plan::Plan;
 
 const LONGEST_NAME: usize = 253;
 const SHARED_NAMESPACE: &str = "kube-system";
@@ -34,9 +35,7 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
     follow_resource_names(cx, plan, &names);
     text::follow(cx, plan, &names);
     live::refuse_to_orphan_bindings(cx, plan, &names);
-    let in_order: BTreeMap<_, _> =
-        names.into_iter().map(|(object, name)| (object.node, Rename { object, name })).collect();
-    plan.renames.extend(in_order.into_values());
+    names.into_iter().for_each(|(object, name)| plan.objects.rename(object, name));
     Ok(())
 }
 
@@ -48,10 +47,10 @@ fn rename_roles<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, names: &mut Names
         .iter()
         .filter(|object| object.kind.is_rbac() && is_shared(object) && may_rename(cx, plan, object));
     let candidates: Vec<_> = objects.collect();
-    let reasons = Reasons::new(cx, plan, &candidates);
+    let role_use = RoleUse::new(cx, plan, &candidates);
     let (mut notes, mut unique) = (Vec::new(), HashSet::new());
     for &object in &candidates {
-        match reasons.to_keep(&object) {
+        match role_use.note_if_kept(&object) {
             Some(note) => notes.push(note),
             None if is_unique_as_it_is(cx, &object) => drop(unique.insert(object)),
             None => drop(names.insert(object, unique_name(cx, &object)?)),
@@ -61,10 +60,10 @@ fn rename_roles<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, names: &mut Names
     plan.findings.extend(notes);
 
     // `roleRef` is immutable, so a binding that follows its role needs a new name too.
-    for binding in cx.survey.rbac.bindings.iter().filter(|binding| !plan.removals.contains_key(&binding.object.node)) {
-        let Some(role) = role_of(cx, binding) else { continue };
+    for binding in &cx.survey.rbac.bindings {
+        let Some(role) = role_of(cx, binding).filter(|_| !plan.objects.removes(&binding.object)) else { continue };
         if let Some(name) = names.get(&role) {
-            plan.references.push((binding.object.node.at(&["roleRef", "name"]), name.clone()));
+            plan.objects.set_name_in(binding.object.node.at(&["roleRef", "name"]), name.clone());
             names.insert(binding.object, unique_name(cx, &binding.object)?);
         } else if unique.contains(&role) && names.contains_key(&binding.object) {
             // Under its usual new name it may be running with a `roleRef` to the renamed role.
@@ -76,7 +75,7 @@ fn rename_roles<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, names: &mut Names
 
 fn may_rename(cx: &Context, plan: &Plan, object: &Object) -> bool {
     let is_settled = object.annotation(Object::ORIGINAL_NAME).exists() || object.is_bootstrapped();
-    !is_settled && !object.name.is_empty() && !cx.skips(object) && !plan.removes(object)
+    !is_settled && !object.name.is_empty() && !cx.skips(object) && !plan.objects.removes(object)
 }
 
 /// Whether an object needs no new name, since its own holds the install's namespace. Tools look for such names.
@@ -154,14 +153,14 @@ fn follow_resource_names<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, names: &
                 .filter(|kind| rule.spells("resources", &kind.resource()) && is_namesake(*kind))
                 .count();
             if renamed_kinds == rule.0.get("resources").items().count() {
-                plan.references.push((item, (*new).clone()));
+                plan.objects.set_name_in(item, (*new).clone());
             } else {
-                plan.added_references.push((item.parent(), (*new).clone()));
+                plan.objects.add_name_to(item.parent(), (*new).clone());
             }
         }
     }
 }
 
-fn kept(object: &Object, why: &str, fix: &str) -> Finding {
-    Code::NameKept.says(format!("{object} keeps its name: {why}")).at(object.place()).fix(fix)
+fn kept(object: &Object, reason: &Reason) -> Finding {
+    Code::NameKept.because(format!("{object} keeps its name"), reason).at(object.place())
 }

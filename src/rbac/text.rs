@@ -4,14 +4,12 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::Names;
 use crate::config::Feature;
+use crate::context::Context;
 use crate::finding::Code;
-use crate::kube::{Kind, Mentions, Object, command_line, words};
-use crate::plan::{Context, Plan};
+use crate::kube::{Kind, Mentions, Object, command_line};
+use crate::plan::Plan;
+use crate::vocabulary::{Topic, words};
 use crate::yaml::Node;
-
-/// A flag with one of these words is about something that merely has the same name.
-const OTHER_THINGS: [&str; 9] =
-    ["service", "svc", "secret", "account", "serviceaccount", "namespace", "deployment", "configmap", "map"];
 
 /// An argument or variable whose whole value is a name.
 struct Told<'a> {
@@ -35,7 +33,7 @@ enum Hint {
 pub fn follow<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, names: &Names<'a>) {
     let mut by_old_name: BTreeMap<&str, Vec<_>> = BTreeMap::new();
     names.iter().for_each(|(object, new)| by_old_name.entry(object.name).or_default().push((*object, new)));
-    let staying: Vec<_> = cx.survey.objects.iter().filter(|object| !plan.removes(object)).collect();
+    let staying: Vec<_> = cx.survey.objects.iter().filter(|object| !plan.objects.removes(object)).collect();
     let mentions = Mentions::find(by_old_name.keys().copied(), staying.iter().copied());
     let mut namesakes: HashMap<&str, HashSet<Kind>> = HashMap::new();
     for object in staying.iter().filter(|_| !names.is_empty()) {
@@ -70,7 +68,7 @@ pub fn follow<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, names: &Names<'a>) 
                     || renamed.iter().any(|(other, name)| other.kind == object.kind && *name != new);
             let is_sure = (!is_ambiguous || hint >= enough) && !has_rival;
             if let Some(told) = told.filter(|_| is_sure && !cx.skips(&holder)) {
-                plan.references.push((node, format!("{}{new}", told.prefix)));
+                plan.objects.set_name_in(node, format!("{}{new}", told.prefix));
             } else if warned.insert(holder) {
                 let finding =
                     Code::NameMentioned.says(format!("{holder} mentions `{old}`, and {object} becomes `{new}`"));
@@ -124,15 +122,11 @@ fn is_binding(kind: Kind) -> bool {
     matches!(kind, Kind::RoleBinding | Kind::ClusterRoleBinding)
 }
 
-fn has(context: &[String], wanted: &[&str]) -> bool {
-    context.iter().any(|word| wanted.contains(&word.as_str()))
-}
-
 fn hint(context: &[String], kind: Kind) -> Hint {
     let joined = context.concat();
     let says = |parts: &[&str]| parts.iter().any(|part| joined.contains(part));
     let (is_clear, is_vague) = match kind {
-        _ if context.iter().rfind(|word| *word != "name").is_some_and(|last| OTHER_THINGS.contains(&last.as_str())) => {
+        _ if context.iter().rfind(|word| *word != "name").is_some_and(|last| Topic::NotRbac.has(last)) => {
             (false, false)
         }
         _ if kind.is_webhook_configuration() => {
@@ -141,7 +135,7 @@ fn hint(context: &[String], kind: Kind) -> Hint {
         _ if is_binding(kind) != says(&["binding"]) => (false, false),
         _ if is_binding(kind) => (says(&["rolebinding"]), false),
         _ if matches!(joined.as_str(), "role" | "rolename") => return Hint::Bare,
-        _ => (says(&["clusterrole", "rbacrole"]), has(context, &["role", "roles", "rolename"])),
+        _ => (says(&["clusterrole", "rbacrole"]), Topic::Role.is_among(context)),
     };
     // The last word says what the value is: `CLUSTER_ROLE_PREFIX` holds no role.
     let noun = joined.trim_end_matches("name");

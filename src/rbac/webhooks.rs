@@ -1,12 +1,14 @@
 //! `webhook-names`: renames webhook configurations whose names nothing pins.
 
 use super::{Names, is_unique_as_it_is, kept, may_rename, unique_name};
-use crate::finding::Result;
+use crate::context::Context;
+use crate::finding::{Named, Reason, Result};
 use crate::kube::{Mentions, Object, Rule};
-use crate::plan::{Context, Plan};
+use crate::plan::Plan;
+use crate::vocabulary::Topic;
 
 pub fn rename<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, names: &mut Names<'a>) -> Result<()> {
-    let staying: Vec<_> = cx.survey.objects.iter().filter(|object| !plan.removes(object)).collect();
+    let staying: Vec<_> = cx.survey.objects.iter().filter(|object| !plan.objects.removes(object)).collect();
     let configurations =
         staying.iter().filter(|object| object.kind.is_webhook_configuration() && may_rename(cx, plan, object));
     let configurations: Vec<_> = configurations.copied().filter(|object| !is_unique_as_it_is(cx, object)).collect();
@@ -26,16 +28,12 @@ pub fn rename<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, names: &mut Names<'
                 .iter()
                 .any(|other: &Object| other.name == configuration.name && !other.kind.is_webhook_configuration())
         };
-        let speaks_of_webhooks =
-            |text: &str| ["webhook", "mutating", "validating"].iter().any(|word| text.to_lowercase().contains(word));
         let mut by_text = mentions.of(configuration.name).iter();
         let by_text = by_text.find(|(_, node)| {
-            speaks_of_webhooks(&node.source_line().replace(configuration.name, "")) || !is_namesake()
+            Topic::WebhookConfiguration.occurs_in(&node.source_line().replace(configuration.name, "")) || !is_namesake()
         });
         match by_role.or(by_text.map(|(object, _)| *object)) {
-            Some(pin) => {
-                plan.findings.push(kept(&configuration, &format!("{pin} may know it"), "rename it in the chart"))
-            }
+            Some(pin) => plan.findings.push(kept(&configuration, &Reason::KnownByName(Named::of(pin)))),
             None => drop(names.insert(configuration, unique_name(cx, &configuration)?)),
         }
     }

@@ -12,10 +12,11 @@ mod signers;
 pub use cert_manager::secret_of;
 
 use crate::config::Feature;
+use crate::context::Context;
 use crate::finding::Result;
 use crate::kube::Ref;
 use crate::pki::{Profile, Usage};
-use crate::plan::{Context, Plan};
+use crate::plan::Plan;
 
 type AddToPlan = for<'a> fn(&Context<'_, 'a>, &mut Plan<'a>) -> Result<()>;
 

@@ -2,21 +2,22 @@
 
 use std::sync::Arc;
 
+use crate::context::Context;
 use crate::finding::{Code, Place, Result};
 use crate::kube::{Ref, Store};
 use crate::pki::{Certificate, PrivateKey};
-use crate::plan::{Context, Issuer, Plan, SuppliedCa};
+use crate::plan::{Issuer, Plan, SuppliedCa};
 
 /// The CA whose certificate and key a Secret holds or will hold.
 pub fn in_secret(cx: &Context, plan: &Plan, secret: &Ref) -> Result<Option<Issuer>> {
-    let ours = plan.pairs_in(secret);
+    let ours = plan.stores.pairs_in(secret);
     if !ours.is_empty() {
-        return Ok(ours.into_iter().find(|identity| plan.is_ca(*identity)).map(Issuer::Ours));
+        return Ok(ours.into_iter().find(|identity| plan.certificates.is_ca(*identity)).map(Issuer::Ours));
     }
-    let material = &cx.survey.material;
-    let values: Vec<_> = material.values_in(&Store::secret(secret)).map(|(_, value)| value).collect();
+    let inventory = &cx.survey.inventory;
+    let values: Vec<_> = inventory.values_in(&Store::secret(secret)).map(|(_, value)| value).collect();
     let known: Vec<_> = values.iter().flat_map(|value| value.certificates.iter().cloned()).collect();
-    let pair = material.pairs(secret).into_iter().max_by_key(|pair| pair.leaf.can_sign());
+    let pair = inventory.pairs(secret).into_iter().max_by_key(|pair| pair.leaf.can_sign());
     let unpaired = || Some((known.first()?, values.iter().flat_map(|value| value.keys()).next()?, *values.first()?));
     let found = pair.map(|pair| (pair.leaf, pair.key, pair.value)).or_else(unpaired);
     found.map(|(certificate, key, value)| supplied(cx, certificate, &known, key, value.place())).transpose()

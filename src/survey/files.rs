@@ -1,55 +1,10 @@
 //! What the names of files, flags and variables say about TLS.
 
-use crate::kube::{Container, Setting, words};
+use crate::kube::{Container, Setting};
+use crate::vocabulary::{Topic, words};
 
 /// Where controller-runtime looks for `tls.crt` and `tls.key`.
 const DEFAULT_DIRECTORY: &str = "/tmp/k8s-webhook-server/serving-certs";
-
-const KEY: &[&str] = &["key", "keyfile", "privkey", "privatekey", "tlskey", "keypath"];
-const AUTHORITY: &[&str] = &[
-    "ca",
-    "cas",
-    "cacert",
-    "cacerts",
-    "cafile",
-    "cabundle",
-    "rootca",
-    "root",
-    "roots",
-    "authority",
-    "trust",
-    "trusted",
-];
-const CERTIFICATE: &[&str] =
-    &["cert", "certs", "crt", "certificate", "certificates", "certfile", "certdir", "certpath", "tlscert", "fullchain"];
-const TLS: &[&str] = &["tls", "ssl", "pki", "https"];
-/// The words with which the name of a flag for a certificate's file or directory ends.
-const PATH: &[&str] = &["dir", "directory", "folder", "path", "file", "cert", "crt", "certdir", "certfile", "certpath"];
-const WEBHOOK: &[&str] = &["webhook", "webhooks", "admission"];
-/// Certificates that a program presents to others, or on another port.
-const NOT_SERVING: &[&str] = &[
-    "client",
-    "clients",
-    "metrics",
-    "monitoring",
-    "db",
-    "database",
-    "sql",
-    "mysql",
-    "postgres",
-    "postgresql",
-    "redis",
-    "etcd",
-    "kubelet",
-    "ldap",
-    "smtp",
-    "upstream",
-    "peer",
-    "registry",
-    "signing",
-    "signer",
-    "issuer",
-];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FileRole {
@@ -64,11 +19,13 @@ impl FileRole {
     /// The role that the name of a file or flag suggests. A CA's key has none: certwire never guesses that one is wanted.
     pub fn of(name: &str) -> Option<Self> {
         let words = words(name);
-        match (has(&words, KEY), has(&words, AUTHORITY)) {
+        match (Topic::PrivateKey.is_among(&words), Topic::Ca.is_among(&words)) {
             (true, true) => None,
             (true, false) => Some(Self::Key),
             (false, true) => Some(Self::Authority),
-            (false, false) => (has(&words, CERTIFICATE) || has(&words, &["pem"])).then_some(Self::Certificate),
+            (false, false) => {
+                (Topic::Certificate.is_among(&words) || Topic::Pem.is_among(&words)).then_some(Self::Certificate)
+            }
         }
     }
 
@@ -81,13 +38,9 @@ impl FileRole {
     }
 }
 
-fn has(words: &[String], wanted: &[&str]) -> bool {
-    words.iter().any(|word| wanted.contains(&word.as_str()))
-}
-
 pub fn speaks_of_tls(name: &str) -> bool {
     let words = words(name);
-    has(&words, CERTIFICATE) || has(&words, TLS)
+    Topic::Certificate.is_among(&words) || Topic::Tls.is_among(&words)
 }
 
 /// Whether a directory can be replaced without hiding anything but a serving certificate.
@@ -99,8 +52,8 @@ pub fn is_only_for_tls(directory: &str) -> bool {
 /// Whether a name is for a webhook or for something else, if it says. In `webhook-client-cert` the later word decides.
 pub fn is_for_webhook(name: &str) -> Option<bool> {
     let words = words(name);
-    let decisive = words.iter().map(String::as_str).rfind(|word| WEBHOOK.contains(word) || NOT_SERVING.contains(word));
-    decisive.map(|word| WEBHOOK.contains(&word))
+    let decisive = words.iter().rfind(|word| Topic::Webhook.has(word) || Topic::NotServing.has(word));
+    decisive.map(|word| Topic::Webhook.has(word))
 }
 
 /// Where a container is told to find its serving certificate.
@@ -118,7 +71,7 @@ impl<'s, 'a> ServingPaths<'s, 'a> {
     pub fn of(container: &'s Container<'a>) -> Self {
         let is_file = |setting: &Setting| match setting.value.strip_prefix('/') {
             Some(path) => !path.is_empty(),
-            None => has(&words(&setting.name), &["name", "filename"]) && is_tls_file_name(&setting.value),
+            None => Topic::FileName.is_among(&words(&setting.name)) && is_tls_file_name(&setting.value),
         };
         // These two name the system's trusted CAs.
         let settings =
@@ -132,8 +85,8 @@ impl<'s, 'a> ServingPaths<'s, 'a> {
         let key = with_role(FileRole::Key).max_by_key(|key| speaks_of_tls(&key.name) || is_tls_file_name(&key.value));
         let is_directory = |setting: &&Setting| {
             let words = words(&setting.name);
-            let may_be_file = has(&words, &["file", "certfile"]) || key.is_some_and(|key| key.value.starts_with('/'));
-            let says_so = has(&words, &["dir", "directory", "folder", "certdir"]);
+            let may_be_file = Topic::File.is_among(&words) || key.is_some_and(|key| key.value.starts_with('/'));
+            let says_so = Topic::Directory.is_among(&words);
             setting.value.starts_with('/') && (says_so || !may_be_file && !is_tls_file_name(&setting.value))
         };
         let about_tls = |setting: &&Setting| {
@@ -147,7 +100,7 @@ impl<'s, 'a> ServingPaths<'s, 'a> {
             let (name, value) = (&setting.name, &setting.value);
             let is_relative = !value.starts_with('/') && (value.contains('/') || is_tls_file_name(value));
             let may_be_a_path = value.contains('$') || !is_told && is_relative && !value.contains(':');
-            let names_a_path = || words(name).last().is_some_and(|word| PATH.contains(&word.as_str()));
+            let names_a_path = || words(name).last().is_some_and(|word| Topic::Path.has(word));
             may_be_a_path && names_a_path() && about_tls(setting) && is_for_webhook(name) != Some(false)
         };
         let unclear = container.settings.iter().find(is_unclear);

@@ -1,6 +1,7 @@
 //! Annotations that ask a controller for a certificate or a bundle.
 
-use crate::kube::{Kind, Object, Objects, Ref, words};
+use crate::kube::{Kind, Object, Objects, Ref};
+use crate::vocabulary::{Topic, words};
 use crate::yaml::Node;
 
 pub const INJECT_FROM_SECRET: &str = "cert-manager.io/inject-ca-from-secret";
@@ -52,9 +53,8 @@ impl Injection {
 
 fn asks_for_a_bundle(annotation: &str) -> bool {
     let words = words(annotation);
-    let has = |wanted: &str| words.iter().any(|word| word == wanted);
-    has("inject")
-        && (has("ca") || has("cabundle"))
+    Topic::Inject.is_among(&words)
+        && Topic::CaBundle.is_among(&words)
         && ![INJECT_FROM_SECRET, INJECT_FROM_CERTIFICATE].contains(&annotation)
 }
 

@@ -3,9 +3,9 @@
 
 mod files;
 mod injection;
-mod keepers;
-mod material;
+mod inventory;
 mod mounted;
+mod owners;
 mod parts;
 mod second_render;
 mod served;
@@ -16,9 +16,8 @@ use std::sync::OnceLock;
 
 pub use files::{FileRole, ServingPaths, is_only_for_tls, is_service_url, speaks_of_tls, url_host};
 pub use injection::{INJECT_FROM_CERTIFICATE, INJECT_FROM_SECRET, Injection, service_ca_secret};
-pub use keepers::Keeper;
-pub use material::{Material, Pair, Slot, Value};
-pub use mounted::{Mounted, Purpose, doubt_about_mounting};
+pub use inventory::{Inventory, Location, Pair, PemField};
+pub use mounted::{Mounted, Purpose, mount_obstacle};
 pub use parts::{Item, Part, Pem, bytes_of, certificates_in, items_in, scan, text_of};
 pub use second_render::SecondRender;
 pub use served::{Offer, Served};
@@ -30,10 +29,10 @@ pub struct Survey<'a> {
     pub workloads: Workloads<'a>,
     pub rbac: Rbac<'a>,
     pub routes: Vec<Route<'a>>,
-    pub material: Material<'a>,
+    pub inventory: Inventory<'a>,
     services: OnceLock<HashMap<WorkloadId, Vec<Service<'a>>>>,
-    makers: OnceLock<keepers::Makers<'a>>,
-    updaters: OnceLock<keepers::Updaters<'a>>,
+    makers: OnceLock<owners::Makers<'a>>,
+    updaters: OnceLock<owners::Updaters<'a>>,
 }
 
 impl<'a> Survey<'a> {
@@ -44,7 +43,7 @@ impl<'a> Survey<'a> {
         Self {
             rbac: Rbac::new(&objects),
             routes: Route::all(&objects, &workloads),
-            material: Material::new(&objects),
+            inventory: Inventory::new(&objects),
             services: OnceLock::new(),
             makers: OnceLock::new(),
             updaters: OnceLock::new(),

@@ -5,6 +5,7 @@ use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::files::{FileRole, ServingPaths, is_for_webhook, is_only_for_tls, speaks_of_tls};
+use crate::finding::{Named, Reason};
 use crate::kube::{Container, Mount, Ref, Setting, VolumeSource, Workload};
 use crate::yaml::Node;
 
@@ -184,10 +185,10 @@ impl<'a> Mounted<'a> {
 }
 
 /// Why a Secret that certwire mounts in a container may not be what it serves, or may hide what it needs.
-pub fn doubt_about_mounting(workload: &Workload, container: &Container) -> Option<String> {
+pub fn mount_obstacle(workload: &Workload, container: &Container) -> Option<Reason> {
     let (paths, object) = (ServingPaths::of(container), workload.object);
     if let Some(setting) = paths.unclear {
-        return Some(format!("it is unclear where `{}` of {object} points", setting.name));
+        return Some(Reason::PathUnclear { setting: Named::of(&setting.name), workload: Named::of(object) });
     }
     let certificate = paths.path(FileRole::Certificate);
     // A driver, the node, a claim or another container may bring a certificate.
@@ -202,5 +203,5 @@ pub fn doubt_about_mounting(workload: &Workload, container: &Container) -> Optio
         is_where_it_looks && volume.is_none_or(|volume| !volume.is_own() && (is_shared || !volume.is_scratch_space()))
     };
     let mount = container.mounts.iter().find(may_supply)?;
-    Some(format!("the volume `{}` of {object} may supply one", mount.volume))
+    Some(Reason::VolumeMaySupply { volume: Named::of(mount.volume), workload: Named::of(object) })
 }

@@ -3,25 +3,25 @@
 use std::collections::{HashMap, HashSet};
 
 use super::parts::text_of;
-use super::{Material, Value};
+use super::{Inventory, PemField};
 use crate::kube::{Object, Objects, Ref, Store};
 use crate::pki::Certificate;
 use crate::yaml::Node;
 
 pub struct SecondRender<'a> {
     objects: HashMap<(&'a str, Ref), Object<'a>>,
-    material: Material<'a>,
+    inventory: Inventory<'a>,
     certificates: HashSet<Certificate>,
 }
 
 impl<'a> SecondRender<'a> {
     pub fn new(objects: Vec<Object<'a>>, namespace: &'a str) -> Self {
         let objects = Objects::new(objects, Some(namespace));
-        let material = Material::new(&objects);
+        let inventory = Inventory::new(&objects);
         Self {
             objects: objects.iter().map(|object| ((object.kind_name, object.reference()), object)).collect(),
-            certificates: material.values.iter().flat_map(|value| value.certificates.clone()).collect(),
-            material,
+            certificates: inventory.values.iter().flat_map(|value| value.certificates.clone()).collect(),
+            inventory,
         }
     }
 
@@ -36,25 +36,25 @@ impl<'a> SecondRender<'a> {
 
     /// Whether a certificate of the first render, which stands in these places, was made for that render alone.
     /// `None` if this render has no certificate in any of them.
-    pub fn is_generated(&self, certificate: &Certificate, places: &[&Value<'a>]) -> Option<bool> {
+    pub fn is_generated(&self, certificate: &Certificate, places: &[&PemField<'a>]) -> Option<bool> {
         if self.certificates.contains(certificate) {
             return Some(false);
         }
         let mut counterparts = places.iter().filter_map(|value| self.counterpart(&value.object, value.node));
-        counterparts.any(|node| self.material.at(node).is_some()).then_some(true)
+        counterparts.any(|node| self.inventory.at(node).is_some()).then_some(true)
     }
 
     pub fn has_key_of(&self, certificate: &Certificate) -> bool {
-        self.material.has_key_of(certificate)
+        self.inventory.has_key_of(certificate)
     }
 
     pub fn entry_differs(&self, store: &Store, name: &str, bytes: &[u8]) -> bool {
-        self.material.entry(store, name).is_none_or(|entry| *entry.bytes != *bytes)
+        self.inventory.entry(store, name).is_none_or(|entry| *entry.bytes != *bytes)
     }
 
     /// Whether an entry differs in more than its certificates and keys.
-    pub fn text_differs(&self, store: &Store, name: &str, value: &Value) -> bool {
-        self.material.value(store, name).is_none_or(|other| text_of(&other.parts) != text_of(&value.parts))
+    pub fn text_differs(&self, store: &Store, name: &str, value: &PemField) -> bool {
+        self.inventory.value(store, name).is_none_or(|other| text_of(&other.parts) != text_of(&value.parts))
     }
 
     fn counterpart(&self, object: &Object<'a>, node: Node<'a>) -> Option<Node<'a>> {

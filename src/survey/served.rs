@@ -44,7 +44,7 @@ impl<'a> Survey<'a> {
             suits_a_server: pair.suits_a_server(),
             certificate: (),
         };
-        self.material.pairs(secret).into_iter().map(|pair| offer(pair).of(pair)).collect()
+        self.inventory.pairs(secret).into_iter().map(|pair| offer(pair).of(pair)).collect()
     }
 
     /// Ranks what `offers` finds in the Secrets that the backend uses, and in those that it is about to mount.
@@ -114,7 +114,7 @@ impl<'a> Survey<'a> {
     }
 
     fn is_bundled(&self, route: &Route<'a>, chain: &[Certificate]) -> bool {
-        let mut bundles: Vec<_> = route.endpoints.iter().map(|endpoint| self.material.bundle(endpoint)).collect();
+        let mut bundles: Vec<_> = route.endpoints.iter().map(|endpoint| self.inventory.bundle(endpoint)).collect();
         bundles.dedup();
         bundles.into_iter().any(|bundle| pki::chains_to(chain, bundle))
     }

@@ -25,7 +25,7 @@ impl<'a> Survey<'a> {
     /// A container's command line, and the ConfigMaps that it uses.
     fn texts_for<'s>(&'s self, workload: &'s Workload<'a>, container: usize) -> impl Iterator<Item = &'s str> {
         let maps = workload.uses.iter().filter(move |used| used.container == container && !used.store.is_secret());
-        let entries = maps.flat_map(|used| self.material.entries(&used.store));
+        let entries = maps.flat_map(|used| self.inventory.entries(&used.store));
         let words = command_line(workload.containers[container].node).filter_map(Node::str);
         entries.filter_map(|(_, entry)| str::from_utf8(&entry.bytes).ok()).chain(words.map(|word| -> &str { word }))
     }

@@ -1,9 +1,12 @@
 //! Gives each served certificate the names that are dialled, and each endpoint the CA that it needs.
 
+use crate::context::Context;
+use crate::finding::{Named, Reason};
 use crate::kube::{Backend, Ref, Route, Store};
 use crate::pki::Identity;
-use crate::plan::{Content, Context, Holding, Material, Plan, Wiring};
-use crate::survey::{Served, doubt_about_mounting};
+use crate::plan::{Block, Content, Plan, Wiring};
+use crate::policy::{self, ServedCertificate};
+use crate::survey::{Served, mount_obstacle};
 
 pub fn wire<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) {
     for (index, route) in cx.survey.routes.iter().enumerate() {
@@ -13,8 +16,8 @@ pub fn wire<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) {
         let mut ours = Vec::new();
         let mut has_supplied_backend = false;
         for backend in &route.backends {
-            match plan.served(cx, route, backend) {
-                Some(Served { secret, certificate: Some(Holding::Ours(identity)), is_proven }) => {
+            match policy::served(cx, plan, route, backend) {
+                Some(Served { secret, certificate: Some(ServedCertificate::Ours(identity)), is_proven }) => {
                     ours.extend((is_proven || is_free(cx, plan, route)).then_some((secret, identity)));
                 }
                 Some(served) => has_supplied_backend |= served.certificate.is_some(),
@@ -29,18 +32,20 @@ pub fn wire<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) {
         if !ours.is_empty() {
             connect(cx, plan, route, &ours, has_supplied_backend);
         }
-        plan.wirings.extend(ours.into_iter().map(|(secret, certificate)| Wiring { route: index, secret, certificate }));
+        for (secret, certificate) in ours {
+            plan.endpoints.add_wiring(Wiring { route: index, secret, certificate });
+        }
     }
 }
 
 /// Whether nobody else looks after a route, so that a certificate may be taken for the served one on a guess.
 fn is_free<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, route: &Route<'a>) -> bool {
-    let Some(keeper) = plan.keeper(cx, route).or_else(|| plan.updater(cx, route)) else { return true };
-    let why = format!(
-        "Service {} is left as it is: nothing shows that it serves one of certwire's certificates, and {keeper}",
-        route.name
-    );
-    plan.leave(route.place(), why, "if it does, list the Service under `servers` with that `secret`");
+    let Some(owner) = policy::endpoint_owner(cx, plan, route).or_else(|| policy::endpoint_updater(cx, plan, route))
+    else {
+        return true;
+    };
+    let outcome = format!("Service {} is not taken to serve one of certwire's certificates", route.name);
+    plan.leave(route.place(), outcome, &owner);
     false
 }
 
@@ -48,7 +53,10 @@ fn is_free<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, route: &Route<'a>) -> 
 fn injected<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, route: &Route<'a>) -> Option<(Ref, Identity)> {
     let mut secrets = route.endpoints.iter().filter_map(|endpoint| cx.survey.injected_secret(&endpoint.object));
     secrets.find_map(|secret| {
-        Some((secret.clone(), plan.pairs_in(&secret).into_iter().find(|identity| !plan.is_ca(*identity))?))
+        Some((
+            secret.clone(),
+            plan.stores.pairs_in(&secret).into_iter().find(|identity| !plan.certificates.is_ca(*identity))?,
+        ))
     })
 }
 
@@ -67,10 +75,10 @@ fn mount_injected<'a>(
     if let [container] = backend.containers[..]
         && !has_a_way
         && secret.namespace == workload.object.namespace
-        && doubt_about_mounting(workload, &workload.containers[container]).is_none()
+        && mount_obstacle(workload, &workload.containers[container]).is_none()
     {
         let layout = plan.layout_of(&Store::secret(&secret), identity);
-        plan.mount_for_serving(cx, (backend.workload, container), route, &secret, &layout);
+        policy::mount_for_serving(cx, plan, (backend.workload, container), route, &secret, &layout);
     }
     Some((secret, identity))
 }
@@ -82,25 +90,28 @@ fn connect<'a>(
     ours: &[(Ref, Identity)],
     keeps_supplied: bool,
 ) {
-    ours.iter().for_each(|(_, identity)| plan.add_service_names(*identity, &route.name, cx.names_of(&route.name)));
+    ours.iter().for_each(|(_, identity)| {
+        plan.certificates.add_service_names(*identity, &route.name, cx.names_of(&route.name))
+    });
     for endpoint in &route.endpoints {
-        let was_asked_for = plan.bundle(endpoint).is_some();
-        if cx.skips(&endpoint.object) || endpoint.skips_verification() && !was_asked_for {
-            let why = format!("{} gets no caBundle: it is skipped, or skips verification", endpoint.object);
+        let was_asked_for = plan.endpoints.bundle(endpoint).is_some();
+        let is_unverified = endpoint.skips_verification() && !was_asked_for;
+        let unverified = || is_unverified.then(|| Reason::SkipsVerification(Named::of(endpoint.object)));
+        if let Some(reason) = cx.skipped(&endpoint.object).or_else(unverified) {
             plan.leave(
                 endpoint.object.place(),
-                why,
-                format!("stop skipping it, or list Service {} under `servers`", route.name),
+                format!("an endpoint of Service {} gets no caBundle", route.name),
+                &reason,
             );
             continue;
         }
-        let supplied = cx.survey.material.bundle(endpoint).iter().filter(|known| keeps_supplied && !cx.is_own(known));
-        let anchors = ours.iter().map(|(_, identity)| plan.anchor(*identity));
-        plan.set_bundle(*endpoint, Content::of(anchors.chain(supplied.cloned().map(Material::Supplied))));
+        let supplied = cx.survey.inventory.bundle(endpoint).iter().filter(|known| keeps_supplied && !cx.is_own(known));
+        let anchors = ours.iter().map(|(_, identity)| plan.certificates.anchor(*identity));
+        plan.endpoints.set_bundle(*endpoint, Content::of(anchors.chain(supplied.cloned().map(Block::Supplied))));
         // kustomize repairs only some of the references to a Service that it renamed.
         if endpoint.written_service(&cx.survey.objects).as_ref() != Some(&route.name) {
             for (field, name) in [("name", &route.name.name), ("namespace", &route.name.namespace)] {
-                plan.references.push((endpoint.config.at(&["service", field]), name.clone()));
+                plan.objects.set_name_in(endpoint.config.at(&["service", field]), name.clone());
             }
         }
     }

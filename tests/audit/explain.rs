@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use certwire::{Options, Seeding};
+use certwire::Options;
 use serde_json::Value;
 
 use crate::support::*;
@@ -89,7 +89,8 @@ fn no_manifests_are_written_without_their_report() {
 #[test]
 fn summary() {
     let input = certwire::parse(EVERYTHING, None).unwrap();
-    let options = Options { seeding: Seeding::OneOff, ..Options::at("2030-01-01T00:00:00Z".parse().unwrap()) };
+    let mut options = Options::at("2030-01-01T00:00:00Z".parse().unwrap());
+    options.config.one_off = true;
     assert!(certwire::transform(&input, &options).explanation.is_none());
     let outcome = certwire::transform(&input, &Options { explains: true, ..options });
     assert_snapshot("summary", outcome.explanation.unwrap().summary(&outcome.findings));

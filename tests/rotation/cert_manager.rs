@@ -1,7 +1,7 @@
 //! What a dump, or the rest of the stream, decides about a Certificate.
 
 use certwire::pki::LONGEST_CHAIN;
-use certwire::{Code, Finding, Host, Options, Presence, Seeding, Severity};
+use certwire::{Code, Finding, Options, Presence, Seeding, Severity, Sight};
 
 use crate::common::{HOST, Pair};
 use crate::foreign::{certificate, chart, issuer, self_signed, trusting, under_a_ca};
@@ -77,8 +77,9 @@ impl State {
 }
 
 fn codes_where(cert_manager: Presence, manifests: &str) -> Vec<Code> {
-    let host = Host { cert_manager, ..Host::default() };
-    let options = Options { host, seeding: Seeding::Seeds(SEED.parse().unwrap()), ..Options::at(NOW.parse().unwrap()) };
+    let sight = Sight { cert_manager, ..Sight::default() };
+    let options =
+        Options { sight, seeding: Seeding::Seeds(SEED.parse().unwrap()), ..Options::at(NOW.parse().unwrap()) };
     let outcome = certwire::transform(&certwire::parse(manifests, None).unwrap(), &options);
     outcome.findings.iter().map(|finding| finding.code).collect()
 }

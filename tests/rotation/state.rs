@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use certwire::pki::{Certificate, PrivateKey};
-use certwire::{Code, Config, Finding, Options, Seeding};
+use certwire::{Code, Config, Finding, Options, Seeding, Sight};
 use jiff::Timestamp;
 use regex::Regex;
 use rustls_pki_types::{CertificateDer, UnixTime};
@@ -53,7 +53,10 @@ impl Deploy {
         let options = Options {
             config: Config::parse(&config, "certwire.yaml").unwrap(),
             seeding: Seeding::Seeds(self.seeds.parse().unwrap()),
-            live: live.map(|live| certwire::parse(live, Some("live.yaml")).unwrap()),
+            sight: Sight {
+                cluster: live.map(|live| certwire::parse(live, Some("live.yaml")).unwrap()),
+                ..Sight::default()
+            },
             ..Options::at(self.now)
         };
         let outcome = certwire::transform(&certwire::parse(&self.manifests, None).unwrap(), &options);

@@ -1,6 +1,6 @@
 //! When the order of certgen Jobs matters, and which init containers only wait.
 
-use certwire::Options;
+use certwire::{Options, Sight};
 
 use crate::support::{options, transform};
 
@@ -70,7 +70,10 @@ fn a_later_hook_counts_only_if_the_job_waits_for_it() {
 #[test]
 fn a_running_install_stays_taken_over() {
     let running = transform(&ORDERED.replace("[policies]", "[others]"), &options("{}")).0.unwrap();
-    let live = Options { live: Some(certwire::parse(&running, None).unwrap()), ..options("{}") };
+    let live = Options {
+        sight: Sight { cluster: Some(certwire::parse(&running, None).unwrap()), ..Sight::default() },
+        ..options("{}")
+    };
     assert_eq!(transform(ORDERED, &live).0.unwrap(), running.replace("[others]", "[policies]"));
 
     let secret = running.split("---\n").find(|document| document.contains("kind: Secret")).unwrap();

@@ -23,8 +23,9 @@ fn every_fixture_gives_what_is_expected() {
 }
 
 fn line(finding: &Finding) -> String {
-    let Finding { severity, code, message, place, fix, .. } = finding;
+    let Finding { severity, code, reason, message, place, fix, .. } = finding;
     let fix = fix.as_ref().unwrap_or_else(|| panic!("{message}: every finding names a fix")).replace('\n', " ");
     let line = place.line.map(|line| format!(" line {line}")).unwrap_or_default();
-    format!("{severity}[{code}]{line}: {message}\n  fix: {fix}\n")
+    let reason = reason.map(|id| format!(" {id}")).unwrap_or_default();
+    format!("{severity}[{code}{reason}]{line}: {message}\n  fix: {fix}\n")
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use certwire::pki::Certificate;
-use certwire::{Code, Finding, Options, Seeding, Severity};
+use certwire::{Code, Finding, Options, Seeding, Severity, Sight};
 use rcgen::{BasicConstraints, CustomExtension, ExtendedKeyUsagePurpose, IsCa, KeyUsagePurpose, date_time_ymd};
 use sha2::{Digest, Sha256};
 use yaml_rust2::Yaml;
@@ -79,7 +79,10 @@ fn reading_login(manifests: &str) -> String {
 
 fn seeing(input: &str, again: Option<&str>, live: Option<&str>) -> (String, Vec<Finding>) {
     let [again, live] = [again, live].map(|text| text.map(|text| certwire::parse(text, None).unwrap()));
-    let (output, findings) = transform(input, &Options { again, live, ..options("{}") });
+    let (output, findings) = transform(
+        input,
+        &Options { sight: Sight { second_render: again, cluster: live, ..Sight::default() }, ..options("{}") },
+    );
     (output.unwrap_or_else(|| panic!("{findings:#?}")), findings)
 }
 
@@ -203,7 +206,10 @@ fn a_running_secret_of_certwires_stays_certwires() {
 fn a_render_of_something_else_is_refused() {
     let other = settings("audit");
     let again = Some(certwire::parse(&other, None).unwrap());
-    let (output, findings) = transform(&render("", &[], OLD), &Options { again, ..options("{}") });
+    let (output, findings) = transform(
+        &render("", &[], OLD),
+        &Options { sight: Sight { second_render: again, ..Sight::default() }, ..options("{}") },
+    );
     assert_eq!((output, findings[0].code), (None, Code::BadCall));
 }
 

@@ -1,6 +1,6 @@
 //! Names that hold the namespace, in an install that runs under unique ones.
 
-use certwire::Options;
+use certwire::{Options, Sight};
 
 use crate::support::{objects, options, transform};
 
@@ -20,7 +20,10 @@ fn an_instance_or_all_roles_renames_them() {
 #[test]
 fn a_dump_keeps_the_names_that_are_running() {
     for running in [rendered(&options("{enable: [all-roles]}")), rendered(&options("{}"))] {
-        let live = Options { live: Some(certwire::parse(&running, None).unwrap()), ..options("{}") };
+        let live = Options {
+            sight: Sight { cluster: Some(certwire::parse(&running, None).unwrap()), ..Sight::default() },
+            ..options("{}")
+        };
         assert_eq!(rendered(&live), running);
     }
 }

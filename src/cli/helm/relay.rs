@@ -30,7 +30,7 @@ pub struct Relay {
 }
 
 /// The manifests of one render. Dropping it fails that render.
-pub struct Request {
+pub struct PendingRender {
     pub manifests: Vec<u8>,
     stream: UnixStream,
 }
@@ -62,7 +62,7 @@ impl Relay {
     }
 
     /// The render that is waiting, if there is one.
-    pub fn request(&self) -> io::Result<Option<Request>> {
+    pub fn request(&self) -> io::Result<Option<PendingRender>> {
         let mut stream = match self.listener.accept() {
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(None),
             accepted => accepted?.0,
@@ -70,11 +70,11 @@ impl Relay {
         stream.set_nonblocking(false)?;
         let mut manifests = Vec::new();
         stream.read_to_end(&mut manifests)?;
-        Ok(Some(Request { manifests, stream }))
+        Ok(Some(PendingRender { manifests, stream }))
     }
 }
 
-impl Request {
+impl PendingRender {
     /// If the post-renderer has gone, Helm fails and says so.
     pub fn answer(mut self, manifests: &str) {
         let _ = self.stream.write_all(manifests.as_bytes()).and_then(|()| self.stream.write_all(&[END]));

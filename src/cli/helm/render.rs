@@ -4,10 +4,10 @@ use std::path::Path;
 
 use super::cluster::Cluster;
 use super::program::{capture, helm};
-use crate::finding::{Code, Finding, Result, Severity};
+use crate::finding::{Code, Finding, Result};
 use crate::hosts::helm::{Call, Flag, Interest, Obstacle, Release, takeover};
 use crate::hosts::input::Input;
-use crate::{Options, Stream, kube};
+use crate::{Options, Outcome, Sight, Stream, kube};
 
 /// What findings call the dump.
 const DUMP: Option<&str> = Some("<cluster>");
@@ -43,25 +43,14 @@ impl Deploy {
         let mut findings = Vec::new();
         let dump = self.dump(&interest, &mut findings)?;
 
-        let Options { config, seeding, host, now, .. } = &self.options;
-        let live = Some(kube::parse(&dump, DUMP)?);
-        let mut options = Options {
-            config: config.clone(),
-            seeding: seeding.clone(),
-            host: host.clone(),
-            now: *now,
-            live,
-            again: None,
-            explains: false,
-        };
-        // Whatever this dump lacks does not exist.
-        options.config.allow.push(Code::DumpIncomplete);
-        let outcome = crate::transform(&input, &options);
-        findings.extend(outcome.findings.into_iter().filter(|finding| finding.code != Code::DumpIncomplete));
-        let (Some(output), Some(live), false) = (outcome.output, &options.live, findings.iter().any(Finding::is_error))
-        else {
-            return Ok(Verdict::Refuse(findings));
-        };
+        let Options { config, seeding, application, sight, now, .. } = &self.options;
+        let cluster = Some(kube::parse(&dump, DUMP)?);
+        let sight =
+            Sight { cluster, is_dump_complete: true, shows_hooks: sight.shows_hooks, findings, ..Sight::default() };
+        let (config, seeding, application) = (config.clone(), seeding.clone(), application.clone());
+        let options = Options { config, seeding, application, sight, ..Options::at(*now) };
+        let Outcome { output, findings, .. } = crate::transform(&input, &options);
+        let (Some(output), Some(live)) = (output, &options.sight.cluster) else { return Ok(Verdict::Refuse(findings)) };
         Ok(self
             .missing_flags(&output, live, &interest)?
             .unwrap_or_else(|| Verdict::Apply(output.to_string(), findings)))
@@ -75,12 +64,10 @@ impl Deploy {
         match self.cluster.bindings() {
             Ok(bindings) => dump += &bindings,
             Err(error) => {
-                let is_allowed = self.options.config.allow.contains(&Code::BindingOrphaned);
                 let message =
                     format!("{role} gets a new name, and it is unknown who else binds it: {}", error.root_cause());
                 let fix = "keep the names with `--disable rbac`, or pass `--allow binding-orphaned` if nobody does";
-                let severity = if is_allowed { Severity::Warning } else { Severity::Error };
-                findings.push(Code::BindingOrphaned.says(message).severity(severity).fix(fix));
+                findings.push(Code::BindingOrphaned.says(message).fix(fix));
             }
         }
         Ok(dump)

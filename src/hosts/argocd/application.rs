@@ -7,7 +7,7 @@ use strum::{Display, EnumString, VariantNames};
 
 use crate::config::Label;
 use crate::finding::{Code, Finding, Result};
-use crate::plan::{Host, Presence};
+use crate::sight::{Presence, Sight};
 
 /// The parameters that `functions/argocd/plugin.yaml` announces.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, EnumString, VariantNames)]
@@ -64,12 +64,12 @@ impl Application {
         })
     }
 
-    pub fn host(&self) -> Host {
-        Host {
-            application: Some((self.project.clone(), self.name.clone())),
-            sees_hooks: true,
-            cert_manager: Presence::of_cert_manager(&self.api_versions),
-        }
+    pub fn project_and_name(&self) -> (String, String) {
+        (self.project.clone(), self.name.clone())
+    }
+
+    pub fn sight(&self) -> Sight<'static> {
+        Sight { shows_hooks: true, cert_manager: Presence::of_cert_manager(&self.api_versions), ..Sight::default() }
     }
 
     /// As Argo CD's own Helm support names it.
@@ -148,7 +148,7 @@ mod tests {
     fn an_applications_namespace_enters_its_keys_but_not_its_release_name() {
         let application = application("team_shop", "null").unwrap();
         assert_eq!(application.release_name(), "shop");
-        assert_eq!(application.host().application, Some(("p".into(), "team_shop".into())));
+        assert_eq!(application.project_and_name(), ("p".into(), "team_shop".into()));
     }
 
     #[test]

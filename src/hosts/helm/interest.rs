@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
+use crate::context::{Context, Envelope};
 use crate::finding::{ObjectName, Result};
 use crate::kube::{self, Kind, Object, Ref, Store};
-use crate::plan::{Context, Envelope, Plan, Source, StorePlan};
+use crate::plan::{Plan, Source, StorePlan};
 use crate::survey::Survey;
 use crate::{Options, Outcome, Stream, sources};
 
@@ -36,22 +37,27 @@ impl Interest {
     }
 
     fn in_plan<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>) -> Self {
-        let routes = plan.wirings.iter().map(|wiring| &cx.survey.routes[wiring.route]);
+        let routes = plan.endpoints.wirings().map(|wiring| &cx.survey.routes[wiring.route]);
         let backends = routes.clone().flat_map(|route| &route.backends).map(|backend| backend.workload);
-        let workloads = backends.chain(plan.restarts.iter().map(|restart| restart.workload));
+        let workloads = backends.chain(plan.pods.restarts().map(|restart| restart.workload));
         let workloads =
             workloads.map(|id| cx.survey.workloads[id].object).filter(|object| object.hooks().next().is_none());
-        let roles = plan.renames.iter().map(|rename| rename.object);
+        let roles = plan.objects.renames().map(|rename| rename.object);
         let roles = roles.filter(|object| matches!(object.kind, Kind::Role | Kind::ClusterRole));
         let objects = (routes.filter_map(|route| Some(route.service?.0)).chain(workloads).chain(roles.clone()))
-            .chain(plan.bundles.values().map(|(endpoint, _)| endpoint.object))
-            .chain(plan.fields.iter().map(|(object, ..)| *object));
+            .chain(plan.endpoints.bundles().map(|(endpoint, _)| endpoint.object))
+            .chain(plan.objects.pem_fields().map(|(object, ..)| *object));
 
-        let renamed = plan.renames.iter().filter(|rename| rename.object.kind.is_webhook_configuration());
+        let renamed = plan.objects.renames().filter(|rename| rename.object.kind.is_webhook_configuration());
         let renamed = renamed.map(|rename| ObjectName { name: rename.name.clone(), ..rename.object.full_name() });
         // A Certificate that would stay goes if its running Secret is certwire's already.
         let ordered = cx.survey.objects.of(Kind::Certificate).map(|one| Store::secret(&sources::secret_of(one)));
-        let stores = plan.stores.keys().cloned().chain(plan.rewires.keys().map(Store::secret)).chain(ordered);
+        let stores = plan
+            .stores
+            .names()
+            .cloned()
+            .chain(plan.pods.rewires().map(|(old, _)| old).map(Store::secret))
+            .chain(ordered);
         Self {
             objects: objects.map(|object| object.full_name()).chain(renamed).chain(stores.map(name_of)).collect(),
             renamed_roles: roles.map(|role| role.full_name()).collect(),
@@ -97,7 +103,7 @@ impl Release {
 
 impl Maker {
     fn of(planned: &StorePlan) -> Option<Self> {
-        planned.entries.values().find_map(|entry| match entry.source {
+        planned.entries().find_map(|(_, entry)| match entry.source {
             Source::Certgen => Some(Self::Certgen),
             Source::CertManager | Source::Openshift => Some(Self::For(planned.origin?.full_name())),
             _ => None,

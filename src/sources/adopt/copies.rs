@@ -16,24 +16,23 @@ const PEM_LINE: usize = 48;
 /// The length of a SHA-1 fingerprint in hex.
 const SHORTEST_COPY: usize = 40;
 
-/// For each of the certificates that has such a copy, where the first one stands.
-pub fn find<'s, 'a>(
-    survey: &Survey<'a>,
-    certificates: &[&'s Certificate],
-) -> HashMap<&'s Certificate, (Object<'a>, Node<'a>)> {
+/// For each certificate that has such a copy, where the first one stands.
+pub type Copies<'s, 'a> = HashMap<&'s Certificate, (Object<'a>, Node<'a>)>;
+
+pub fn find<'s, 'a>(survey: &Survey<'a>, certificates: &[&'s Certificate]) -> Copies<'s, 'a> {
     let spelled = certificates.iter().flat_map(|&one| spellings(one).into_iter().map(move |text| (one, text)));
     let (owners, spellings): (Vec<_>, Vec<_>) = spelled.unzip();
     let mut copies = HashMap::new();
     let Some(searcher) = spellings.first().and_then(|_| AhoCorasick::new(&spellings).ok()) else { return copies };
     let mut search = |object: Object<'a>, node: Node<'a>, bytes: &[u8]| {
-        let around_pem = survey.material.at(node).map(|value| text_of(&value.parts));
+        let around_pem = survey.inventory.at(node).map(|value| text_of(&value.parts));
         for hit in searcher.find_iter(around_pem.as_deref().unwrap_or(bytes)) {
             copies.entry(owners[hit.pattern()]).or_insert((object, node));
         }
     };
     for object in survey.objects.iter() {
         let store = Store::of(&object);
-        for (_, entry) in store.iter().flat_map(|store| survey.material.entries(store)) {
+        for (_, entry) in store.iter().flat_map(|store| survey.inventory.entries(store)) {
             search(object, entry.node, &entry.bytes);
         }
         let rest = if store.is_some() { object.node.get("metadata") } else { object.node };

@@ -1,30 +1,31 @@
 //! What `genCA`, `genSignedCert` and `genSelfSignedCert` made in this render.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use jiff::SignedDuration;
 
-use super::{Adoption, Home, copies};
+use super::copies::{self, Copies};
+use super::guards::Generated;
+use super::{Adoption, Home};
 use crate::config::Feature;
-use crate::finding::{Code, Finding, Place, Result, Severity};
-use crate::kube::{Kind, Object, Ref};
+use crate::finding::{Code, Finding, Named, Place, Reason, Result, Severity};
+use crate::kube::{Kind, Ref};
 use crate::pki::{Certificate, Identity, Name};
 use crate::plan::{Issuance, Issuer, Source};
-use crate::survey::{Slot, Value};
-use crate::yaml::Node;
+use crate::survey::PemField;
 
 /// With one render, anything older is taken to have come from a person or from `lookup`, and others may rely on it.
 const FRESH: SignedDuration = SignedDuration::from_hours(1);
 const RELEASE_LABELS: [&str; 2] = ["app.kubernetes.io/instance", "release"];
 
 /// A CA and what it signed, or a self-signed leaf. They are taken or left together.
-struct Family<'s> {
+struct Hierarchy<'s> {
     /// `None` if the chart did not write it anywhere.
     ca: Option<&'s Certificate>,
     leaves: Vec<&'s Certificate>,
 }
 
-impl<'s> Family<'s> {
+impl<'s> Hierarchy<'s> {
     fn members(&self) -> impl Iterator<Item = &'s Certificate> {
         self.leaves.iter().copied().chain(self.ca)
     }
@@ -41,14 +42,14 @@ enum Origin {
     Old,
 }
 
-/// A family whose CA's key the chart threw away.
-struct Orphans<'s> {
+/// A hierarchy whose CA's key the chart threw away.
+struct KeylessCa<'s> {
     subject: &'s Name,
     ca: Option<&'s Certificate>,
     leaves: Vec<(&'s Certificate, Home<'s>)>,
 }
 
-impl<'s> Orphans<'s> {
+impl<'s> KeylessCa<'s> {
     fn first(&self) -> Option<&Home<'s>> {
         self.leaves.iter().map(|(_, home)| home).min_by_key(|home| (home.secret, home.identity))
     }
@@ -56,34 +57,34 @@ impl<'s> Orphans<'s> {
 
 impl<'s, 'a> Adoption<'_, 's, 'a> {
     pub(super) fn take_helms(&mut self, listed: &[&'s Certificate]) -> Result<()> {
-        let mut orphans = Vec::new();
-        let families = self.families();
-        let members: Vec<_> = families.iter().flat_map(Family::members).collect();
+        let mut keyless_cas = Vec::new();
+        let hierarchies = self.hierarchies();
+        let members: Vec<_> = hierarchies.iter().flat_map(Hierarchy::members).collect();
         let copies = copies::find(self.cx.survey, &members);
-        for family in families {
-            let is_listed = family.members().any(|member| listed.contains(&member));
+        for hierarchy in hierarchies {
+            let is_listed = hierarchy.members().any(|member| listed.contains(&member));
             if is_listed || self.cx.config.is_on(Feature::Helm) {
-                orphans.extend(self.take_family(family, is_listed, &copies)?);
+                keyless_cas.extend(self.take_hierarchy(hierarchy, is_listed, &copies)?);
             }
         }
-        self.take_orphans(orphans)
+        self.take_keyless_cas(keyless_cas)
     }
 
-    fn families(&self) -> Vec<Family<'s>> {
-        let mut families: BTreeMap<(&Name, &[u8]), Family> = BTreeMap::new();
+    fn hierarchies(&self) -> Vec<Hierarchy<'s>> {
+        let mut hierarchies: BTreeMap<(&Name, &[u8]), Hierarchy> = BTreeMap::new();
         let made_by_helm = |certificate: &&Certificate| certificate.has_helm_shape() && certificate.mark().is_none();
         for certificate in self.lineage.certificates.iter().copied().filter(made_by_helm).filter(|c| self.has_key(c)) {
             let is_ca = certificate.profile().is_ca;
             let ca = if is_ca { Some(certificate) } else { self.lineage.parent(certificate) };
             let signer = ca.map(|ca| ca.public_key().der()).or(certificate.authority_key_id());
             let key = (certificate.issuer(), signer.unwrap_or(certificate.der()));
-            families
+            hierarchies
                 .entry(key)
-                .or_insert(Family { ca, leaves: Vec::new() })
+                .or_insert(Hierarchy { ca, leaves: Vec::new() })
                 .leaves
                 .extend((!is_ca).then_some(certificate));
         }
-        families.into_values().collect()
+        hierarchies.into_values().collect()
     }
 
     fn origin(&self, certificate: &'s Certificate) -> Origin {
@@ -100,16 +101,16 @@ impl<'s, 'a> Adoption<'_, 's, 'a> {
 
     /// Whether the running install has certwire's certificate in the place of this one.
     fn is_taken_over(&self, certificate: &Certificate) -> bool {
-        let holders = self.cx.survey.material.holders(certificate.public_key());
-        holders.filter_map(Value::secret_entry).any(|(secret, _)| self.cx.runs_own(secret))
+        let holders = self.cx.survey.inventory.holders(certificate.public_key());
+        holders.filter_map(PemField::secret_entry).any(|(secret, _)| self.cx.runs_own(secret))
     }
 
-    fn take_family(
+    fn take_hierarchy(
         &mut self,
-        Family { ca, mut leaves }: Family<'s>,
+        Hierarchy { ca, mut leaves }: Hierarchy<'s>,
         is_listed: bool,
-        copies: &HashMap<&'s Certificate, (Object<'a>, Node<'a>)>,
-    ) -> Result<Option<Orphans<'s>>> {
+        copies: &Copies<'s, 'a>,
+    ) -> Result<Option<KeylessCa<'s>>> {
         let takes_old = is_listed || self.cx.config.is_on(Feature::OldHelm);
         let is_taken_over = leaves.iter().any(|leaf| self.is_taken_over(leaf));
         let is_due = |certificate: &'s Certificate| {
@@ -128,20 +129,17 @@ impl<'s, 'a> Adoption<'_, 's, 'a> {
         self.plan.findings.extend(notes);
         let members: Vec<_> = leaves.iter().copied().chain(new_ca).collect();
         let Some(&first) = members.first() else { return Ok(None) };
-        let unseen_bundle = || self.unseen_bundle(first, ca).filter(|_| !takes_old && !is_taken_over);
-        if let Some((why, fix)) = self.obstacle(&members).or_else(unseen_bundle) {
-            self.leave(first, &why, fix);
+        let is_claimed = is_listed || is_taken_over;
+        if let Some(reason) =
+            (Generated { adoption: self, members: &members, ca, copies, is_claimed }).reason_to_leave()
+        {
+            self.plan.leave(self.place_of(first), "this certificate stays", &reason);
             return Ok(None);
         }
-        if let Some((object, node)) = members.iter().find_map(|member| copies.get(member)) {
-            let what = format!("{object} holds a fingerprint of a certificate, or a copy that is no PEM");
-            let fix = "certwire replaces only PEM: have the chart leave that copy out, or write it as PEM";
-            if !is_taken_over && !is_listed {
-                self.plan.leave(object.place_of(*node), format!("{what}, so that certificate stays"), fix);
-                return Ok(None);
-            }
-            let finding = Code::BundleStale.says(format!("{what}, which will not match the new certificate"));
-            self.plan.findings.push(finding.at(object.place_of(*node)).fix(fix));
+        if let Some((holder, node)) = members.iter().find_map(|member| copies.get(member)) {
+            let reason = Reason::CopyNotPem(Named::of(holder));
+            let finding = Code::BundleStale.because("a copy of a replaced certificate goes stale", &reason);
+            self.plan.findings.push(finding.at(holder.place_of(*node)));
         }
         let keyed: Vec<_> = members.into_iter().filter(|member| self.has_key(member)).collect();
         let Some(mut homes) =
@@ -156,7 +154,7 @@ impl<'s, 'a> Adoption<'_, 's, 'a> {
                     self.reissue(ca, &home, Issuer::Itself, Source::Helm)?;
                     Some(Issuer::Ours(home.identity))
                 }
-                None => return Ok(Some(Orphans { subject: first.issuer(), ca: Some(ca), leaves: homes })),
+                None => return Ok(Some(KeylessCa { subject: first.issuer(), ca: Some(ca), leaves: homes })),
             },
             (None, _) if self.lineage.is_self_signed(first) => {
                 for (leaf, home) in &homes {
@@ -174,109 +172,46 @@ impl<'s, 'a> Adoption<'_, 's, 'a> {
             Some(issuer) => self.reissue_leaves(&homes, &issuer)?,
             // genCA's subjects are a common name alone, so this CA was most likely made with the leaf and dropped.
             None if ca.is_none() && first.issuer().has_at_most_a_common_name() => {
-                return Ok(Some(Orphans { subject: first.issuer(), ca: None, leaves: homes }));
+                return Ok(Some(KeylessCa { subject: first.issuer(), ca: None, leaves: homes }));
             }
             None if is_listed => {}
-            None => {
-                let why =
-                    "this certificate changes with every render, but its CA was supplied and that CA's key is not here";
-                self.leave(
-                    first,
-                    why,
-                    "list the CA's files under `authorities`, or its Secret under `adopt` for a new CA",
-                );
-            }
+            None => self.plan.leave(
+                self.place_of(first),
+                "this certificate changes with every render",
+                &Reason::CaKeyAbsent,
+            ),
         }
         Ok(None)
     }
 
-    fn obstacle(&self, members: &[&'s Certificate]) -> Option<(String, &'static str)> {
-        let places = members
-            .iter()
-            .flat_map(|member| self.lineage.places(member).iter().copied().chain(self.skipped_holder(member)));
-        if let Some(skipped) = places.map(|value| value.object).find(|object| self.cx.skips(object)) {
-            return Some((
-                format!("this certificate stays, since {skipped} is skipped and relies on it or its CA"),
-                "stop skipping it",
-            ));
-        }
-        if let Some(secret) = members.iter().find_map(|member| self.unseen_sibling(member)) {
-            let why = format!(
-                "this certificate stays, since its CA may have signed Secret {secret}, which is not in the manifests"
-            );
-            return Some((
-                why,
-                "if that is a hook, which Helm 3 hides, use Helm 4 or pipe `helm template` into certwire",
-            ));
-        }
-        let mut keys = HashSet::new();
-        let shares_a_key = members.iter().any(|member| {
-            !keys.insert(member.public_key()) || self.replacements.keys.contains_key(member.public_key())
-        });
-        shares_a_key.then(|| {
-            ("several certificates share one key, which certwire cannot derive".into(), "give each a key of its own")
-        })
-    }
-
-    /// A Service's certificate that nothing here trusts may be trusted by a webhook in a hook that Helm 3 hides.
-    fn unseen_bundle(&self, leaf: &'s Certificate, ca: Option<&Certificate>) -> Option<(String, &'static str)> {
-        let (cx, survey) = (self.cx, self.cx.survey);
-        let hosts = leaf.profile().names.iter().map(ToString::to_string);
-        let mut services = hosts
-            .filter_map(|host| Ref::of_host(&host))
-            .filter(|name| survey.objects.find(Kind::Service, name).is_some());
-        let is_undialled = services.next().is_some_and(|service| survey.routes_to(&service).is_empty());
-        let is_trusted_nowhere = ca.is_none() && self.lineage.places(leaf).len() == 1;
-        let why = "this certificate stays: nothing here trusts it, so a hook that Helm 3 hides may hold its caBundle";
-        (is_undialled && is_trusted_nowhere && !cx.config.names(Feature::Helm) && cx.may_lack_hooks())
-            .then(|| (why.into(), "if none does, `--enable helm`; Helm 4 shows hooks"))
-    }
-
-    /// A Secret that is absent from the stream, and is served to an endpoint that trusts this CA.
-    fn unseen_sibling(&self, ca: &'s Certificate) -> Option<Ref> {
-        let survey = self.cx.survey;
-        let endpoints = self
-            .lineage
-            .places(ca)
-            .iter()
-            .filter_map(|value| if let Slot::Bundle(endpoint) = &value.slot { Some(endpoint) } else { None });
-        let mut services: Vec<_> = endpoints.filter_map(|endpoint| endpoint.service(&survey.objects)).collect();
-        services.dedup();
-        let routes = services.iter().flat_map(|service| survey.routes_to(service));
-        let served = routes.flat_map(|route| route.backends.iter().filter_map(|backend| survey.served(route, backend)));
-        served
-            .map(|served| served.secret)
-            .find(|secret| survey.objects.find(Kind::Secret, secret).is_none() && survey.maker(secret).is_none())
-    }
-
     /// A hidden CA is told from others of its subject by its release, and if need be by its first leaf's Secret.
-    fn take_orphans(&mut self, families: Vec<Orphans<'s>>) -> Result<()> {
+    fn take_keyless_cas(&mut self, hierarchies: Vec<KeylessCa<'s>>) -> Result<()> {
         let objects = &self.cx.survey.objects;
-        let release = |family: &Orphans| {
-            let secrets = family.leaves.iter().filter_map(|(_, home)| objects.find(Kind::Secret, home.secret));
+        let release = |hierarchy: &KeylessCa| {
+            let secrets = hierarchy.leaves.iter().filter_map(|(_, home)| objects.find(Kind::Secret, home.secret));
             secrets.filter_map(|secret| RELEASE_LABELS.iter().find_map(|label| secret.labels().get(label).str())).min()
         };
         let mut namesakes: HashMap<_, usize> = HashMap::new();
         let mut neighbours: HashMap<_, usize> = HashMap::new();
-        for family in &families {
-            *namesakes.entry((family.subject, release(family))).or_default() += 1;
-            *neighbours.entry((family.subject, family.first().map(|home| home.secret))).or_default() += 1;
+        for hierarchy in &hierarchies {
+            *namesakes.entry((hierarchy.subject, release(hierarchy))).or_default() += 1;
+            *neighbours.entry((hierarchy.subject, hierarchy.first().map(|home| home.secret))).or_default() += 1;
         }
-        for family in &families {
-            let (Some(first), release) = (family.first(), release(family)) else { continue };
+        for hierarchy in &hierarchies {
+            let (Some(first), release) = (hierarchy.first(), release(hierarchy)) else { continue };
             let Ref { namespace, name } = first.secret;
-            let identity = if release.is_some() && namesakes.get(&(family.subject, release)) == Some(&1) {
-                Identity::adopted(family.subject, release, None)
-            } else if neighbours.get(&(family.subject, Some(first.secret))) == Some(&1) {
-                Identity::adopted(family.subject, release, Some((namespace, name)))
+            let identity = if release.is_some() && namesakes.get(&(hierarchy.subject, release)) == Some(&1) {
+                Identity::adopted(hierarchy.subject, release, None)
+            } else if neighbours.get(&(hierarchy.subject, Some(first.secret))) == Some(&1) {
+                Identity::adopted(hierarchy.subject, release, Some((namespace, name)))
             } else {
                 // Two CAs whose first leaves share a Secret still stay two CAs.
                 Identity::issuer_of(first.identity)
             };
-            let root = Issuance::root(family.subject.clone(), Source::Helm, first.place.clone());
-            self.plan.certificates.entry(identity).or_insert(root);
-            self.replacements.certificates.extend(family.ca.map(|ca| (ca, identity)));
-            self.reissue_leaves(&family.leaves, &Issuer::Ours(identity))?;
+            let root = Issuance::root(hierarchy.subject.clone(), Source::Helm, first.place.clone());
+            self.plan.certificates.add_if_absent(identity, || root);
+            self.replacements.certificates.extend(hierarchy.ca.map(|ca| (ca, identity)));
+            self.reissue_leaves(&hierarchy.leaves, &Issuer::Ours(identity))?;
         }
         Ok(())
     }
@@ -294,27 +229,24 @@ impl<'s, 'a> Adoption<'_, 's, 'a> {
         let profile = leaf.profile();
         if profile.names.is_empty() && profile.subject.common_name().is_none_or(|name| name.is_empty()) {
             let services = self.cx.survey.services_using(home.secret);
-            self.plan.add_names(home.identity, services.flat_map(|service| self.cx.every_name_of(service)));
+            self.plan
+                .certificates
+                .add_names(home.identity, services.flat_map(|service| self.cx.every_name_of(service)));
         }
     }
 
     fn not_generated(&self, certificate: &'s Certificate) -> Finding {
-        let finding = match self.origin(certificate) {
-            Origin::Old => Code::LeftAlone
-                .says("Helm made this certificate more than an hour ago, so others may rely on it")
-                .severity(Severity::Warning),
-            _ => Code::LeftAlone.says("this certificate or its key is the same in two renders, so it was supplied"),
+        let (reason, severity) = match self.origin(certificate) {
+            // The age is only a guess, and a slow pipeline can trip it.
+            Origin::Old => (Reason::TooOld, Severity::Warning),
+            Origin::Supplied | Origin::Generated => (Reason::SameInTwoRenders, Severity::Info),
         };
-        finding.at(self.place_of(certificate)).fix("`--enable old-helm`, or list its Secret under `adopt`")
+        Code::LeftAlone.because("this certificate stays", &reason).severity(severity).at(self.place_of(certificate))
     }
 
     fn place_of(&self, certificate: &'s Certificate) -> Place {
         let places = self.lineage.places(certificate);
         let value = places.iter().find(|value| value.secret_entry().is_some()).or(places.first());
         value.map(|value| value.place()).unwrap_or_default()
-    }
-
-    fn leave(&mut self, certificate: &'s Certificate, why: &str, fix: &str) {
-        self.plan.leave(self.place_of(certificate), why, fix);
     }
 }

@@ -3,21 +3,21 @@
 use std::collections::HashMap;
 
 use crate::pki::{Certificate, LONGEST_CHAIN, Name};
-use crate::survey::{Material, Value};
+use crate::survey::{Inventory, PemField};
 
 pub struct Lineage<'s, 'a> {
     /// In the order of the stream.
     pub certificates: Vec<&'s Certificate>,
-    places: HashMap<&'s Certificate, Vec<&'s Value<'a>>>,
+    places: HashMap<&'s Certificate, Vec<&'s PemField<'a>>>,
     /// By subject and key identifier, and again by subject alone.
     signers: HashMap<(&'s Name, Option<&'s [u8]>), Vec<&'s Certificate>>,
 }
 
 impl<'s, 'a> Lineage<'s, 'a> {
-    pub fn new(material: &'s Material<'a>) -> Self {
+    pub fn new(inventory: &'s Inventory<'a>) -> Self {
         let mut lineage = Self { certificates: Vec::new(), places: HashMap::new(), signers: HashMap::new() };
         for (value, certificate) in
-            material.values.iter().flat_map(|value| value.certificates.iter().map(move |c| (value, c)))
+            inventory.values.iter().flat_map(|value| value.certificates.iter().map(move |c| (value, c)))
         {
             let places = lineage.places.entry(certificate).or_default();
             places.push(value);
@@ -34,7 +34,7 @@ impl<'s, 'a> Lineage<'s, 'a> {
         lineage
     }
 
-    pub fn places(&self, certificate: &'s Certificate) -> &[&'s Value<'a>] {
+    pub fn places(&self, certificate: &'s Certificate) -> &[&'s PemField<'a>] {
         self.places.get(certificate).map_or(&[], Vec::as_slice)
     }
 

@@ -17,12 +17,12 @@ impl<'s> Adoption<'_, 's, '_> {
         for (index, reference) in self.cx.config.adopt.iter().enumerate() {
             // A Certificate's Secret is in the cluster alone. Listing it lets certwire replace the key that runs there.
             let name = reference.resolve(self.cx.namespace());
-            if ordered.contains(&name) && self.cx.survey.material.pairs(&name).is_empty() {
+            if ordered.contains(&name) && self.cx.survey.inventory.pairs(&name).is_empty() {
                 continue;
             }
             let path = format!("adopt[{index}]");
             let secret = self.cx.object_of(Kind::Secret, reference, &path)?;
-            let pairs = self.cx.survey.material.pairs(&secret.reference());
+            let pairs = self.cx.survey.inventory.pairs(&secret.reference());
             if pairs.is_empty() || self.cx.skips(&secret) {
                 let fault =
                     self.cx.config.fault(&path, format!("{secret} is skipped, or holds no certificate with its key"));
@@ -65,7 +65,7 @@ impl<'s> Adoption<'_, 's, '_> {
             **other != leaf && self.has_key(other) && self.lineage.ancestors(other).any(|a| old.contains(&a))
         };
         let is_only_child = !self.lineage.certificates.iter().any(|other| is_sibling(&other));
-        let secrets: Vec<_> = self.cx.survey.material.holders(leaf.public_key()).map(|value| value.object).collect();
+        let secrets: Vec<_> = self.cx.survey.inventory.holders(leaf.public_key()).map(|value| value.object).collect();
         for &ancestor in &old {
             for value in self.lineage.places(ancestor) {
                 let holds_nothing_else = value.certificates.iter().all(|held| held == leaf || old.contains(&held));

@@ -1,6 +1,7 @@
 //! Takes over certificates that are already in the stream: certwire's own, Helm's, and those listed under `adopt`.
 
 mod copies;
+mod guards;
 mod helm;
 mod lineage;
 mod listed;
@@ -12,21 +13,22 @@ use std::collections::HashMap;
 
 use self::lineage::Lineage;
 use super::signers;
+use crate::context::Context;
 use crate::finding::{Code, Place, Result};
 use crate::kube::{Ref, Store};
 use crate::pki::{Algorithm, Certificate, Identity, PublicKey};
-use crate::plan::{Context, Issuance, Issuer, Plan, Source};
-use crate::survey::{Item, Value, certificates_in, items_in};
+use crate::plan::{Issuance, Issuer, Plan, Source};
+use crate::survey::{Item, PemField, certificates_in, items_in};
 use crate::yaml::Node;
 
 pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
-    let lineage = Lineage::new(&cx.survey.material);
+    let lineage = Lineage::new(&cx.survey.inventory);
     let mut adoption = Adoption { cx, plan, lineage: &lineage, replacements: Replacements::default() };
     let listed = adoption.listed_certificates()?;
     adoption.take_own()?;
     adoption.take_helms(&listed)?;
     adoption.take_listed(&listed)?;
-    adoption.take_announced();
+    adoption.take_cas_without_keys();
     rewrite::all(cx, &adoption.replacements, adoption.plan)
 }
 
@@ -55,17 +57,17 @@ struct Home<'s> {
 
 impl<'s, 'a> Adoption<'_, 's, 'a> {
     fn has_key(&self, certificate: &Certificate) -> bool {
-        self.cx.survey.material.has_key_of(certificate)
+        self.cx.survey.inventory.has_key_of(certificate)
     }
 
     /// A skipped object that holds the certificate's key.
-    fn skipped_holder(&self, certificate: &Certificate) -> Option<&'s Value<'a>> {
-        self.cx.survey.material.holders(certificate.public_key()).find(|value| self.cx.skips(&value.object))
+    fn skipped_holder(&self, certificate: &Certificate) -> Option<&'s PemField<'a>> {
+        self.cx.survey.inventory.holders(certificate.public_key()).find(|value| self.cx.skips(&value.object))
     }
 
     /// Where the certificate's key lives: the entry that it was derived for, else the first that holds it.
     fn home(&mut self, certificate: &Certificate) -> Option<Home<'s>> {
-        let holders: Vec<_> = self.cx.survey.material.holders(certificate.public_key()).collect();
+        let holders: Vec<_> = self.cx.survey.inventory.holders(certificate.public_key()).collect();
         if let Some(outside) =
             holders.iter().find(|value| !Store::of(&value.object).is_some_and(|store| store.is_secret()))
         {
@@ -92,7 +94,7 @@ impl<'s, 'a> Adoption<'_, 's, 'a> {
     }
 
     fn reissue(&mut self, certificate: &'s Certificate, home: &Home, issuer: Issuer, source: Source) -> Result<()> {
-        self.plan.issue(home.identity, Self::likeness(certificate, issuer, source, home.place.clone()))?;
+        self.plan.certificates.add(home.identity, Self::likeness(certificate, issuer, source, home.place.clone()))?;
         self.replacements.certificates.insert(certificate, home.identity);
         self.replacements.keys.insert(certificate.public_key(), home.identity);
         Ok(())
@@ -107,7 +109,7 @@ impl<'s, 'a> Adoption<'_, 's, 'a> {
             return Ok(home.identity);
         }
         let issuance = Self::likeness(leaf, Issuer::Itself, source, home.place.clone());
-        let ca = self.plan.issue_with_own_ca(home.identity, &home.secret.name, issuance)?;
+        let ca = self.plan.certificates.add_with_own_ca(home.identity, &home.secret.name, issuance)?;
         self.replacements.keys.insert(leaf.public_key(), home.identity);
         if !self.lineage.is_self_signed(leaf) {
             self.replacements.certificates.insert(leaf, home.identity);
@@ -115,9 +117,9 @@ impl<'s, 'a> Adoption<'_, 's, 'a> {
         }
         // A self-signed leaf was its own anchor. Its CA takes that part, since the leaf changes at each renewal.
         self.replacements.certificates.insert(leaf, ca);
-        let material = &self.cx.survey.material;
-        let secrets = material.holders(leaf.public_key()).filter_map(Value::secret_entry);
-        let pairs = secrets.flat_map(|(secret, _)| material.pairs(secret)).filter(|pair| pair.leaf == leaf);
+        let inventory = &self.cx.survey.inventory;
+        let secrets = inventory.holders(leaf.public_key()).filter_map(PemField::secret_entry);
+        let pairs = secrets.flat_map(|(secret, _)| inventory.pairs(secret)).filter(|pair| pair.leaf == leaf);
         let mut presented: Vec<_> = pairs.map(|pair| pair.value).collect();
         let apart = presented.is_empty();
         presented.extend(self.lineage.places(leaf).iter().filter(|value| apart || value.keys().next().is_some()));
@@ -129,9 +131,9 @@ impl<'s, 'a> Adoption<'_, 's, 'a> {
 
     /// The CA that signed a certificate, if its key is in the stream or in the configuration's files.
     fn supplied_signer(&self, certificate: &Certificate) -> Result<Option<Issuer>> {
-        let material = &self.cx.survey.material;
+        let inventory = &self.cx.survey.inventory;
         if let Some(ca) = self.lineage.parent(certificate)
-            && let Some(key) = material.private_key(ca.public_key())
+            && let Some(key) = inventory.private_key(ca.public_key())
         {
             let place = self.lineage.places(ca).first().map(|value| value.place()).unwrap_or_default();
             let above: Vec<_> = self.lineage.ancestors(ca).cloned().collect();

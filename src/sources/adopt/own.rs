@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Adoption, Home};
-use crate::finding::Result;
+use crate::finding::{Reason, Result};
 use crate::kube::Store;
 use crate::pki::{Certificate, Identity, LONGEST_CHAIN, PrivateKey, Role};
 use crate::plan::{Issuance, Issuer, Source};
@@ -33,10 +33,11 @@ impl<'s> Adoption<'_, 's, '_> {
         Ok(())
     }
 
-    /// In the first step of a move a CA is trusted before its key is written. Adopting its forerunner plans it again.
-    pub(super) fn take_announced(&mut self) {
+    /// In step 1 of a move, bundles hold the new CA while its Secret still holds the old one. By now that old CA has been
+    /// adopted under the same identity, so the copies of the new one are matched to it too.
+    pub(super) fn take_cas_without_keys(&mut self) {
         for &certificate in self.lineage.certificates.iter().filter(|certificate| self.cx.is_own(certificate)) {
-            if let Some(mark) = certificate.mark().filter(|mark| self.plan.is_ca(mark.identity)) {
+            if let Some(mark) = certificate.mark().filter(|mark| self.plan.certificates.is_ca(mark.identity)) {
                 self.replacements.certificates.entry(certificate).or_insert(mark.identity);
             }
         }
@@ -70,8 +71,7 @@ impl<'s> Adoption<'_, 's, '_> {
             };
             let Some(issuer) = issuer.map_or_else(|| self.supplied_signer(certificate), |issuer| Ok(Some(issuer)))?
             else {
-                let why = "this certificate cannot be renewed: the key of its CA is not in the manifests";
-                self.plan.leave(home.place, why, "add that CA's Secret, or list its files under `authorities`");
+                self.plan.leave(home.place, "this certificate cannot be renewed", &Reason::CaKeyAbsent);
                 return Ok(None);
             };
             self.reissue(certificate, &home, issuer, Source::Certwire)?;
@@ -91,27 +91,25 @@ impl<'s> Adoption<'_, 's, '_> {
     fn restore_hidden_ca(&mut self, identity: Identity, witness: &'s Certificate, is_itself: bool) -> Issuer {
         let subject = if is_itself { &witness.profile().subject } else { witness.issuer() };
         let place = || self.lineage.places(witness).first().map(|value| value.place()).unwrap_or_default();
-        self.plan
-            .certificates
-            .entry(identity)
-            .or_insert_with(|| Issuance::root(subject.clone(), Source::Certwire, place()));
+        self.plan.certificates.add_if_absent(identity, || Issuance::root(subject.clone(), Source::Certwire, place()));
         Issuer::Ours(identity)
     }
 
     /// The entry beside a certificate that should hold its key, and holds another one.
     fn home_of_lost_key(&mut self, certificate: &'s Certificate, identity: Identity) -> Option<Home<'s>> {
-        let material = &self.cx.survey.material;
+        let inventory = &self.cx.survey.inventory;
         let secrets = self.lineage.places(certificate).iter().filter(|value| !self.cx.skips(&value.object));
         let (secret, value) = secrets.filter_map(|value| value.secret_entry()).find_map(|(secret, _)| {
-            let mut values = material.values_in(&Store::secret(secret));
+            let mut values = inventory.values_in(&Store::secret(secret));
             Some((
                 secret,
                 values.find(|(entry, _)| Identity::written(&secret.namespace, &secret.name, entry) == identity)?.1,
             ))
         })?;
         // During a move the entry still holds the key of the certificate that is on its way out.
-        let is_paired = |key: &PrivateKey| material.pairs(secret).iter().any(|pair| pair.key.public() == key.public());
-        let stray = value.keys().next().filter(|key| material.holders(key.public()).count() == 1 && !is_paired(key))?;
+        let is_paired = |key: &PrivateKey| inventory.pairs(secret).iter().any(|pair| pair.key.public() == key.public());
+        let stray =
+            value.keys().next().filter(|key| inventory.holders(key.public()).count() == 1 && !is_paired(key))?;
         self.replacements.keys.insert(stray.public(), identity);
         Some(Home { secret, identity, place: value.place() })
     }

@@ -1,9 +1,10 @@
 //! Whether a self-signed certificate is used for TLS, or may only carry a key that signs tokens or encrypts data.
 
 use super::Adoption;
-use crate::kube::{Kind, Ref, Store, words};
+use crate::kube::{Kind, Ref, Store};
 use crate::pki::{Certificate, Usage};
-use crate::survey::{FileRole, Mounted, Purpose, Slot, Value};
+use crate::survey::{FileRole, Location, Mounted, PemField, Purpose};
+use crate::vocabulary::{Topic, words};
 
 impl<'s> Adoption<'_, 's, '_> {
     pub(super) fn is_for_tls(&self, leaf: &'s Certificate, secret: &Ref) -> bool {
@@ -25,15 +26,14 @@ impl<'s> Adoption<'_, 's, '_> {
 }
 
 /// A caBundle, or an entry or store that is named for CAs, and not for the verifying of tokens.
-fn is_trusted_there(value: &Value) -> bool {
-    const TOKEN_WORDS: [&str; 6] = ["token", "jwt", "signing", "signer", "saml", "oidc"];
-    match &value.slot {
-        Slot::Bundle(_) => true,
-        Slot::Entry(store, entry) => {
+fn is_trusted_there(value: &PemField) -> bool {
+    match &value.location {
+        Location::Bundle(_) => true,
+        Location::Entry(store, entry) => {
             let names = [*entry, &store.name.name];
             names.iter().any(|name| FileRole::of(name) == Some(FileRole::Authority))
-                && !names.iter().flat_map(|name| words(name)).any(|word| TOKEN_WORDS.contains(&word.as_str()))
+                && !names.iter().flat_map(|name| words(name)).any(|word| Topic::Tokens.has(&word))
         }
-        Slot::Field => false,
+        Location::Field => false,
     }
 }

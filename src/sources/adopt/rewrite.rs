@@ -3,23 +3,24 @@
 use std::collections::HashMap;
 
 use super::Replacements;
+use crate::context::Context;
 use crate::finding::Result;
 use crate::pki::Identity;
-use crate::plan::{Content, Context, Material, Piece, Plan, Source};
-use crate::survey::{Item, Part, Pem, Slot};
+use crate::plan::{Block, Content, Piece, Plan, Source};
+use crate::survey::{Item, Location, Part, Pem};
 use crate::yaml::Node;
 
 pub fn all<'a>(cx: &Context<'_, 'a>, replacements: &Replacements<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
-    for value in cx.survey.material.values.iter().filter(|value| !cx.skips(&value.object)) {
+    for value in cx.survey.inventory.values.iter().filter(|value| !cx.skips(&value.object)) {
         let content = rewrite(&value.parts, value.node, replacements);
         let Some(first) = content.identities().next() else { continue };
-        match &value.slot {
-            Slot::Entry(store, name) => {
-                let source = plan.certificates.get(&first).map_or(Source::Helm, |issuance| issuance.source);
-                plan.write(store, name, content, source, &value.place())?;
+        match &value.location {
+            Location::Entry(store, name) => {
+                let source = plan.certificates.get(first).map_or(Source::Helm, |issuance| issuance.source);
+                plan.stores.write(store, name, content, source, &value.place())?;
             }
-            Slot::Bundle(endpoint) => plan.set_bundle(*endpoint, content),
-            Slot::Field => plan.fields.push((value.object, value.node, content)),
+            Location::Bundle(endpoint) => plan.endpoints.set_bundle(*endpoint, content),
+            Location::Field => plan.objects.set_pem_field(value.object, value.node, content),
         }
     }
     Ok(())
@@ -39,12 +40,12 @@ fn rewrite<'a>(parts: &[Part], node: Node<'a>, replacements: &Replacements<'_, '
             }
             Part::Base64(inner) => pieces.push(Piece::Base64(rewrite(inner, node, replacements))),
             Part::Der(item, _) => pieces.push(match replacements.key(item) {
-                Some(Material::Key(identity, encoding)) => Piece::DerKey(identity, encoding),
+                Some(Block::Key(identity, encoding)) => Piece::DerKey(identity, encoding),
                 _ => verbatim(),
             }),
             Part::Pem(Pem { item, separator, .. }) => {
                 line_end = separator;
-                let pem = |material| Piece::Pem(material, separator.clone());
+                let pem = |block| Piece::Pem(block, separator.clone());
                 let Some(mut identities) = replacements.certificate(item, node) else {
                     pieces.push(replacements.key(item).map_or_else(verbatim, pem));
                     continue;
@@ -55,7 +56,7 @@ fn rewrite<'a>(parts: &[Part], node: Node<'a>, replacements: &Replacements<'_, '
                 }
                 for (index, identity) in identities.into_iter().enumerate() {
                     pieces.extend((index > 0).then(|| Piece::text(separator)));
-                    pieces.push(pem(Material::Certificate(identity)));
+                    pieces.push(pem(Block::Certificate(identity)));
                     list.push(identity);
                 }
             }
@@ -71,8 +72,8 @@ impl<'a> Replacements<'_, 'a> {
         local.get(&(node, certificate)).cloned().or_else(|| Some(vec![*self.certificates.get(certificate)?]))
     }
 
-    fn key(&self, item: &Item) -> Option<Material> {
+    fn key(&self, item: &Item) -> Option<Block> {
         let Item::Key(key, encoding) = item else { return None };
-        Some(Material::Key(*self.keys.get(key.public())?, *encoding))
+        Some(Block::Key(*self.keys.get(key.public())?, *encoding))
     }
 }

@@ -3,32 +3,34 @@
 use std::collections::{HashMap, HashSet};
 
 use super::issuers::{self, Signer};
-use super::requests::{Request, Stay};
+use super::requests::WantedCertificate;
 use super::running;
 use super::shims::Shim;
-use crate::finding::{Code, Finding, Severity};
+use crate::context::Context;
+use crate::finding::{Code, Finding, Named, Reason, Severity};
 use crate::kube::{Object, Ref};
 use crate::pki::LONGEST_CHAIN;
-use crate::plan::{Context, Plan, Presence};
+use crate::plan::Plan;
+use crate::sight::Presence;
 use crate::sources::signers;
 
 /// A Certificate is known by its index in `requests`.
 pub struct Chains<'r, 'a> {
     cx: &'r Context<'r, 'a>,
-    requests: &'r [Request<'a>],
+    requests: &'r [WantedCertificate<'a>],
     makers: HashMap<&'r Ref, usize>,
     /// The Certificates that the CA in each Secret is to sign.
     signed: HashMap<&'r Ref, Vec<usize>>,
     /// Those of these Secrets that hold a CA with no Certificate's help, and the length of its chain.
     ready: HashMap<&'r Ref, usize>,
-    stays: Vec<Option<Stay>>,
+    stays: Vec<Option<Reason>>,
     /// Those that stay, and whose effect on others is still to be followed.
     unfollowed: Vec<usize>,
     warnings: Vec<Finding>,
 }
 
 impl<'r, 'a> Chains<'r, 'a> {
-    pub fn new(cx: &'r Context<'r, 'a>, plan: &Plan<'a>, requests: &'r [Request<'a>]) -> Self {
+    pub fn new(cx: &'r Context<'r, 'a>, plan: &Plan<'a>, requests: &'r [WantedCertificate<'a>]) -> Self {
         let (mut makers, mut signed) = (HashMap::new(), HashMap::<_, Vec<_>>::new());
         for (index, request) in requests.iter().enumerate() {
             if request.terms.is_ok() || !makers.contains_key(&request.secret) {
@@ -38,7 +40,9 @@ impl<'r, 'a> Chains<'r, 'a> {
         }
         // A supplied CA that cannot sign counts, so that its fault is reported.
         let ready = signed.keys().filter(|secret| !matches!(signers::in_secret(cx, plan, secret), Ok(None)));
-        let length = |secret| plan.pairs_in(secret).into_iter().map(|ca| plan.lineage(ca).count()).max().unwrap_or(1);
+        let length = |secret| {
+            plan.stores.pairs_in(secret).into_iter().map(|ca| plan.certificates.lineage(ca).count()).max().unwrap_or(1)
+        };
         let ready = ready.map(|&secret| (secret, length(secret))).collect();
         let stays: Vec<_> = requests.iter().map(|request| request.terms.as_ref().err().cloned()).collect();
         let unfollowed = (0..stays.len()).filter(|&index| stays[index].is_some()).collect();
@@ -51,21 +55,20 @@ impl<'r, 'a> Chains<'r, 'a> {
         plan: &mut Plan<'a>,
         shims: &[Shim<'a>],
         out_of_reach: &HashMap<Ref, Object<'a>>,
-    ) -> Vec<&'r Request<'a>> {
+    ) -> Vec<&'r WantedCertificate<'a>> {
         self.leave_unrooted();
         // Without cert-manager an annotation orders nothing, and a Certificate cannot stay.
         let can_stay = self.cx.cert_manager() != Presence::Absent;
         for (index, request) in self.requests.iter().enumerate().filter(|_| can_stay) {
             if let Some(asker) = out_of_reach.get(&request.secret) {
-                let why = format!("{asker} asks for its CA, and is not in the manifests");
-                self.hold(index, Stay::new(why, super::injection::PIPE_EVERYTHING));
+                self.hold(index, Reason::AskerOutOfReach(Named::of(asker)));
             }
         }
         self.follow(if can_stay { shims } else { &[] });
 
-        for (Request { object, .. }, stay) in self.requests.iter().zip(&self.stays) {
-            if let Some(Stay { why, fix }) = stay {
-                plan.leave(object.place(), format!("{object} stays with cert-manager: {why}"), fix);
+        for (WantedCertificate { object, .. }, stay) in self.requests.iter().zip(&self.stays) {
+            if let Some(reason) = stay {
+                plan.leave(object.place(), format!("{object} stays with cert-manager"), reason);
             }
         }
         plan.findings.append(&mut self.warnings);
@@ -102,7 +105,7 @@ impl<'r, 'a> Chains<'r, 'a> {
         }
         let mut reached = HashSet::new();
         while let Some((index, length)) = pending.pop() {
-            let Request { secret, terms, .. } = &requests[index];
+            let WantedCertificate { secret, terms, .. } = &requests[index];
             reached.insert(index);
             let is_ca = terms.as_ref().is_ok_and(|(order, _)| order.profile.is_ca);
             let below = self.signed.get(secret).filter(|_| self.makers.get(secret) == Some(&index));
@@ -111,15 +114,13 @@ impl<'r, 'a> Chains<'r, 'a> {
             match length {
                 None => self.leave_without_ca(index),
                 Some(length) if length > LONGEST_CHAIN => {
-                    let why =
-                        format!("its chain has {length} certificates, and certwire makes at most {LONGEST_CHAIN}");
-                    self.leave(index, Stay::new(why, "issue it from a CA nearer to the root"));
+                    self.leave(index, Reason::ChainTooLong { length, limit: LONGEST_CHAIN });
                 }
                 Some(_) => {}
             }
         }
         for index in (0..requests.len()).filter(|index| !reached.contains(index)) {
-            self.leave(index, Stay::new("its chain of issuers is a loop", "root the chain in a SelfSigned issuer"));
+            self.leave(index, Reason::IssuerLoop);
         }
     }
 
@@ -152,54 +153,51 @@ impl<'r, 'a> Chains<'r, 'a> {
 
     /// Its annotation has to stay, and would make each Certificate again.
     fn hold_all_of(&mut self, shim: &Shim) {
-        let why = format!("the annotation on {} orders it again, and certwire cannot drop that", shim.object);
-        let fix = "let certwire edit that object and fill all of its Secrets, or drop its cert-manager annotation";
         for secret in &shim.secrets {
-            self.maker(secret).into_iter().for_each(|index| self.hold(index, Stay::new(&why, fix)));
+            self.maker(secret)
+                .into_iter()
+                .for_each(|index| self.hold(index, Reason::OrderedAgain(Named::of(shim.object))));
         }
     }
 
     /// cert-manager does not reissue a certificate when its CA changes, so its peers would stop trusting it.
-    fn hold_running_ca_of(&mut self, request: &Request) {
+    fn hold_running_ca_of(&mut self, request: &WantedCertificate) {
         let secret = request.issuer.and_then(|issuer| issuers::own_ca_secret(self.cx, issuer));
         let Some(index) = secret.and_then(|secret| self.maker(&secret)) else { return };
-        let Request { secret, is_adopted, .. } = &self.requests[index];
+        let WantedCertificate { secret, is_adopted, .. } = &self.requests[index];
         if !is_adopted && running::foreign_key(self.cx, secret).is_some() && !running::is_taken_over(self.cx, secret) {
-            let why = format!("it is the running CA of {}, which stays", request.object);
-            self.leave(index, Stay::new(why, "to replace the CA all the same, list its Secret under `adopt`"));
+            self.leave(index, Reason::RunningCa(Named::of(request.object)));
         }
     }
 
     /// Leaves a Certificate, unless that would let go of a Secret that certwire has made.
-    fn hold(&mut self, index: usize, stay: Stay) {
-        let Request { object, secret, .. } = &self.requests[index];
+    fn hold(&mut self, index: usize, reason: Reason) {
+        let WantedCertificate { object, secret, .. } = &self.requests[index];
         if !running::is_taken_over(self.cx, secret) {
-            self.leave(index, stay);
+            self.leave(index, reason);
         } else if self.stays[index].is_none() {
-            let message = format!("{object} stays with certwire, which has made its Secret, although {}", stay.why);
-            let finding = Code::LeftAlone.says(message).severity(Severity::Warning);
-            self.warnings.push(finding.at(object.place()).fix(stay.fix));
+            let outcome = format!("{object} stays with certwire, which has made its Secret, against this reason");
+            self.warnings
+                .push(Code::LeftAlone.because(outcome, &reason).severity(Severity::Warning).at(object.place()));
         }
     }
 
     fn leave_without_ca(&mut self, index: usize) {
         let request = &self.requests[index];
-        if let Some((issuer, secret)) = request.issuer.zip(signing_secret(request)) {
-            let why = format!("the CA of {issuer}, in Secret {secret}, is not one that certwire has");
-            let name = issuers::reference(request.object, "name").unwrap_or_default();
-            self.leave(index, Stay::new(why, issuers::how_to_map(name)));
+        if let Some((issuer, secret)) = issuers::reference(request.object, "name").zip(signing_secret(request)) {
+            self.leave(index, Reason::IssuerCaAbsent { issuer: Named::of(issuer), secret: Named::of(secret) });
         }
     }
 
     /// The first reason counts.
-    fn leave(&mut self, index: usize, stay: Stay) {
+    fn leave(&mut self, index: usize, reason: Reason) {
         if self.stays[index].is_none() {
-            self.stays[index] = Some(stay);
+            self.stays[index] = Some(reason);
             self.unfollowed.push(index);
         }
     }
 }
 
-fn signing_secret<'r>(request: &'r Request) -> Option<&'r Ref> {
+fn signing_secret<'r>(request: &'r WantedCertificate) -> Option<&'r Ref> {
     if let Ok((_, Signer::Secret(secret))) = &request.terms { Some(secret) } else { None }
 }

@@ -1,12 +1,13 @@
 //! Writes the Secret that one Certificate asks for.
 
-use super::requests::Request;
+use super::requests::WantedCertificate;
 use super::spec::{Order, OutputFormat};
 use super::{is_for_tls, running};
+use crate::context::{Context, Envelope};
 use crate::finding::{Code, Result};
 use crate::kube::{Object, Store};
 use crate::pki::Identity;
-use crate::plan::{Content, Context, Envelope, Issuance, Issuer, Layout, Material, Piece, Plan, Source};
+use crate::plan::{Block, Content, Issuance, Issuer, Layout, Piece, Plan, Source};
 use crate::survey::FileRole;
 
 fn refuse_variables(cx: &Context, certificate: Object) -> Result<()> {
@@ -22,11 +23,11 @@ fn refuse_variables(cx: &Context, certificate: Object) -> Result<()> {
 pub fn fulfil<'a>(
     cx: &Context<'_, 'a>,
     plan: &mut Plan<'a>,
-    request: &Request<'a>,
+    request: &WantedCertificate<'a>,
     (order, issuer): (&Order, Issuer),
     is_dialled: bool,
 ) -> Result<()> {
-    let Request { object, secret, issuer: signer, .. } = request;
+    let WantedCertificate { object, secret, issuer: signer, .. } = request;
     refuse_variables(cx, *object)?;
     let (place, store, layout) = (object.place(), Store::secret(secret), Layout::standard());
     let identity = layout.identity(secret);
@@ -48,24 +49,24 @@ pub fn fulfil<'a>(
     let issuance =
         Issuance { algorithm: order.algorithm, ..Issuance::new(profile, issuer, Source::CertManager, place.clone()) };
     let layout = if needs_own_ca {
-        plan.issue_with_own_ca(identity, &secret.name, issuance)?;
+        plan.certificates.add_with_own_ca(identity, &secret.name, issuance)?;
         // Some programs use a self-signed `tls.crt` as their anchor.
         layout.with(FileRole::Authority, "tls.crt")
     } else {
-        plan.issue(identity, issuance)?;
+        plan.certificates.add(identity, issuance)?;
         layout
     };
     plan.write_pair(secret, identity, &layout, order.encoding)?;
     for format in &order.spec.additional_output_formats {
         let (name, content) = extra_entry(plan, &store, identity, order, format);
-        plan.write(&store, name, content, Source::CertManager, &place)?;
+        plan.stores.write(&store, name, content, Source::CertManager, &place)?;
     }
 
     let template = &order.spec.secret_template;
-    let planned = plan.store(&store);
+    let planned = plan.stores.edit(&store);
     (planned.origin, planned.labels, planned.annotations) =
         (Some(*object), template.labels.clone(), template.annotations.clone());
-    plan.remove(*object, Source::CertManager);
+    plan.objects.remove(*object, Source::CertManager);
 
     let mut overridden = order.spec.overridden();
     overridden.extend((needs_own_ca && order.spec.names_a_signature()).then_some("signatureAlgorithm"));
@@ -89,8 +90,8 @@ fn extra_entry(
     match format {
         OutputFormat::Der => ("key.der", Content(vec![Piece::DerKey(identity, order.encoding)])),
         OutputFormat::CombinedPem => {
-            let chain = plan.entry(store, "tls.crt").map(Content::materials).unwrap_or_default();
-            ("tls-combined.pem", Content::of([Material::Key(identity, order.encoding)].into_iter().chain(chain)))
+            let chain = plan.stores.entry(store, "tls.crt").map(Content::blocks).unwrap_or_default();
+            ("tls-combined.pem", Content::of([Block::Key(identity, order.encoding)].into_iter().chain(chain)))
         }
     }
 }

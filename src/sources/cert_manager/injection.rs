@@ -2,26 +2,27 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use super::requests::Request;
+use super::requests::WantedCertificate;
 use super::{running, secret_of};
-use crate::finding::{Code, Finding};
+use crate::context::Context;
+use crate::finding::{Code, Finding, Named, Reason};
 use crate::kube::{Endpoint, Kind, Object, Ref, Store};
-use crate::plan::{Content, Context, Plan, Presence};
+use crate::plan::{Content, Plan};
+use crate::sight::Presence;
 use crate::survey::{INJECT_FROM_CERTIFICATE, INJECT_FROM_SECRET, Injection, Offer};
 use crate::yaml::Node;
-
-pub const PIPE_EVERYTHING: &str =
-    "give certwire that object too; for a chart's `crds/`, pipe `helm template --include-crds` to certwire";
 
 /// Gives each object that asks for it the `ca.crt` of a Secret that certwire writes.
 pub fn serve<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) {
     for object in cx.survey.objects.iter().filter(|object| object.kind.holds_endpoints() && !cx.skips(object)) {
         let secret = cx.survey.injected_secret(&object);
-        let Some(bundle) = secret.and_then(|secret| plan.entry(&Store::secret(&secret), "ca.crt")) else { continue };
-        let bundle = Content::of(bundle.materials());
-        Endpoint::all_of(object).for_each(|endpoint| plan.set_bundle(endpoint, bundle.clone()));
-        plan.served_annotations
-            .extend(Injection::of(&object, &cx.survey.objects).into_iter().flat_map(|(_, nodes)| nodes));
+        let Some(bundle) = secret.and_then(|secret| plan.stores.entry(&Store::secret(&secret), "ca.crt")) else {
+            continue;
+        };
+        let bundle = Content::of(bundle.blocks());
+        Endpoint::all_of(object).for_each(|endpoint| plan.endpoints.set_bundle(endpoint, bundle.clone()));
+        plan.objects
+            .drop_annotations(Injection::of(&object, &cx.survey.objects).into_iter().flat_map(|(_, nodes)| nodes));
     }
 }
 
@@ -35,18 +36,17 @@ pub fn out_of_reach<'a>(cx: &Context<'_, 'a>) -> HashMap<Ref, Object<'a>> {
 }
 
 /// Neither certwire nor cert-manager can give `asker` its bundle.
-pub fn stranded(cx: &Context, request: &Request, asker: &Object) -> Option<Finding> {
-    let Request { object, secret, .. } = request;
+pub fn stranded(cx: &Context, request: &WantedCertificate, asker: &Object) -> Option<Finding> {
+    let WantedCertificate { object, secret, .. } = request;
     (cx.cert_manager() == Presence::Absent && !running::is_taken_over(cx, secret)).then(|| {
-        let message = format!(
-            "{asker} asks for the CA of {object} and is not in the manifests, and the cluster has no cert-manager"
-        );
-        Code::BundleMissing.says(message).at(object.place()).related("it asks here", asker.place()).fix(PIPE_EVERYTHING)
+        let outcome = format!("{object} can neither go nor stay, since the cluster has no cert-manager");
+        let finding = Code::BundleMissing.because(outcome, &Reason::AskerOutOfReach(Named::of(asker)));
+        finding.at(object.place()).related("it asks here", asker.place())
     })
 }
 
 /// The Secrets whose CA an endpoint asks for, or that its backend would serve.
-pub fn dialled<'a>(cx: &Context<'_, 'a>, requests: &[Request<'a>]) -> HashSet<Ref> {
+pub fn dialled<'a>(cx: &Context<'_, 'a>, requests: &[WantedCertificate<'a>]) -> HashSet<Ref> {
     let survey = cx.survey;
     let askers =
         survey.objects.iter().filter(|object| object.kind.holds_endpoints()).chain(cx.endpoints_out_of_reach());
@@ -67,7 +67,7 @@ pub fn dialled<'a>(cx: &Context<'_, 'a>, requests: &[Request<'a>]) -> HashSet<Re
 }
 
 /// The Certificates whose CA is asked for where certwire cannot put it, each with the reason.
-pub fn unservable<'a>(cx: &Context<'_, 'a>, certificates: &[Object<'a>]) -> HashMap<Object<'a>, String> {
+pub fn asked_out_of_reach<'a>(cx: &Context<'_, 'a>, certificates: &[Object<'a>]) -> HashMap<Object<'a>, Reason> {
     let mut reasons = HashMap::new();
     if certificates.is_empty() {
         return reasons;
@@ -82,35 +82,27 @@ pub fn unservable<'a>(cx: &Context<'_, 'a>, certificates: &[Object<'a>]) -> Hash
             .filter(|_| object.kind.holds_endpoints());
         if let Some(&certificate) = asked {
             let is_filled_later = object.kind.is_webhook_configuration() && Endpoint::all_of(object).next().is_none();
-            if cx.skips(&object) || is_filled_later {
-                reasons.insert(certificate, format!("{object} asks for its CA, and is skipped or has no webhooks yet"));
-            }
-            if stands_in_for_a_hook(cx, &object) {
-                let why =
-                    format!("{object} has no rules, so a hook that Helm 3 hides may replace it and ask for its CA");
-                reasons.insert(certificate, why);
-            }
+            let reason = (stands_in_for_a_hook(cx, &object).then(|| Reason::HookMayAsk(Named::of(object))))
+                .or_else(|| cx.skipped(&object))
+                .or_else(|| is_filled_later.then(|| Reason::AskerWithoutWebhooks(Named::of(object))));
+            reasons.extend(reason.map(|reason| (certificate, reason)));
             hooks_by_certificate.entry(certificate).or_default().extend(object.node.get("webhooks").items());
         } else if !object.kind.holds_endpoints() {
             for name in embedded_requests(object) {
                 let certificate = cx.survey.objects.find(Kind::Certificate, &name).or(by_secret.get(&name).copied());
-                reasons.extend(certificate.map(|certificate| {
-                    (certificate, format!("{object} asks for its CA, in a place that certwire cannot serve"))
-                }));
+                reasons
+                    .extend(certificate.map(|certificate| (certificate, Reason::AskedInTemplate(Named::of(object)))));
             }
         }
     }
     for (certificate, hooks) in hooks_by_certificate {
         if let Some(crd) = converted_out_of_sight(cx, &hooks) {
-            reasons.insert(
-                certificate,
-                format!("the CRD {crd} has several versions, is not in the manifests, and may ask for its CA"),
-            );
+            reasons.insert(certificate, Reason::CrdMayAsk(Named::of(crd)));
         }
     }
     for (secret, certificate) in by_secret {
         if let Some(operator) = injected_at_run_time(cx, certificate, &secret) {
-            reasons.insert(certificate, format!("{operator} makes its own webhooks, which may ask for its CA"));
+            reasons.insert(certificate, Reason::OperatorMayAsk(Named::of(operator)));
         }
     }
     reasons

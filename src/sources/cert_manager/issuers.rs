@@ -2,11 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::in_flow_style;
-use super::requests::Stay;
-use crate::finding::Result;
+use crate::context::Context;
+use crate::finding::{Named, Reason, Result};
 use crate::kube::{Kind, Object, Ref};
-use crate::plan::{Context, Issuer, Plan};
+use crate::plan::{Issuer, Plan};
 use crate::sources::{configured, signers};
 
 /// What takes an issuer's place.
@@ -22,24 +21,23 @@ pub enum Signer {
 }
 
 impl Signer {
-    pub fn of(cx: &Context, certificate: Object, issuer: Option<Object>) -> Result<Self, Stay> {
+    pub fn of(cx: &Context, certificate: Object, issuer: Option<Object>) -> Result<Self, Reason> {
         let name = reference(certificate, "name").unwrap_or_default();
         if let Some((listed, authority)) = mapping(cx, name, issuer) {
             return Ok(Self::Mapped { authority: authority.clone(), listed: listed.clone() });
         } else if name.is_empty() {
-            return Err(Stay::new("it names no issuer", "set `issuerRef.name`"));
+            return Err(Reason::NoIssuer);
         }
-        let elsewhere = |why: String| Err(Stay::new(why, how_to_map(name)));
-        let Some(issuer) = issuer else { return elsewhere(format!("its issuer `{name}` is not in the manifests")) };
-        if cx.skips(&issuer) {
-            return elsewhere(format!("{issuer} is skipped"));
+        let issuer = issuer.ok_or_else(|| Reason::IssuerAbsent(Named::of(name)))?;
+        if let Some(skipped) = cx.skipped(&issuer) {
+            return Err(skipped);
         } else if issuer.spec().get("selfSigned").exists() {
             return Ok(Self::Itself);
         }
         match own_ca_secret(cx, issuer) {
             Some(secret) => Ok(Self::Secret(secret)),
-            None if ca_secret(&issuer).is_some() => elsewhere(format!("other installs use {issuer}")),
-            None => elsewhere(format!("{issuer} is neither SelfSigned nor CA")),
+            None if ca_secret(&issuer).is_some() => Err(Reason::SharedIssuer(Named::of(name))),
+            None => Err(Reason::OutsideIssuer(Named::of(name))),
         }
     }
 
@@ -52,10 +50,6 @@ impl Signer {
             Self::Secret(secret) => signers::in_secret(cx, plan, secret),
         }
     }
-}
-
-pub fn how_to_map(issuer: &str) -> String {
-    format!("to issue it here, add `issuers: {{{}: default}}` to the configuration", in_flow_style(issuer))
 }
 
 /// The key under which `issuers` lists this issuer.

@@ -2,6 +2,7 @@
 
 mod chains;
 mod fulfil;
+mod guards;
 mod injection;
 mod issuers;
 mod removal;
@@ -15,10 +16,12 @@ use std::collections::HashSet;
 use self::chains::Chains;
 use self::shims::Shim;
 use crate::config::Feature;
+use crate::context::Context;
 use crate::finding::{Code, Result};
 use crate::kube::{Kind, Object, Ref};
 use crate::pki::{Profile, Usage};
-use crate::plan::{Context, Plan, Presence};
+use crate::plan::Plan;
+use crate::sight::Presence;
 
 pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
     let requests = requests::read(cx, plan);
@@ -56,16 +59,8 @@ fn is_for_tls(profile: &Profile) -> bool {
     !profile.names.is_empty() || [Usage::ServerAuth, Usage::ClientAuth].iter().any(|it| profile.usages.contains(it))
 }
 
-/// A name as advice must spell it inside YAML's brackets or braces.
-fn in_flow_style(name: &str) -> String {
-    let text = serde_json::Value::from(name);
-    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-./".contains(c))
-        && crate::yaml::to_string(&text).trim_end() == name;
-    if is_plain { name.into() } else { text.to_string() }
-}
-
 fn refuse_to_overwrite_cert_manager(cx: &Context, plan: &mut Plan) {
-    let fulfilled = plan.removals.values().map(|(object, _)| *object).find(|object| object.kind == Kind::Certificate);
+    let fulfilled = plan.objects.removals().map(|(object, _)| *object).find(|object| object.kind == Kind::Certificate);
     // Whoever passes a dump is moving the install on purpose.
     let is_chosen = cx.config.names(Feature::CertManager) || cx.live.is_some();
     if let Some(certificate) = fulfilled.filter(|_| cx.cert_manager() == Presence::Installed && !is_chosen) {

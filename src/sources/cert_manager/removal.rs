@@ -3,9 +3,12 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::issuers::ca_secret;
-use crate::finding::{Code, Finding};
+use crate::context::Context;
+use crate::finding::{Code, Finding, Named, Reason};
 use crate::kube::{Kind, Mentions, Object};
-use crate::plan::{Context, Plan, Presence, Source};
+use crate::plan::{Plan, Source};
+use crate::sight::Presence;
+use crate::vocabulary::Topic;
 use crate::yaml::Node;
 
 /// Removes the issuers that signed, unless something that stays still names them or may order from them.
@@ -15,16 +18,16 @@ pub fn remove_unnamed<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, signers: Ha
     }
     let is_issuer = |object: &Object| matches!(object.kind, Kind::Issuer | Kind::ClusterIssuer);
     let staying: Vec<_> =
-        cx.survey.objects.iter().filter(|object| !plan.removes(object) && !is_issuer(object)).collect();
+        cx.survey.objects.iter().filter(|object| !plan.objects.removes(object) && !is_issuer(object)).collect();
     let names = || signers.iter().flat_map(|issuer| issuer.former_names().chain([issuer.name]));
     let mentions = Mentions::find(names(), staying.iter().copied());
     // An issuer is often named like the release, or an object beside it. Only a field that speaks of issuers counts then.
-    let secrets = plan.stores.keys().map(|store| store.name.name.as_str());
+    let secrets = plan.stores.names().map(|store| store.name.name.as_str());
     let namesakes: BTreeSet<_> = staying.iter().map(|object| object.name).chain(secrets).collect();
     let annotations = staying
         .iter()
         .flat_map(|object| object.node.at(&["metadata", "annotations"]).scalars().map(move |node| (*object, node)));
-    let dropped: HashSet<_> = plan.served_annotations.iter().copied().collect();
+    let dropped: HashSet<_> = plan.objects.dropped_annotations().copied().collect();
     let annotations: Vec<_> =
         annotations.filter(|(_, node)| node.key().is_some_and(speaks_of_issuers) && !dropped.contains(node)).collect();
 
@@ -45,19 +48,15 @@ pub fn remove_unnamed<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, signers: Ha
     let is_installed = cx.cert_manager() == Presence::Installed;
     for (issuer, user) in outcomes {
         let is_ca = ca_secret(&issuer).is_some();
-        let named = user.map(|user| format!("{user} names it"));
-        let ordered = || orderer(cx, issuer).map(|operator| format!("{operator} may order certificates from it"));
-        let open = || (is_ca && is_installed).then(|| "people and operators may order certificates from it".into());
+        let named = user.map(|user| Reason::IssuerNamed(Named::of(user)));
+        let ordered = || orderer(cx, issuer).map(|operator| Reason::IssuerInUse(Named::of(operator)));
+        let open = || (is_ca && is_installed).then(|| Reason::IssuerInUse(Named::of("anyone in its namespace")));
         match named.or_else(ordered).or_else(open) {
-            Some(why) => plan.leave(
-                issuer.place(),
-                format!("{issuer} stays, since {why}"),
-                "it needs cert-manager in the cluster",
-            ),
+            Some(reason) => plan.leave(issuer.place(), format!("{issuer} stays"), &reason),
             None if cx.skips(&issuer) => {}
             None => {
                 plan.findings.extend(is_ca.then(|| removed(issuer)));
-                plan.remove(issuer, Source::CertManager);
+                plan.objects.remove(issuer, Source::CertManager);
             }
         }
     }
@@ -81,7 +80,7 @@ fn orderer<'a>(cx: &Context<'_, 'a>, issuer: Object<'a>) -> Option<Object<'a>> {
 }
 
 fn speaks_of_issuers(text: &str) -> bool {
-    text.to_lowercase().contains("issuer")
+    Topic::Issuer.occurs_in(text)
 }
 
 /// Whether the field, variable, flag or line that holds `name` speaks of issuers.

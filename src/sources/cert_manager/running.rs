@@ -1,12 +1,12 @@
 //! What a Certificate's Secret holds already, in the cluster or in the stream.
 
-use super::requests::Request;
+use super::is_for_tls;
+use super::requests::WantedCertificate;
 use super::spec::Order;
-use super::{in_flow_style, is_for_tls};
-use crate::finding::{Code, Finding};
+use crate::context::Context;
+use crate::finding::{Code, Finding, in_flow_style};
 use crate::kube::{Ref, Store};
 use crate::pki::{self, Certificate, Identity};
-use crate::plan::Context;
 use crate::survey::{Pair, Survey};
 
 fn surveys<'s, 'a>(cx: &Context<'s, 'a>) -> impl Iterator<Item = &'s Survey<'a>> {
@@ -14,7 +14,7 @@ fn surveys<'s, 'a>(cx: &Context<'s, 'a>) -> impl Iterator<Item = &'s Survey<'a>>
 }
 
 fn own_certificates(cx: &Context, survey: &Survey, secret: &Ref) -> Vec<Certificate> {
-    let values = survey.material.values_in(&Store::secret(secret));
+    let values = survey.inventory.values_in(&Store::secret(secret));
     values.flat_map(|(_, value)| &value.certificates).filter(|held| cx.is_own(held)).cloned().collect()
 }
 
@@ -24,7 +24,7 @@ pub fn is_taken_over(cx: &Context, secret: &Ref) -> bool {
     surveys(cx).any(|survey| {
         let own = own_certificates(cx, survey, secret);
         let is_ordered = |pair: &Pair| !cx.is_own(pair.leaf) && pki::chains_to(pair.chain(), &own);
-        !own.is_empty() && !survey.material.pairs(secret).iter().any(is_ordered)
+        !own.is_empty() && !survey.inventory.pairs(secret).iter().any(is_ordered)
     })
 }
 
@@ -36,11 +36,11 @@ pub fn has_own_ca(cx: &Context, secret: &Ref, leaf: Identity) -> bool {
 
 /// A key in the cluster that certwire did not derive.
 pub fn foreign_key<'s, 'a>(cx: &Context<'s, 'a>, secret: &Ref) -> Option<Pair<'s, 'a>> {
-    cx.live?.material.pairs(secret).into_iter().find(|pair| pair.leaf.mark().is_none())
+    cx.live?.inventory.pairs(secret).into_iter().find(|pair| pair.leaf.mark().is_none())
 }
 
 /// Three deploys replace a key only for those who verify it through a bundle that certwire writes.
-pub fn key_in_use(cx: &Context, request: &Request, order: &Order, is_dialled: bool) -> Option<Finding> {
+pub fn key_in_use(cx: &Context, request: &WantedCertificate, order: &Order, is_dialled: bool) -> Option<Finding> {
     let running = foreign_key(cx, &request.secret).filter(|_| !request.is_adopted)?.leaf.profile();
     let why = if running.is_ca {
         order.spec.never_rotates().then_some("it is a CA with `rotationPolicy: Never`, which outsiders may trust")
@@ -48,7 +48,7 @@ pub fn key_in_use(cx: &Context, request: &Request, order: &Order, is_dialled: bo
         (!is_dialled && !is_for_tls(running))
             .then_some("it has no SAN and no TLS usage, so it may sign tokens or encrypt data")
     }?;
-    let Request { object, secret, .. } = request;
+    let WantedCertificate { object, secret, .. } = request;
     let message =
         format!("{object} would get a new key, and the one that runs in Secret {secret} may be needed: {why}");
     let [skip, adopt] = [object.to_string(), secret.to_string()].map(|name| in_flow_style(&name));

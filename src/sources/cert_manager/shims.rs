@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 
 use super::secret_of;
+use crate::context::Context;
 use crate::kube::{Kind, Object, Ref};
-use crate::plan::{Context, Plan};
+use crate::plan::Plan;
 use crate::yaml::Node;
 
 const ISSUER_ANNOTATIONS: [&str; 2] = ["cert-manager.io/issuer", "cert-manager.io/cluster-issuer"];
@@ -62,11 +63,11 @@ fn text<'a>(node: Node<'a>) -> Option<&'a str> {
 
 /// Drops the annotations of those whose Secrets certwire fills, every one.
 pub fn silence<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, shims: &[Shim<'a>]) {
-    let fulfilled = cx.survey.objects.of(Kind::Certificate).filter(|certificate| plan.removes(certificate));
+    let fulfilled = cx.survey.objects.of(Kind::Certificate).filter(|certificate| plan.objects.removes(certificate));
     let filled: HashSet<_> = fulfilled.map(secret_of).collect();
     for shim in shims.iter().filter(|shim| !cx.skips(&shim.object)) {
         if shim.secrets.iter().all(|secret| filled.contains(secret)) {
-            plan.served_annotations.extend(&shim.annotations);
+            plan.objects.drop_annotations(shim.annotations.iter().copied());
         }
     }
 }

@@ -1,36 +1,19 @@
 //! Replaces kube-webhook-certgen Jobs, which are known by their arguments.
 
+mod guards;
 mod order;
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashSet};
 
+use self::guards::Jobs;
 use self::order::Creations;
+use crate::context::Context;
 use crate::finding::Result;
 use crate::kube::{Container, Endpoint, Kind, Object, Ref, Store, Workload, selects};
 use crate::pki::{AltName, KeyEncoding, Profile};
-use crate::plan::{Content, Context, Issuance, Issuer, Layout, Plan, Source};
+use crate::plan::{Content, Issuance, Issuer, Layout, Plan, Source};
 use crate::survey::FileRole;
-
-/// The flags whose meaning certwire knows, in the original and its forks.
-const FLAGS: [&str; 16] = [
-    "host",
-    "namespace",
-    "secret-name",
-    "secret-type",
-    "ca-name",
-    "cert-name",
-    "key-name",
-    "webhook-name",
-    "apiservice-name",
-    "crds",
-    "patch-validating",
-    "patch-mutating",
-    "patch-failure-policy",
-    "patch-mode",
-    "log-level",
-    "log-format",
-];
 
 /// One run of `create` or `patch`.
 #[derive(Clone, Copy)]
@@ -46,33 +29,28 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
             call.secret().into_iter().for_each(|secret| by_secret.entry(secret).or_default().push(call));
         }
     }
-    let groups: Vec<_> =
-        by_secret.iter().map(|(secret, calls)| (secret, calls, patches(cx, plan, secret, calls))).collect();
-    let understood = groups.iter().filter(|(.., patches)| patches.is_ok());
+    let judged =
+        by_secret.iter().map(|(secret, calls)| (secret, calls, Jobs { cx, plan, secret, calls }.reason_to_leave()));
+    let judged: Vec<_> = judged.collect();
+    let understood = judged.iter().filter(|(.., reason)| reason.is_none());
     let understood: Vec<_> = understood.flat_map(|(_, calls, _)| calls.iter().map(|call| call.job)).collect();
     let (mut jobs, creations) = (Vec::new(), OnceCell::new());
-    for (secret, calls, patches) in groups {
-        let in_any_order = patches.and_then(|(create, patches)| {
+    for (secret, calls, reason) in judged {
+        let patches: Vec<_> = calls.iter().flat_map(|call| call.patches(cx)).collect();
+        let reason = reason.or_else(|| {
             let creations = creations.get_or_init(|| Creations::without(cx, plan, &understood));
             let need = patches.iter().find_map(|patch| creations.need(cx, secret, patch));
-            need.filter(|_| !is_taken_over(cx, secret, &patches)).map_or(Ok((create, patches)), Err)
+            need.filter(|_| !is_taken_over(cx, secret, &patches))
         });
-        match in_any_order {
-            Ok((create, patches)) => {
-                replace(plan, secret, create, patches)?;
-                jobs.extend(calls.iter().map(|call| call.job));
-            }
-            Err(why) => {
-                let place = calls.first().map(|call| call.job.object.place()).unwrap_or_default();
-                plan.leave(
-                    place,
-                    format!("the certgen Jobs for Secret {secret} stay: {why}"),
-                    "change that if certwire is to replace them",
-                );
-            }
+        if let Some(reason) = reason {
+            let place = calls.first().map(|call| call.job.object.place()).unwrap_or_default();
+            plan.leave(place, format!("the certgen Jobs for Secret {secret} stay"), &reason);
+        } else if let Some(create) = calls.iter().find(|call| call.is("create")) {
+            replace(plan, secret, *create, patches)?;
+            jobs.extend(calls.iter().map(|call| call.job));
         }
     }
-    with_helpers(cx, &jobs).into_iter().for_each(|object| plan.remove(object, Source::Certgen));
+    with_helpers(cx, &jobs).into_iter().for_each(|object| plan.objects.remove(object, Source::Certgen));
     Ok(())
 }
 
@@ -80,8 +58,8 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
 fn is_taken_over<'a>(cx: &Context<'_, 'a>, secret: &Ref, patches: &[Patch<'_, 'a>]) -> bool {
     [cx.survey].into_iter().chain(cx.live).any(|survey| {
         let twins = patches.iter().filter_map(|patch| survey.twin_of(&patch.endpoint));
-        let served = survey.material.pairs(secret).into_iter().map(|pair| pair.leaf);
-        served.chain(twins.flat_map(|twin| survey.material.bundle(&twin))).any(|certificate| cx.is_own(certificate))
+        let served = survey.inventory.pairs(secret).into_iter().map(|pair| pair.leaf);
+        served.chain(twins.flat_map(|twin| survey.inventory.bundle(&twin))).any(|certificate| cx.is_own(certificate))
     })
 }
 
@@ -119,7 +97,24 @@ impl<'s, 'a> Call<'s, 'a> {
         let webhooks =
             webhooks.into_iter().filter(move |(flag, _)| is_on(flag)).map(|(_, kind)| ("webhook-name", kind));
         let flags = webhooks.chain([("apiservice-name", Kind::ApiService), ("crds", Kind::CustomResourceDefinition)]);
-        flags.flat_map(|(flag, kind)| self.list(flag).map(move |name| (kind, name)))
+        flags.filter(|_| self.is("patch")).flat_map(|(flag, kind)| self.list(flag).map(move |name| (kind, name)))
+    }
+
+    /// One of its targets, if certwire can edit that.
+    fn find_target(&self, cx: &Context<'_, 'a>, kind: Kind, name: &str) -> Option<Object<'a>> {
+        let objects = &cx.survey.objects;
+        objects.find(kind, &objects.resolve_in(&self.job.object, kind, "", name)).filter(|target| !cx.skips(target))
+    }
+
+    fn patches(&self, cx: &Context<'_, 'a>) -> Vec<Patch<'s, 'a>> {
+        let sets_fail = self.flag("patch-failure-policy").is_some_and(|policy| policy.eq_ignore_ascii_case("fail"));
+        let patch = |endpoint: Endpoint<'a>| Patch {
+            call: *self,
+            endpoint,
+            fails_closed: sets_fail && endpoint.object.kind.is_webhook_configuration(),
+        };
+        let targets = self.targets().filter_map(|(kind, name)| self.find_target(cx, kind, name));
+        targets.flat_map(Endpoint::all_of).map(patch).collect()
     }
 }
 
@@ -129,46 +124,6 @@ struct Patch<'s, 'a> {
     endpoint: Endpoint<'a>,
     /// Whether it sets `failurePolicy: Fail`. The real tool takes `Ignore` to mean that the policy stays as it is.
     fails_closed: bool,
-}
-
-/// The `create` call and what the `patch` calls do, or why certwire cannot stand in for them.
-fn patches<'s, 'a>(
-    cx: &Context<'_, 'a>,
-    plan: &Plan<'a>,
-    secret: &Ref,
-    calls: &[Call<'s, 'a>],
-) -> Result<(Call<'s, 'a>, Vec<Patch<'s, 'a>>), String> {
-    let create = *calls.iter().find(|call| call.is("create")).ok_or("no Job here creates it")?;
-    if let Some(why) = cx.obstacle(secret) {
-        return Err(why);
-    } else if plan.is_supplied(cx, secret) {
-        return Err("it holds a certificate that a person supplied".into());
-    } else if cx.survey.maker(secret).is_some_and(|maker| maker.kind == Kind::Certificate) {
-        return Err("a Certificate makes it too".into());
-    }
-    let mut patches = Vec::new();
-    for call in calls {
-        let (job, mut flags) = (call.job, call.container.settings.iter().filter(|setting| setting.is_flag));
-        let mut working = job.containers.iter().filter(|container| !container.only_waits());
-        if cx.skips(&job.object) {
-            return Err(format!("{} is skipped", job.object));
-        } else if working.any(|container| Call { job, container }.secret().as_ref() != Some(secret)) {
-            return Err(format!("{} does other work too", job.object));
-        } else if let Some(flag) = flags.find(|flag| !FLAGS.contains(&flag.name.as_str()) || flag.value.contains("$("))
-        {
-            return Err(format!("certwire cannot follow `--{}`", flag.name));
-        }
-        for (kind, name) in call.targets().filter(|_| call.is("patch")) {
-            let target = cx.survey.objects.resolve_in(&job.object, kind, "", name);
-            let target = cx.survey.objects.find(kind, &target).filter(|target| !cx.skips(target));
-            let target =
-                target.ok_or_else(|| format!("{kind}/{name}, which they patch, is skipped or not in the manifests"))?;
-            let policy = call.flag("patch-failure-policy").filter(|_| kind.is_webhook_configuration());
-            let fails_closed = policy.is_some_and(|policy| policy.eq_ignore_ascii_case("fail"));
-            patches.extend(Endpoint::all_of(target).map(|endpoint| Patch { call: *call, endpoint, fails_closed }));
-        }
-    }
-    Ok((create, patches))
 }
 
 fn replace<'a>(plan: &mut Plan<'a>, secret: &Ref, create: Call<'_, 'a>, patches: Vec<Patch<'_, 'a>>) -> Result<()> {
@@ -186,17 +141,19 @@ fn replace<'a>(plan: &mut Plan<'a>, secret: &Ref, create: Call<'_, 'a>, patches:
         .names
         .extend(create.list("host").map(|host| host.parse().map_or_else(|_| AltName::Dns(host.into()), AltName::Ip)));
     let issuance = Issuance::new(profile, Issuer::Itself, Source::Certgen, create.job.object.place());
-    plan.issue_with_own_ca(identity, &secret.name, issuance)?;
+    plan.certificates.add_with_own_ca(identity, &secret.name, issuance)?;
     plan.write_pair(secret, identity, &layout, KeyEncoding::Pkcs1)?;
 
-    let planned = plan.store(&Store::secret(secret));
+    let planned = plan.stores.edit(&Store::secret(secret));
     planned.origin = Some(create.job.object);
     planned.secret_type = Some(create.flag("secret-type").unwrap_or("Opaque").into());
     // An upgrade without certwire would otherwise delete the Secret after the Job has seen it and done nothing.
     planned.annotations.insert(Object::RESOURCE_POLICY.into(), "keep".into());
     for Patch { endpoint, fails_closed, .. } in patches {
-        plan.set_bundle(endpoint, Content::of([plan.anchor(identity)]));
-        plan.failure_policies.extend(fails_closed.then(|| (endpoint, "Fail".into())));
+        plan.endpoints.set_bundle(endpoint, Content::of([plan.certificates.anchor(identity)]));
+        if fails_closed {
+            plan.endpoints.fail_closed(endpoint);
+        }
     }
     Ok(())
 }

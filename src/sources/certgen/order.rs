@@ -3,8 +3,10 @@
 use std::collections::HashSet;
 
 use super::{Call, Patch, with_helpers};
+use crate::context::Context;
+use crate::finding::{Named, Reason};
 use crate::kube::{Container, Creation, Definitions, Endpoint, Object, Ref, Workload};
-use crate::plan::{Context, Plan};
+use crate::plan::Plan;
 
 /// What the manifests have the API server create, each with the object that causes it.
 pub struct Creations<'a>(Vec<(Object<'a>, Creation<'a>)>);
@@ -16,11 +18,13 @@ impl<'a> Creations<'a> {
         let applied = cx.survey.objects.iter().map(|object| (object, Creation::of(&object, &definitions)));
         let workloads = cx.survey.workloads.iter();
         let made = workloads.flat_map(|workload| Creation::to_run(workload).map(|made| (workload.object, made)));
-        Self(applied.chain(made).filter(|(object, _)| !gone.contains(object) && !plan.removes(object)).collect())
+        Self(
+            applied.chain(made).filter(|(object, _)| !gone.contains(object) && !plan.objects.removes(object)).collect(),
+        )
     }
 
     /// Why the install would fail if the webhook failed closed from the start, or if nothing waited for its server.
-    pub fn need(&self, cx: &Context<'_, 'a>, secret: &Ref, patch: &Patch<'_, 'a>) -> Option<String> {
+    pub fn need(&self, cx: &Context<'_, 'a>, secret: &Ref, patch: &Patch<'_, 'a>) -> Option<Reason> {
         let (Patch { endpoint, call, fails_closed }, webhook) = (patch, patch.endpoint.config.parent());
         let name = endpoint.entry_name()?;
         let is_open = fails_open(endpoint);
@@ -34,12 +38,12 @@ impl<'a> Creations<'a> {
             let no_labels = webhook.get("labels");
             let own = reaches(&Creation::built_in("", "secrets", &secret.namespace, no_labels));
             if let Some(object) = first(false).or_else(|| own.then(|| format!("Secret/{secret}"))) {
-                return Some(format!("the webhook {name} must fail open until {object} is installed"));
+                return Some(Reason::MustFailOpen { webhook: Named::of(name), object: Named::of(object) });
             }
         }
         let waits = (*fails_closed || !is_open) && call.job.containers.iter().any(Container::only_waits);
         let hook = waits.then(|| first(true)).flatten()?;
-        Some(format!("they wait for the webhook {name}, which the hook {hook} needs"))
+        Some(Reason::HookNeedsWebhook { webhook: Named::of(name), hook: Named::of(hook) })
     }
 }
 

@@ -6,10 +6,12 @@ use serde_json::{Value, json};
 
 use super::{claim, servers, trust};
 use crate::config::{ApiServerWebhook, Server, WebhookKind};
+use crate::context::Context;
 use crate::finding::{Code, Result, Severity};
 use crate::kube::{Kind, Ref, Store};
 use crate::pki::{Identity, KeyEncoding, Name, Profile};
-use crate::plan::{Content, Context, Export, Holding, Issuance, Issuer, Material, Piece, Plan, Source};
+use crate::plan::{Block, Content, Export, Issuance, Issuer, Piece, Plan, Source};
+use crate::policy::ServedCertificate;
 use crate::survey::is_service_url;
 use crate::yaml;
 
@@ -32,23 +34,23 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
             None => Identity::exported(&format!("{}/{service}", webhook.kind)),
         };
         let profile = Profile::client(Name::common("kube-apiserver"));
-        plan.issue(client, Issuance::new(profile, issuer, Source::Config, place.clone()))?;
+        plan.certificates.add(client, Issuance::new(profile, issuer, Source::Config, place.clone()))?;
         let kubeconfig = kubeconfig(plan, webhook, &service, trust::anchor(cx, plan, &webhook.service, &path)?, client);
-        let client_ca = Content::of([plan.anchor(client)]);
+        let client_ca = Content::of([plan.certificates.anchor(client)]);
         let authorization = (webhook.kind == WebhookKind::Authorization)
             .then(|| (AUTHORIZATION_FILE, file(&authorizers(webhook, &service))));
 
         if let Some(store) = secret.as_ref().map(Store::secret) {
             claim(cx, plan, &store, false, &path)?;
             for (name, content) in [("kubeconfig", kubeconfig.clone())].into_iter().chain(authorization.clone()) {
-                plan.write(&store, name, content, Source::Config, &place)?;
+                plan.stores.write(&store, name, content, Source::Config, &place)?;
             }
         }
         let siblings: Vec<_> = all
             .iter()
             .filter(|other| other.service.resolve(cx.namespace()) == webhook.service.resolve(cx.namespace()))
             .collect();
-        let files = plan.exports.entry(Export::Webhook(service)).or_default();
+        let files = plan.configured.files_mut(Export::Webhook(service));
         files.insert(kubeconfig_file(webhook), kubeconfig);
         files.insert(CLIENT_CA_FILE.into(), client_ca);
         files.insert("kubeadm-patch.yaml".into(), file(&kubeadm_patch(&siblings)));
@@ -95,32 +97,35 @@ fn serve<'a>(
     path: &str,
 ) -> Result<Issuer> {
     let served = match trust::served(cx, plan, service) {
-        Some((_, Holding::Supplied(pair))) if pair.leaf.covers(&service.host()) => None,
-        Some((secret, Holding::Ours(_))) => Some(secret),
+        Some((_, ServedCertificate::Supplied(pair))) if pair.leaf.covers(&service.host()) => None,
+        Some((secret, ServedCertificate::Ours(_))) => Some(secret),
         _ => {
             let listed = cx.config.servers.iter().find(|server| server.service.as_ref() == Some(&webhook.service));
             let entry = Server { secret: listed.and_then(|server| server.secret.clone()), ..Server::default() };
             Some(servers::for_service(cx, plan, &entry, &webhook.service, path)?)
         }
     };
-    let leaf = served.iter().flat_map(|secret| plan.pairs_in(secret)).find(|identity| !plan.is_ca(*identity));
-    leaf.into_iter().for_each(|leaf| plan.add_service_names(leaf, service, cx.names_of(service)));
+    let leaf = served
+        .iter()
+        .flat_map(|secret| plan.stores.pairs_in(secret))
+        .find(|identity| !plan.certificates.is_ca(*identity));
+    leaf.into_iter().for_each(|leaf| plan.certificates.add_service_names(leaf, service, cx.names_of(service)));
     let mut readers = cx.survey.route_to(service).backends.into_iter().flat_map(|backend| cx.survey.mounted(&backend));
     let reads_client_ca = readers.any(|mounted| mounted.reads.contains_key(CLIENT_CA_FILE));
-    if let Some(issuance) = leaf.and_then(|leaf| plan.certificates.get(&leaf)).filter(|_| !reads_client_ca) {
+    if let Some(issuance) = leaf.and_then(|leaf| plan.certificates.get(leaf)).filter(|_| !reads_client_ca) {
         return Ok(issuance.issuer.clone());
     }
 
     let client_ca = Identity::shared(&format!("api-server-clients/{service}"));
-    if !plan.exports.contains_key(&Export::Webhook(service.clone())) {
+    if plan.configured.files(&Export::Webhook(service.clone())).is_none() {
         let place = cx.config.place(path);
-        plan.issue(
+        plan.certificates.add(
             client_ca,
             Issuance::root_for(&format!("clients of {}", service.name), Source::Config, place.clone()),
         )?;
         if let Some(secret) = served {
-            let content = Content::of([Material::Certificate(client_ca)]);
-            plan.write(&Store::secret(&secret), CLIENT_CA_FILE, content, Source::Config, &place)?;
+            let content = Content::of([Block::Certificate(client_ca)]);
+            plan.stores.write(&Store::secret(&secret), CLIENT_CA_FILE, content, Source::Config, &place)?;
         }
     }
     Ok(Issuer::Ours(client_ca))
@@ -131,14 +136,8 @@ fn file(document: &Value) -> Content {
 }
 
 /// `tls-server-name` lets the API server dial an address and still check the Service's name.
-fn kubeconfig(
-    plan: &Plan,
-    webhook: &ApiServerWebhook,
-    service: &Ref,
-    server_ca: Material,
-    client: Identity,
-) -> Content {
-    let embedded = |material| Piece::Base64(Content::of([material]));
+fn kubeconfig(plan: &Plan, webhook: &ApiServerWebhook, service: &Ref, server_ca: Block, client: Identity) -> Content {
+    let embedded = |block| Piece::Base64(Content::of([block]));
     let (url, host) = (json!(&*webhook.url), json!(service.host()));
     Content(vec![
         Piece::text("apiVersion: v1\nkind: Config\ncurrent-context: webhook\n"),
@@ -149,9 +148,9 @@ fn kubeconfig(
         Piece::text("    certificate-authority-data: "),
         embedded(server_ca),
         Piece::text("\nusers:\n- name: kube-apiserver\n  user:\n    client-certificate-data: "),
-        Piece::Base64(Content::of(plan.chain(client))),
+        Piece::Base64(Content::of(plan.certificates.chain(client))),
         Piece::text("\n    client-key-data: "),
-        embedded(Material::Key(client, KeyEncoding::Pkcs8)),
+        embedded(Block::Key(client, KeyEncoding::Pkcs8)),
         Piece::text("\n"),
     ])
 }

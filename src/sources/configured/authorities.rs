@@ -2,10 +2,11 @@
 
 use super::claim;
 use crate::config::{Authority, AuthoritySource};
+use crate::context::Context;
 use crate::finding::Result;
 use crate::kube::{Kind, Store};
 use crate::pki::{Identity, KeyEncoding};
-use crate::plan::{Content, Context, Issuance, Issuer, Layout, Plan, Source};
+use crate::plan::{Content, Issuance, Issuer, Layout, Plan, Source};
 use crate::sources::signers;
 use crate::survey::{Item, certificates_in, items_in};
 
@@ -30,10 +31,10 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
             Issuer::Ours(identity) if entry.store_key => {
                 plan.write_pair(&secret, identity, &Layout::standard(), KeyEncoding::Pkcs8)?
             }
-            _ => plan.write(
+            _ => plan.stores.write(
                 &store,
                 "ca.crt",
-                Content::of(plan.anchor_of(&issuer)),
+                Content::of(plan.certificates.anchor_of(&issuer)),
                 Source::Config,
                 &cx.config.place(&path),
             )?,
@@ -47,7 +48,7 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
 
 /// The authority that the field at `asked_at` names.
 pub fn authority<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, name: &str, asked_at: &str) -> Result<Issuer> {
-    if let Some(known) = plan.authorities.get(name) {
+    if let Some(known) = plan.configured.authority(name) {
         return Ok(known.clone());
     }
     let all = &cx.config.authorities;
@@ -55,7 +56,7 @@ pub fn authority<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, name: &str, aske
         Some((index, entry)) => declared(cx, plan, entry, &format!("authorities[{index}]"))?,
         None if name == DEFAULT => {
             let identity = Identity::authority(name);
-            plan.issue(identity, Issuance::root_for(name, Source::Config, cx.config.place(asked_at)))?;
+            plan.certificates.add(identity, Issuance::root_for(name, Source::Config, cx.config.place(asked_at)))?;
             Issuer::Ours(identity)
         }
         None => {
@@ -63,7 +64,7 @@ pub fn authority<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, name: &str, aske
             return cx.config.fault(asked_at, format!("no authority is called `{name}`")).suggest(name, names).fail();
         }
     };
-    plan.authorities.insert(name.into(), issuer.clone());
+    plan.configured.add_authority(name, issuer.clone());
     Ok(issuer)
 }
 
@@ -83,7 +84,7 @@ fn declared<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, entry: &Authority, pa
         (None, ..) => Identity::authority(&entry.name),
     };
     let root = Issuance::root_for(&entry.name, Source::Config, cx.config.place(path));
-    plan.issue(identity, Issuance { generations: entry.generations.clone(), ..root })?;
+    plan.certificates.add(identity, Issuance { generations: entry.generations.clone(), ..root })?;
     Ok(Issuer::Ours(identity))
 }
 
@@ -94,7 +95,7 @@ fn supplied(cx: &Context, plan: &Plan, from: &AuthoritySource, path: &str) -> Re
     match (&from.secret, &from.cert_file, &from.key_file) {
         (Some(reference), None, None) => {
             let mut secret = reference.resolve(cx.namespace());
-            if plan.pairs_in(&secret).is_empty() {
+            if plan.stores.pairs_in(&secret).is_empty() {
                 secret = cx.object_of(Kind::Secret, reference, &format!("{path}.secret"))?.reference();
             }
             signers::in_secret(cx, plan, &secret)?

@@ -3,9 +3,10 @@
 use super::authorities::authority;
 use super::{claim, trust};
 use crate::config::{Bundle, BundleSource};
-use crate::finding::Result;
+use crate::context::Context;
+use crate::finding::{Named, Reason, Result};
 use crate::kube::{Kind, Store};
-use crate::plan::{Content, Context, Material, Plan, Source};
+use crate::plan::{Block, Content, Plan, Source};
 use crate::survey::certificates_in;
 
 const DEFAULT_ENTRY: &str = "ca.crt";
@@ -17,24 +18,17 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
         let certificates = certificates(cx, plan, bundle, &path)?;
         let written = bundle.to.resolve(cx.namespace());
         let existing = cx.survey.objects.find(written.kind.kind(), &written.name).and_then(|object| Store::of(&object));
-        let is_absent = existing.is_none() && !plan.stores.contains_key(&written);
+        let is_absent = existing.is_none() && !plan.stores.contains(&written);
         let target = existing.unwrap_or(written);
         if is_absent && bundle.create == Some(false) {
-            plan.leave(
-                place,
-                format!("{target} is not in the manifests, so it gets no copy"),
-                "set `create: true` to make it",
-            );
+            plan.leave(place, format!("{target} gets no copy"), &Reason::CopyTargetAbsent);
         } else if certificates.is_empty() {
             let from = bundle.from.as_ref();
             let entry = from.and_then(|from| from.key.as_deref()).unwrap_or(DEFAULT_ENTRY);
             let secret = from.and_then(|from| from.secret.as_ref()).map(|secret| secret.resolve(cx.namespace()));
             let source = secret.map_or_else(|| "its source".into(), |secret| Store::secret(&secret).to_string());
-            plan.leave(
-                place,
-                format!("{target} gets no copy: {source} has no CA in `{entry}`"),
-                "set `from.key` to the entry with the CA",
-            );
+            let reason = Reason::NoCaToCopy { secret: Named::of(source), entry: Named::of(entry) };
+            plan.leave(place, format!("{target} gets no copy"), &reason);
         } else {
             claim(cx, plan, &target, false, &path)?;
             let entry = bundle.key.as_deref().unwrap_or(DEFAULT_ENTRY);
@@ -42,8 +36,8 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
                 let fault = cx.config.fault(&path, format!("this bundle would take the key in `{lost}` from {target}"));
                 return fault.fix("give the bundle a Secret or an entry of its own, or leave `only` out").fail();
             }
-            plan.write(&target, entry, Content::of(certificates), Source::Config, &place)?;
-            plan.store(&target).is_exclusive |= bundle.only;
+            plan.stores.write(&target, entry, Content::of(certificates), Source::Config, &place)?;
+            plan.stores.edit(&target).is_exclusive |= bundle.only;
         }
     }
     Ok(())
@@ -51,18 +45,18 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
 
 /// The entries that hold, or will hold, a private key that the configuration did not put there.
 fn key_entries<'p>(cx: &'p Context, plan: &'p Plan, store: &Store) -> Vec<&'p str> {
-    let planned = plan.stores.get(store).into_iter().flat_map(|planned| &planned.entries);
+    let planned = plan.stores.get(store).into_iter().flat_map(|planned| planned.entries());
     let planned = planned.filter(|(_, entry)| entry.source != Source::Config && entry.content.keys().next().is_some());
-    let found = cx.survey.material.values_in(store);
-    let found = found.filter(|(name, value)| value.keys().next().is_some() && plan.entry(store, name).is_none());
+    let found = cx.survey.inventory.values_in(store);
+    let found = found.filter(|(name, value)| value.keys().next().is_some() && plan.stores.entry(store, name).is_none());
     planned.map(|(name, _)| name.as_str()).chain(found.map(|(name, _)| name)).collect()
 }
 
-fn certificates<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, bundle: &Bundle, path: &str) -> Result<Vec<Material>> {
+fn certificates<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, bundle: &Bundle, path: &str) -> Result<Vec<Block>> {
     match (&bundle.authority, &bundle.server, &bundle.from) {
         (Some(name), None, None) => {
             let issuer = authority(cx, plan, name, &format!("{path}.authority"))?;
-            Ok(plan.anchor_of(&issuer).into_iter().collect())
+            Ok(plan.certificates.anchor_of(&issuer).into_iter().collect())
         }
         (None, Some(server), None) => Ok(vec![trust::anchor(cx, plan, server, &format!("{path}.server"))?]),
         (None, None, Some(from)) => copied(cx, plan, from, &format!("{path}.from")),
@@ -75,22 +69,23 @@ fn certificates<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, bundle: &Bundle, 
 }
 
 /// The certificates of an entry or a file, and never a key that lies beside them.
-fn copied(cx: &Context, plan: &Plan, from: &BundleSource, path: &str) -> Result<Vec<Material>> {
-    let supplied = |parts| certificates_in(parts).into_iter().map(Material::Supplied).collect::<Vec<_>>();
-    let (what, mut materials) = match (&from.secret, &from.file) {
+fn copied(cx: &Context, plan: &Plan, from: &BundleSource, path: &str) -> Result<Vec<Block>> {
+    let supplied = |parts| certificates_in(parts).into_iter().map(Block::Supplied).collect::<Vec<_>>();
+    let (what, mut blocks) = match (&from.secret, &from.file) {
         (Some(reference), None) => {
             let (name, entry) = (reference.resolve(cx.namespace()), from.key.as_deref().unwrap_or(DEFAULT_ENTRY));
             let store = Store::secret(&cx.survey.objects.resolve(Kind::Secret, &name.namespace, &name.name));
-            if !plan.stores.contains_key(&store) && cx.survey.maker(&store.name).is_none() {
+            if !plan.stores.contains(&store) && cx.survey.maker(&store.name).is_none() {
                 cx.object_of(Kind::Secret, reference, &format!("{path}.secret"))?;
             }
-            let found = cx.survey.material.entry(&store, entry).filter(|found| !found.bytes.trim_ascii().is_empty());
-            let found = found
-                .map(|found| cx.survey.material.at(found.node).map(|value| supplied(&value.parts)).unwrap_or_default());
-            let Some(materials) = plan.entry(&store, entry).map(Content::materials).or(found) else {
+            let found = cx.survey.inventory.entry(&store, entry).filter(|found| !found.bytes.trim_ascii().is_empty());
+            let found = found.map(|found| {
+                cx.survey.inventory.at(found.node).map(|value| supplied(&value.parts)).unwrap_or_default()
+            });
+            let Some(blocks) = plan.stores.entry(&store, entry).map(Content::blocks).or(found) else {
                 return Ok(Vec::new());
             };
-            (format!("`{entry}` in {store}"), materials)
+            (format!("`{entry}` in {store}"), blocks)
         }
         (None, Some(file)) if from.key.is_none() => (file.path.display().to_string(), supplied(&file.parts)),
         _ => {
@@ -101,13 +96,13 @@ fn copied(cx: &Context, plan: &Plan, from: &BundleSource, path: &str) -> Result<
                 .fail();
         }
     };
-    materials.retain(|material| !matches!(material, Material::Key(..)));
-    if materials.is_empty() {
+    blocks.retain(|block| !matches!(block, Block::Key(..)));
+    if blocks.is_empty() {
         return cx
             .config
             .fault(path, format!("{what} holds no certificate"))
             .fix("name the entry or file with the CA, in PEM")
             .fail();
     }
-    Ok(materials)
+    Ok(blocks)
 }

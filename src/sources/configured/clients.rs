@@ -5,15 +5,16 @@ use std::collections::{HashMap, HashSet};
 use super::authorities::{DEFAULT, authority};
 use super::{claim, container, trust};
 use crate::config::{Client, ClientMount, is_entry_name};
-use crate::finding::{Code, Result, Severity};
+use crate::context::Context;
+use crate::finding::{Code, Reason, Result, Severity};
 use crate::kube::{Ref, Store};
 use crate::pki::{Attribute, Identity, KeyEncoding, Name, Profile};
-use crate::plan::{Content, Context, Export, Issuance, Issuer, Layout, Material, Plan, Source};
+use crate::plan::{Block, Content, Export, Issuance, Issuer, Layout, Plan, Source};
 use crate::survey::{FileRole, ServingPaths};
 
 pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
     let mut names = HashSet::new();
-    let mut server_cas: HashMap<&str, Material> = HashMap::new();
+    let mut server_cas: HashMap<&str, Block> = HashMap::new();
     for (index, client) in cx.config.clients.iter().enumerate() {
         let path = format!("clients[{index}]");
         if !names.insert(&client.name) {
@@ -30,17 +31,17 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
         }
         let ca = client.server.as_deref().and_then(|server| server_cas.get(server)).cloned();
         let files = [
-            ("tls.crt", Content::of(plan.chain(identity))),
-            ("tls.key", Content::of([Material::Key(identity, KeyEncoding::Pkcs8)])),
-            ("ca.crt", Content::of([ca.unwrap_or_else(|| plan.anchor(identity))])),
+            ("tls.crt", Content::of(plan.certificates.chain(identity))),
+            ("tls.key", Content::of([Block::Key(identity, KeyEncoding::Pkcs8)])),
+            ("ca.crt", Content::of([ca.unwrap_or_else(|| plan.certificates.anchor(identity))])),
         ];
         if let Some(secret) = &secret {
             for (name, content) in files.clone() {
-                plan.write(&Store::secret(secret), name, content, Source::Config, &cx.config.place(&path))?;
+                plan.stores.write(&Store::secret(secret), name, content, Source::Config, &cx.config.place(&path))?;
             }
         }
-        plan.exports
-            .insert(Export::Client(client.name.clone()), files.map(|(name, content)| (name.into(), content)).into());
+        *plan.configured.files_mut(Export::Client(client.name.clone())) =
+            files.map(|(name, content)| (name.into(), content)).into();
         if let Some(wish) = &client.mount {
             mount(cx, plan, wish, secret.as_ref(), &path)?;
         }
@@ -75,12 +76,11 @@ fn issue<'a>(
 
     let Some(list) = client.trusted_by.as_ref().map(|list| list.resolve(cx.namespace())) else {
         let issuer = authority(cx, plan, client.authority.as_deref().unwrap_or(DEFAULT), &format!("{path}.authority"))?;
-        plan.issue(identity, Issuance { issuer, ..issuance })?;
+        plan.certificates.add(identity, Issuance { issuer, ..issuance })?;
         if client.generations.is_some() {
-            let finding =
-                Code::LeftAlone.says(format!("`{}` shares its CA, so its earlier keys still work", client.name));
-            let fix = "to revoke them, set the authority's `generations`; `trustedBy` gives a client a CA of its own";
-            plan.findings.push(finding.severity(Severity::Warning).at(place).fix(fix));
+            let outcome = format!("the earlier keys of `{}` still work", client.name);
+            let finding = Code::LeftAlone.because(outcome, &Reason::ClientSharesCa);
+            plan.findings.push(finding.severity(Severity::Warning).at(place));
         }
         return Ok(identity);
     };
@@ -96,8 +96,8 @@ fn issue<'a>(
     }
     let list = existing(cx, list, &format!("{path}.trustedBy"))?;
     claim(cx, plan, &list, false, path)?;
-    let ca = plan.issue_with_own_ca(identity, &client.name, issuance)?;
-    plan.write(&list, &entry, Content::of([Material::Certificate(ca)]), Source::Config, &place)?;
+    let ca = plan.certificates.add_with_own_ca(identity, &client.name, issuance)?;
+    plan.stores.write(&list, &entry, Content::of([Block::Certificate(ca)]), Source::Config, &place)?;
     Ok(identity)
 }
 
@@ -149,6 +149,6 @@ fn mount<'a>(
         let message = format!("{object} loads its serving certificate from {}", &*wish.path);
         return cx.config.fault(&format!("{path}.mount.path"), message).fix("choose another directory").fail();
     }
-    plan.mount(cx, (id, index), secret, &wish.path, None);
+    plan.pods.mount(&cx.survey.workloads, (id, index), secret, &wish.path, None);
     Ok(())
 }

@@ -9,10 +9,12 @@ mod trust;
 
 pub use authorities::authority;
 
-use crate::finding::Result;
+use crate::context::Context;
+use crate::finding::{Named, Reason, Result};
 use crate::kube::{Store, Workload};
-use crate::plan::{Context, Plan};
-use crate::survey::Value;
+use crate::plan::Plan;
+use crate::policy;
+use crate::survey::PemField;
 
 /// Runs before the sources that guess, so that they stand back.
 pub fn add_servers<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
@@ -46,28 +48,28 @@ fn require_instance(cx: &Context) -> Result<()> {
 /// Fails if a store may not be written, or if a key pair written there would replace someone else's.
 fn claim(cx: &Context, plan: &Plan, store: &Store, writes_a_pair: bool, path: &str) -> Result<()> {
     let (secret, fault) = (&store.name, |message: String| cx.config.fault(path, message));
-    let skipped = cx.skips_store(store).then(|| format!("{store} is skipped"));
-    if let Some(why) = if store.is_secret() { cx.obstacle(secret) } else { skipped } {
-        return fault(why).fix("choose another name, or change that").fail();
+    let skipped = cx.skips_store(store).then(|| Reason::Skipped(Named::of(store)));
+    if let Some(why) = if store.is_secret() { policy::unwritable(cx, secret) } else { skipped } {
+        return fault(why.to_string()).fix("choose another name, or change that").fail();
     }
     let maker = cx
         .survey
         .maker(secret)
-        .filter(|maker| store.is_secret() && !plan.removes(maker) && !plan.stores.contains_key(store));
+        .filter(|maker| store.is_secret() && !plan.objects.removes(maker) && !plan.stores.contains(store));
     if let Some(maker) = maker.filter(|maker| maker.kind_name.ends_with("Secret") || maker.kind_name == "Certificate") {
         return fault(format!("{maker} makes {store}, and would overwrite it"))
             .fix("choose another Secret, or remove that object")
             .fail();
     }
-    let is_a_persons = |(_, value): (_, &Value)| {
+    let is_a_persons = |(_, value): (_, &PemField)| {
         value.certificates.first().is_some_and(|leaf| !leaf.profile().is_ca && !cx.is_own(leaf))
     };
-    if !writes_a_pair || !plan.pairs_in(secret).is_empty() {
+    if !writes_a_pair || !plan.stores.pairs_in(secret).is_empty() {
         Ok(())
-    } else if plan.is_supplied(cx, secret) {
+    } else if policy::is_supplied(cx, plan, secret) {
         let fault = fault(format!("{store} holds a certificate that a person supplied"));
         fault.fix(format!("to replace it, add `adopt: [{secret}]` to the configuration")).fail()
-    } else if cx.survey.material.values_in(store).any(is_a_persons) {
+    } else if cx.survey.inventory.values_in(store).any(is_a_persons) {
         let fault = fault(format!("{store} holds a certificate that a person supplied, and no readable key for it"));
         fault.fix("`adopt` needs that key: to replace the certificate, take it out of the manifests").fail()
     } else {

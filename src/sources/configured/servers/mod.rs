@@ -7,10 +7,12 @@ use std::collections::BTreeSet;
 use super::authorities::{DEFAULT, authority};
 use super::claim;
 use crate::config::{Reference, Server, is_entry_name};
+use crate::context::Context;
 use crate::finding::{Code, Result, Severity};
 use crate::kube::{Kind, Object, Ref, Service, Store};
 use crate::pki::{AltName, Identity, KeyEncoding, Profile};
-use crate::plan::{Content, Context, Issuance, Issuer, Layout, Material, Plan, Source};
+use crate::plan::{Block, Content, Issuance, Issuer, Layout, Plan, Source};
+use crate::policy;
 use crate::sources::{own_secret, shared_profile};
 use crate::survey::FileRole;
 
@@ -41,8 +43,9 @@ pub fn for_service<'a>(
 ) -> Result<Ref> {
     let service = cx.object_of(Kind::Service, reference, &format!("{path}.service"))?;
     let route = cx.survey.route_to(&service.reference());
-    let served =
-        || route.backends.iter().find_map(|backend| plan.served(cx, &route, backend)).map(|served| served.secret);
+    let served = || {
+        route.backends.iter().find_map(|backend| policy::served(cx, plan, &route, backend)).map(|served| served.secret)
+    };
     let named = entry.secret.as_ref().map(|secret| secret.resolve(service.namespace));
     let named = named.map(|secret| cx.survey.objects.resolve(Kind::Secret, &secret.namespace, &secret.name));
     let secret = named.or_else(served).unwrap_or_else(|| own_secret(&route.name));
@@ -60,18 +63,18 @@ pub fn for_service<'a>(
         route.backends.first().and_then(|b| Some(&cx.survey.workloads[b.workload].containers[*b.containers.first()?]));
     let layout =
         match first.filter(|_| readers.is_empty() && entry.mount.as_ref().is_none_or(|mount| mount.path.is_none())) {
-            Some(container) => Layout::opened_by(container, &route),
+            Some(container) => policy::entries_opened_by(container, &route),
             None => Layout::read_by(&readers),
         };
-    let request = Request { entry, path, origin: service, secret: &secret, common_name: route.name.host() };
+    let request = ServerEntry { entry, path, origin: service, secret: &secret, common_name: route.name.host() };
     let certain = readers.iter().filter(|reader| entry.mount.is_none() && !reader.guesses_file_names);
     let opened: Vec<_> = certain.flat_map(|reader| reader.opens.values()).collect();
     let identity = request.serve(cx, plan, layout, &opened)?;
-    plan.add_service_names(identity, &route.name, cx.every_name_of(Service(service)));
-    plan.servers.insert(route.name.clone(), identity);
+    plan.certificates.add_service_names(identity, &route.name, cx.every_name_of(Service(service)));
+    plan.configured.add_server(route.name.clone(), identity);
     // To list a Service is to ask that it be verified.
     for endpoint in route.endpoints.iter().filter(|endpoint| !cx.skips(&endpoint.object)) {
-        plan.set_bundle(*endpoint, Content::of([plan.anchor(identity)]));
+        plan.endpoints.set_bundle(*endpoint, Content::of([plan.certificates.anchor(identity)]));
     }
     mount::add(cx, plan, &request, &route, identity)?;
     Ok(secret)
@@ -108,15 +111,15 @@ fn for_ingress<'a>(
             hosts.first().map(|host| host.to_string()).or(entry.names.first().map(|host| host.0.to_string()));
         let Some(common_name) = common_name else { return fault("names no host", "list its hosts under `names`") };
         let secret = cx.survey.objects.resolve_in(&ingress, Kind::Secret, ingress.namespace, secret);
-        let request = Request { entry, path, origin: ingress, secret: &secret, common_name };
+        let request = ServerEntry { entry, path, origin: ingress, secret: &secret, common_name };
         let identity = request.serve(cx, plan, Layout::standard(), &[])?;
-        plan.add_names(identity, hosts.into_iter().map(|host| AltName::Dns(host.into())));
+        plan.certificates.add_names(identity, hosts.into_iter().map(|host| AltName::Dns(host.into())));
     }
     Ok(())
 }
 
 /// One entry's request for one Secret.
-struct Request<'r, 'a> {
+struct ServerEntry<'r, 'a> {
     entry: &'r Server,
     path: &'r str,
     origin: Object<'a>,
@@ -124,14 +127,19 @@ struct Request<'r, 'a> {
     common_name: String,
 }
 
-impl<'a> Request<'_, 'a> {
+impl<'a> ServerEntry<'_, 'a> {
     /// `keys` takes the place of the entries in `read`, but for those that a pod is known to open.
     fn serve(&self, cx: &Context<'_, 'a>, plan: &mut Plan<'a>, read: Layout, opened: &[&String]) -> Result<Identity> {
         let (entry, store) = (self.entry, Store::secret(self.secret));
         claim(cx, plan, &store, true, self.path)?;
         let asked_at = format!("{}.authority", self.path);
         let named = entry_names(entry);
-        let identity = match plan.pairs_in(self.secret).into_iter().min_by_key(|identity| plan.is_ca(*identity)) {
+        let identity = match plan
+            .stores
+            .pairs_in(self.secret)
+            .into_iter()
+            .min_by_key(|identity| plan.certificates.is_ca(*identity))
+        {
             Some(identity) => {
                 if let Some(name) = &entry.authority {
                     let issuer = authority(cx, plan, name, &asked_at)?;
@@ -140,8 +148,8 @@ impl<'a> Request<'_, 'a> {
                 let known = plan.layout_of(&store, identity);
                 let new = named.filter(|(role, name)| known.0.get(*name).is_none_or(|roles| !roles.contains(role)));
                 for (role, name) in new.collect::<BTreeSet<_>>() {
-                    let content = plan.content_for(identity, &[role].into(), KeyEncoding::Pkcs8);
-                    plan.write(&store, name, content, Source::Config, &cx.config.place(self.path))?;
+                    let content = plan.certificates.content_for(identity, &[role].into(), KeyEncoding::Pkcs8);
+                    plan.stores.write(&store, name, content, Source::Config, &cx.config.place(self.path))?;
                 }
                 identity
             }
@@ -155,7 +163,7 @@ impl<'a> Request<'_, 'a> {
                 let identity = layout.identity(self.secret);
                 // Bundles that come back without the Secret still show the CA that it had.
                 let issuer = match (entry.authority.as_deref(), Identity::issuer_of(identity)) {
-                    (None, own) if plan.is_ca(own) => Issuer::Ours(own),
+                    (None, own) if plan.certificates.is_ca(own) => Issuer::Ours(own),
                     (name, _) => authority(cx, plan, name.unwrap_or(DEFAULT), &asked_at)?,
                 };
                 let users = cx.survey.workloads.users(&store);
@@ -164,25 +172,26 @@ impl<'a> Request<'_, 'a> {
                         0 | 1 => Profile::server(&self.common_name),
                         _ => shared_profile(cx, self.secret, &self.common_name),
                     };
-                plan.issue(identity, Issuance::new(profile, issuer, Source::Config, cx.config.place(self.path)))?;
+                plan.certificates
+                    .add(identity, Issuance::new(profile, issuer, Source::Config, cx.config.place(self.path)))?;
                 plan.write_pair(self.secret, identity, &layout, KeyEncoding::Pkcs8)?;
-                plan.store(&store).origin = Some(self.origin);
+                plan.stores.edit(&store).origin = Some(self.origin);
                 identity
             }
         };
-        plan.add_names(identity, entry.names.iter().map(|host| host.0.clone()));
-        plan.certificates
-            .entry(identity)
-            .and_modify(|issuance| issuance.lifetime = entry.lifetime.or(issuance.lifetime));
+        plan.certificates.add_names(identity, entry.names.iter().map(|host| host.0.clone()));
+        if let Some(issuance) = plan.certificates.get_mut(identity) {
+            issuance.lifetime = entry.lifetime.or(issuance.lifetime);
+        }
         Ok(identity)
     }
 
     /// Moves a certificate under another CA, and rewrites its Secret to match.
     fn change_issuer(&self, cx: &Context, plan: &mut Plan<'a>, identity: Identity, issuer: Issuer) -> Result<()> {
-        let (store, old_anchor) = (Store::secret(self.secret), plan.anchor(identity));
+        let (store, old_anchor) = (Store::secret(self.secret), plan.certificates.anchor(identity));
         let layout = plan.layout_of(&store, identity);
-        let is_ca = plan.is_ca(identity);
-        let Some(issuance) = plan.certificates.get_mut(&identity).filter(|issuance| issuance.issuer != issuer) else {
+        let is_ca = plan.certificates.is_ca(identity);
+        let Some(issuance) = plan.certificates.get_mut(identity).filter(|issuance| issuance.issuer != issuer) else {
             return Ok(());
         };
         if issuance.source == Source::Config || is_ca {
@@ -190,14 +199,15 @@ impl<'a> Request<'_, 'a> {
             return fault.fix("give each server a Secret of its own").fail();
         }
         issuance.issuer = issuer;
-        plan.abandoned.push((old_anchor, self.secret.clone()));
+        plan.configured.add_former_ca(old_anchor, self.secret.clone());
         for (name, roles) in layout.0.iter().filter(|(_, roles)| roles.iter().any(|role| *role != FileRole::Key)) {
-            let old = plan.entry(&store, name).map(Content::materials).unwrap_or_default();
-            let encoding = old
-                .iter()
-                .find_map(|material| if let Material::Key(_, encoding) = material { Some(*encoding) } else { None });
-            let content = plan.content_for(identity, roles, encoding.unwrap_or(KeyEncoding::Pkcs8));
-            plan.store(&store).entries.entry(name.clone()).and_modify(|entry| entry.content = content);
+            let old = plan.stores.entry(&store, name).map(Content::blocks).unwrap_or_default();
+            let encoding =
+                old.iter().find_map(|block| if let Block::Key(_, encoding) = block { Some(*encoding) } else { None });
+            let content = plan.certificates.content_for(identity, roles, encoding.unwrap_or(KeyEncoding::Pkcs8));
+            if let Some(entry) = plan.stores.entry_mut(&store, name) {
+                *entry = content;
+            }
         }
         Ok(())
     }
@@ -219,13 +229,13 @@ fn entry_names(Server { keys, mount, .. }: &Server) -> impl Iterator<Item = (Fil
 /// A copy of a server's old CA would go on refusing the server, and nothing would say why.
 pub fn refuse_stranded_copies(cx: &Context, plan: &mut Plan) {
     let mut findings = Vec::new();
-    for (old_ca, server) in &plan.abandoned {
-        for (store, planned) in &plan.stores {
-            let holds_a_sibling = || plan.pairs_in(&store.name).into_iter().any(|other| plan.anchor(other) == *old_ca);
-            let copies = planned
-                .entries
-                .iter()
-                .filter(|(_, entry)| entry.source != Source::Config && entry.content.holds(old_ca));
+    for (old_ca, server) in plan.configured.former_cas() {
+        for (store, planned) in plan.stores.iter() {
+            let holds_a_sibling = || {
+                plan.stores.pairs_in(&store.name).into_iter().any(|other| plan.certificates.anchor(other) == *old_ca)
+            };
+            let copies =
+                planned.entries().filter(|(_, entry)| entry.source != Source::Config && entry.content.holds(old_ca));
             for (name, entry) in copies.filter(|_| !(planned.is_exclusive || store.is_secret() && holds_a_sibling())) {
                 let message = format!(
                     "`{name}` in {store} is a copy of the CA that Secret {server} leaves for another authority"

@@ -1,16 +1,18 @@
 //! Puts a server's Secret into the pods behind its Service.
 
-use super::Request;
+use super::ServerEntry;
+use crate::context::Context;
 use crate::finding::Result;
 use crate::kube::{Mount, Route, Store, WorkloadId};
 use crate::pki::Identity;
-use crate::plan::{Context, Plan};
+use crate::plan::Plan;
+use crate::policy;
 use crate::sources::configured::container;
 
 pub(super) fn add<'a>(
     cx: &Context<'_, 'a>,
     plan: &mut Plan<'a>,
-    request: &Request,
+    request: &ServerEntry,
     route: &Route<'a>,
     identity: Identity,
 ) -> Result<()> {
@@ -31,15 +33,15 @@ pub(super) fn add<'a>(
         let index = container(cx, workload, wish.container.as_ref(), &backend.containers, request.path)?;
         let at = (backend.workload, index);
         match &wish.path {
-            Some(path) => plan.mount(cx, at, request.secret, path, None),
+            Some(path) => plan.pods.mount(&cx.survey.workloads, at, request.secret, path, None),
             None if workload.uses(&store).any(|used| used.container == index) => {}
             None => {
-                plan.mount_for_serving(cx, at, route, request.secret, &plan.layout_of(&store, identity));
+                policy::mount_for_serving(cx, plan, at, route, request.secret, &plan.layout_of(&store, identity));
                 refuse_a_mount_that_nothing_reads(cx, plan, request, route, at)?;
             }
         }
         refuse_what_cannot_work(cx, plan, request, at)?;
-        plan.arguments.entry(workload.containers[index].node).or_default().extend(wish.args.iter().cloned());
+        plan.pods.add_arguments(workload.containers[index].node, &wish.args);
     }
     Ok(())
 }
@@ -48,14 +50,14 @@ pub(super) fn add<'a>(
 fn refuse_a_mount_that_nothing_reads(
     cx: &Context,
     plan: &Plan,
-    request: &Request,
+    request: &ServerEntry,
     route: &Route,
     (id, index): (WorkloadId, usize),
 ) -> Result<()> {
     let workload = &cx.survey.workloads[id];
     let mut arguments = request.entry.mount.iter().flat_map(|mount| &mount.args);
-    let is_told = arguments.any(|argument| plan.mounts_in(id).iter().any(|mount| argument.contains(&mount.path)));
-    let api = route.api_without_a_path(&workload.containers[index]);
+    let is_told = arguments.any(|argument| plan.pods.mounts_in(id).iter().any(|mount| argument.contains(&mount.path)));
+    let api = policy::api_without_a_path(route, &workload.containers[index]);
     let Some(api) = api.filter(|api| !is_told && !cx.skips(&api.object)) else { return Ok(()) };
     let message =
         format!("nothing tells {} where to find the certificate that {} would verify", workload.object, api.object);
@@ -68,7 +70,7 @@ fn refuse_a_mount_that_nothing_reads(
 fn refuse_what_cannot_work(
     cx: &Context,
     plan: &Plan,
-    request: &Request,
+    request: &ServerEntry,
     (id, index): (WorkloadId, usize),
 ) -> Result<()> {
     let (workload, has_arguments) =
@@ -77,7 +79,7 @@ fn refuse_what_cannot_work(
     let fault = |message| cx.config.fault(&format!("{}.mount", request.path), message);
     // The kubelet writes such a volume, and no file can be mounted inside it.
     let is_in_the_way = |old: &&Mount| {
-        let mut files = plan.mounts_in(id).iter().filter(|new| new.container == index && new.entry.is_some());
+        let mut files = plan.pods.mounts_in(id).iter().filter(|new| new.container == index && new.entry.is_some());
         workload.volume(old).is_some_and(|volume| !volume.sources.is_empty())
             && files.any(|new| old.holds(&new.path) && old.path != new.path)
     };

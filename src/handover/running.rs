@@ -4,9 +4,10 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use sha2::{Digest, Sha256};
 
+use crate::context::Context;
 use crate::kube::{Kind, Object, Ref, Store};
 use crate::pki::{Certificate, Identity, Name};
-use crate::plan::{Context, Issuer, Material, Plan};
+use crate::plan::{Block, Issuer, Plan};
 use crate::survey::Survey;
 
 /// On a Secret during a move: the CAs that bundles keep only for its sake. A chart that uses `lookup` copies them
@@ -25,10 +26,10 @@ pub struct Running<'p, 's, 'a> {
 
 impl<'p, 's, 'a> Running<'p, 's, 'a> {
     pub fn new(cx: &'p Context<'s, 'a>, plan: &Plan<'a>, live: &'s Survey<'a>) -> Self {
-        let users = plan.stores.keys().flat_map(|store| live.workloads.users(store));
+        let users = plan.stores.names().flat_map(|store| live.workloads.users(store));
         let keyed = keyed_secrets(plan).filter_map(|secret| live.objects.find(Kind::Secret, secret));
         let retiring = keyed.filter_map(|secret| secret.annotation(RETIRING).str()).flat_map(|list| list.split(','));
-        let certificates = live.material.values.iter().flat_map(|value| &value.certificates);
+        let certificates = live.inventory.values.iter().flat_map(|value| &value.certificates);
         Self {
             cx,
             live,
@@ -42,44 +43,44 @@ impl<'p, 's, 'a> Running<'p, 's, 'a> {
 
     /// Whether a running certificate already comes from the signer that the plan has for it.
     pub fn is_current(&self, plan: &Plan, running: &Certificate, identity: Identity) -> bool {
-        let issuer = match plan.certificates.get(&identity).map(|issuance| &issuance.issuer) {
+        let issuer = match plan.certificates.get(identity).map(|issuance| &issuance.issuer) {
             Some(Issuer::Supplied(ca)) => return running.is_signed_by(&ca.certificate),
             Some(Issuer::Ours(parent)) => *parent,
             Some(Issuer::Itself) | None => identity,
         };
         let signer = running.authority_key_id().and_then(|key_id| self.signers.get(&(running.issuer(), key_id)));
         running.mark().is_some_and(|mark| mark.issuer == Some(issuer))
-            && self.is_signer(plan, running, &Material::Certificate(identity))
-            && plan.certificates.get(&issuer).is_none_or(|planned| planned.profile.subject == *running.issuer())
+            && self.is_signer(plan, running, &Block::Certificate(identity))
+            && plan.certificates.get(issuer).is_none_or(|planned| planned.profile.subject == *running.issuer())
             && signer.is_none_or(|signer| self.is_as_planned(plan, signer, issuer))
     }
 
     /// A CA keeps its identity when it gets another subject or algorithm, and then verifies nothing that it signed before.
     fn is_as_planned(&self, plan: &Plan, running: &Certificate, identity: Identity) -> bool {
-        plan.certificates.get(&identity).filter(|planned| planned.profile.is_ca).is_none_or(|planned| {
+        plan.certificates.get(identity).filter(|planned| planned.profile.is_ca).is_none_or(|planned| {
             planned.profile.subject == running.profile().subject
                 && Some(self.cx.algorithm(identity, planned)) == running.public_key().algorithm()
         })
     }
 
     /// Whether a running certificate is the version of `planned` that signs.
-    pub fn is_signer(&self, plan: &Plan, running: &Certificate, planned: &Material) -> bool {
+    pub fn is_signer(&self, plan: &Plan, running: &Certificate, planned: &Block) -> bool {
         self.is_among_first(1, plan, running, planned)
     }
 
     /// Whether it is one of the versions that the plan writes anyway.
-    pub fn is_trusted(&self, plan: &Plan, running: &Certificate, planned: &Material) -> bool {
+    pub fn is_trusted(&self, plan: &Plan, running: &Certificate, planned: &Block) -> bool {
         self.is_among_first(usize::MAX, plan, running, planned)
     }
 
     /// Whether it is `planned`, from whatever seed and generation.
-    pub fn is_version_of(&self, running: &Certificate, planned: &Material) -> bool {
+    pub fn is_version_of(&self, running: &Certificate, planned: &Block) -> bool {
         self.cx.is_own(running) && running.mark().map(|mark| mark.identity) == planned.identity()
     }
 
-    fn is_among_first(&self, count: usize, plan: &Plan, running: &Certificate, planned: &Material) -> bool {
-        let Material::Certificate(identity) = planned else { return *planned == Material::Supplied(running.clone()) };
-        let (seeds, generations) = (&self.cx.seeds, plan.generations(self.cx, *identity));
+    fn is_among_first(&self, count: usize, plan: &Plan, running: &Certificate, planned: &Block) -> bool {
+        let Block::Certificate(identity) = planned else { return *planned == Block::Supplied(running.clone()) };
+        let (seeds, generations) = (&self.cx.seeds, self.cx.generations(plan, *identity));
         running.mark().filter(|_| self.is_version_of(running, planned)).is_some_and(|mark| {
             mark.is_for_cluster(&self.cx.install)
                 && self.is_as_planned(plan, running, *identity)
@@ -98,9 +99,9 @@ pub fn record_retiring<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, secret: &S
     let fingerprints = Vec::from_iter(cas.iter().copied().map(fingerprint).collect::<BTreeSet<_>>());
     if fingerprints.is_empty() {
         let stale = cx.survey.objects.definitions(Kind::Secret, &secret.name).map(|own| own.annotation(RETIRING));
-        plan.served_annotations.extend(stale.filter(|annotation| annotation.exists()));
+        plan.objects.drop_annotations(stale.filter(|annotation| annotation.exists()));
     } else {
-        plan.store(secret).annotations.insert(RETIRING.into(), fingerprints.join(","));
+        plan.stores.edit(secret).annotations.insert(RETIRING.into(), fingerprints.join(","));
     }
 }
 
@@ -110,8 +111,8 @@ fn fingerprint(certificate: &Certificate) -> String {
 }
 
 pub fn keyed_secrets<'p>(plan: &'p Plan) -> impl Iterator<Item = &'p Ref> {
-    let secrets = plan.stores.keys().filter(|store| store.is_secret()).map(|store| &store.name);
-    secrets.filter(|secret| !plan.pairs_in(secret).is_empty())
+    let secrets = plan.stores.names().filter(|store| store.is_secret()).map(|store| &store.name);
+    secrets.filter(|secret| !plan.stores.pairs_in(secret).is_empty())
 }
 
 /// As `kubectl rollout status` judges it. Manifests that were never applied have no status.

@@ -1,17 +1,18 @@
-//! With `--live`: who owns the running Secrets, and what Helm must be told in order to take them over.
+//! Who owns the running Secrets, and what Helm must be told in order to take them over.
 
 use std::collections::HashSet;
 
+use crate::context::Context;
 use crate::finding::{Code, Finding};
 use crate::kube::{Object, Store};
-use crate::plan::{Context, Move, MoveStep, Plan, StorePlan};
+use crate::plan::{Move, MoveStep, Plan, StorePlan};
 use crate::survey::Survey;
 
 pub fn check<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, live: &Survey<'a>, step: MoveStep) -> Move {
-    let staying = cx.survey.objects.iter().filter(|object| !plan.removes(object));
+    let staying = cx.survey.objects.iter().filter(|object| !plan.objects.removes(object));
     let staying: HashSet<_> = staying.map(|object| (object.kind_name, object.name)).collect();
     let mut takes_ownership = false;
-    for (store, planned) in &plan.stores {
+    for (store, planned) in plan.stores.iter() {
         let rendered = cx.survey.objects.find(store.kind.kind(), &store.name);
         // A hook is deleted and made again, whoever had it.
         let is_hook = rendered.is_some_and(|object| object.hooks().next().is_some());
@@ -23,10 +24,10 @@ pub fn check<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, live: &Survey<'a>, s
     }
 
     // Whatever the chart leaves for a controller to fill, a controller has filled, unless certwire has.
-    let mut unfilled = plan.bundles.values().filter(|(endpoint, _)| cx.survey.material.bundle(endpoint).is_empty());
+    let mut unfilled = plan.endpoints.bundles().filter(|(endpoint, _)| cx.survey.inventory.bundle(endpoint).is_empty());
     let forces_conflicts = takes_ownership
         || unfilled.any(|(endpoint, _)| {
-            let running = live.twin_of(endpoint).map_or(&[][..], |twin| live.material.bundle(&twin));
+            let running = live.twin_of(endpoint).map_or(&[][..], |twin| live.inventory.bundle(&twin));
             running.iter().any(|known| !cx.is_own(known))
         });
     Move { step, takes_ownership, forces_conflicts }

@@ -1,10 +1,13 @@
 //! What the user must know about a move.
 
-use super::families::{Outdated, Stay};
-use super::slots::{Slot, Spot};
+use super::holders::{Holder, Target};
+use super::progress::{Acceptance, Progress};
+use super::running::Running;
+use super::trees::{Keeping, OldPair, TrustTree};
+use crate::context::Context;
 use crate::finding::{Code, Finding, Severity};
 use crate::kube::{Kind, Object};
-use crate::plan::{Context, MoveStep};
+use crate::plan::MoveStep;
 use crate::survey::Survey;
 
 const DUMP_AGAIN: &str = "take the dump with every kind named, as in docs/procedures.md; `kubectl get all` is too little.\n\
@@ -22,22 +25,27 @@ pub fn unfinished(step: MoveStep, rollout: Option<Object>) -> Option<Finding> {
 }
 
 /// Without Secrets, a dump cannot show which certificates have to stay.
-pub fn lack_of_secrets(live: &Survey, slots: &[Slot]) -> Option<Finding> {
-    let mut in_use = slots.iter().filter(|slot| !slot.running.is_empty());
+pub fn lack_of_secrets(running: &Running, holders: &[Holder]) -> Option<Finding> {
+    let mut in_use = holders.iter().filter(|holder| !holder.running.is_empty());
     let endpoint =
-        in_use.find_map(|slot| if let Spot::Bundle(endpoint) = slot.spot { Some(endpoint) } else { None })?;
+        in_use.find_map(|holder| if let Target::Bundle(endpoint) = holder.target { Some(endpoint) } else { None })?;
     let message = format!("the dump shows that {} is running, and holds no Secret", endpoint.object);
-    let has_none = live.objects.of(Kind::Secret).next().is_none();
+    let has_none = !running.cx.sight.is_dump_complete && running.live.objects.of(Kind::Secret).next().is_none();
     has_none.then(|| Code::DumpIncomplete.says(message).at(endpoint.object.place()).fix(DUMP_AGAIN))
 }
 
-pub fn about<'a>(cx: &Context<'_, 'a>, live: &Survey<'a>, old: &Outdated<'_, 'a>) -> impl Iterator<Item = Finding> {
-    [lack_of_endpoints(live, old), unapplied_hook(cx, old)].into_iter().flatten()
+pub fn about(running: &Running, tree: &TrustTree, progress: &Progress) -> Vec<Finding> {
+    let about_one = |old: &OldPair| {
+        let incomplete = lack_of_endpoints(running.live, old).filter(|_| !running.cx.sight.is_dump_complete);
+        [incomplete, unapplied_hook(running.cx, old)]
+    };
+    let blocked = tree.old_pairs.iter().filter(|_| progress.acceptance == Acceptance::Pending).filter_map(new_service);
+    tree.old_pairs.iter().flat_map(about_one).flatten().chain(blocked).collect()
 }
 
 /// The running certificate would fail the new endpoint for a whole step, and a new one would fail the old endpoints.
-pub fn new_service(old: &Outdated) -> Option<Finding> {
-    let Stay::NotFor(service) = &old.stay else { return None };
+fn new_service(old: &OldPair) -> Option<Finding> {
+    let Keeping::LacksNewName(service) = &old.keeping else { return None };
     let route = old.routes.iter().find(|route| route.name == *service)?;
     let message =
         format!("this deploy changes the CA of {}, and also starts to dial {}", old.pair.value.object, service.host());
@@ -47,7 +55,7 @@ pub fn new_service(old: &Outdated) -> Option<Finding> {
 }
 
 /// Without the endpoints, it cannot show which CAs have to stay.
-fn lack_of_endpoints(live: &Survey, old: &Outdated) -> Option<Finding> {
+fn lack_of_endpoints(live: &Survey, old: &OldPair) -> Option<Finding> {
     let is_unseen = old.routes.iter().all(|route| live.routes_to(&route.name).is_empty());
     let mut endpoints = old.routes.iter().flat_map(|route| &route.endpoints).filter(|_| is_unseen);
     let object = endpoints.find(|endpoint| !endpoint.skips_verification())?.object;
@@ -55,8 +63,8 @@ fn lack_of_endpoints(live: &Survey, old: &Outdated) -> Option<Finding> {
     Some(Code::DumpIncomplete.says(message).at(object.place()).fix(DUMP_AGAIN))
 }
 
-fn unapplied_hook(cx: &Context, old: &Outdated) -> Option<Finding> {
-    let secret = cx.survey.objects.find(Kind::Secret, &old.secret).filter(|_| cx.host.application.is_none())?;
+fn unapplied_hook(cx: &Context, old: &OldPair) -> Option<Finding> {
+    let secret = cx.survey.objects.find(Kind::Secret, &old.secret).filter(|_| cx.install.application.is_none())?;
     let hooks = secret.annotation("helm.sh/hook").str().filter(|hooks| !hooks.contains("upgrade"))?;
     let message = format!("{secret} is only a `{hooks}` hook, so no Helm upgrade gives it its new certificate");
     let fix = format!("make it a `pre-upgrade` hook too, or leave it as it is with `skip: [{secret}]`");

@@ -14,17 +14,17 @@ use crate::yaml::Node;
 const SHORTEST_PEM: usize = 100;
 
 /// A scalar that holds certificates or keys.
-pub struct Value<'a> {
+pub struct PemField<'a> {
     pub object: Object<'a>,
     pub node: Node<'a>,
-    pub slot: Slot<'a>,
+    pub location: Location<'a>,
     pub parts: Vec<Part>,
     pub certificates: Vec<Certificate>,
     /// Those that are not lost to a program that reads it as PEM.
     pub loadable: Vec<Certificate>,
 }
 
-pub enum Slot<'a> {
+pub enum Location<'a> {
     Entry(Store, &'a str),
     Bundle(Endpoint<'a>),
     /// Any other field.
@@ -40,20 +40,20 @@ pub struct Entry<'a> {
 #[derive(Clone, Copy)]
 pub struct Pair<'s, 'a> {
     pub entry: &'a str,
-    pub value: &'s Value<'a>,
+    pub value: &'s PemField<'a>,
     pub leaf: &'s Certificate,
     pub key: &'s PrivateKey,
 }
 
 #[derive(Default)]
-pub struct Material<'a> {
-    pub values: Vec<Value<'a>>,
+pub struct Inventory<'a> {
+    pub values: Vec<PemField<'a>>,
     by_node: HashMap<Node<'a>, usize>,
     by_key: HashMap<PublicKey, Vec<usize>>,
     entries: HashMap<Store, BTreeMap<&'a str, Entry<'a>>>,
 }
 
-impl<'a> Value<'a> {
+impl<'a> PemField<'a> {
     pub fn place(&self) -> Place {
         self.object.place_of(self.node)
     }
@@ -64,31 +64,31 @@ impl<'a> Value<'a> {
 
     /// The Secret and entry that this is.
     pub fn secret_entry(&self) -> Option<(&Ref, &'a str)> {
-        match &self.slot {
-            Slot::Entry(store, entry) if store.is_secret() => Some((&store.name, entry)),
+        match &self.location {
+            Location::Entry(store, entry) if store.is_secret() => Some((&store.name, entry)),
             _ => None,
         }
     }
 }
 
-impl<'a> Material<'a> {
+impl<'a> Inventory<'a> {
     pub fn new(objects: &Objects<'a>) -> Self {
-        let mut material = Self::default();
+        let mut inventory = Self::default();
         let mut scanner = Scanner::default();
-        objects.iter().for_each(|object| material.read(object, &mut scanner));
-        material
+        objects.iter().for_each(|object| inventory.read(object, &mut scanner));
+        inventory
     }
 
     fn read(&mut self, object: Object<'a>, scanner: &mut Scanner) {
         for endpoint in Endpoint::all_of(object) {
             let decoded = endpoint.bundle().str().and_then(|text| decode_base64(text.as_bytes()));
-            self.add(object, endpoint.bundle(), Slot::Bundle(endpoint), scanner.scan(&decoded.unwrap_or_default()));
+            self.add(object, endpoint.bundle(), Location::Bundle(endpoint), scanner.scan(&decoded.unwrap_or_default()));
         }
         let mut rest = object.node;
         if let Some(store) = Store::of(&object) {
             let mut entries = BTreeMap::new();
             for (name, node, bytes) in store.kind.entries(object) {
-                self.add(object, node, Slot::Entry(store.clone(), name), scanner.scan(&bytes));
+                self.add(object, node, Location::Entry(store.clone(), name), scanner.scan(&bytes));
                 entries.insert(name, Entry { node, bytes });
             }
             self.entries.insert(store, entries);
@@ -100,17 +100,17 @@ impl<'a> Material<'a> {
                 && node.key() != Some(Object::LAST_APPLIED)
                 && !self.by_node.contains_key(&node)
             {
-                self.add(object, node, Slot::Field, scanner.scan(text.as_bytes()));
+                self.add(object, node, Location::Field, scanner.scan(text.as_bytes()));
             }
         }
     }
 
-    fn add(&mut self, object: Object<'a>, node: Node<'a>, slot: Slot<'a>, parts: Vec<Part>) {
+    fn add(&mut self, object: Object<'a>, node: Node<'a>, location: Location<'a>, parts: Vec<Part>) {
         if parts.is_empty() {
             return;
         }
-        let loadable = if matches!(slot, Slot::Field) { Vec::new() } else { loadable_in(&parts) };
-        let value = Value { object, node, slot, certificates: certificates_in(&parts), loadable, parts };
+        let loadable = if matches!(location, Location::Field) { Vec::new() } else { loadable_in(&parts) };
+        let value = PemField { object, node, location, certificates: certificates_in(&parts), loadable, parts };
         for key in value.keys() {
             self.by_key.entry(key.public().clone()).or_default().push(self.values.len());
         }
@@ -118,7 +118,7 @@ impl<'a> Material<'a> {
         self.values.push(value);
     }
 
-    pub fn at(&self, node: Node<'a>) -> Option<&Value<'a>> {
+    pub fn at(&self, node: Node<'a>) -> Option<&PemField<'a>> {
         self.by_node.get(&node).map(|&index| &self.values[index])
     }
 
@@ -137,11 +137,11 @@ impl<'a> Material<'a> {
     }
 
     /// The entries of a store that hold certificates or keys.
-    pub fn values_in(&self, store: &Store) -> impl Iterator<Item = (&'a str, &Value<'a>)> + use<'a, '_> {
+    pub fn values_in(&self, store: &Store) -> impl Iterator<Item = (&'a str, &PemField<'a>)> + use<'a, '_> {
         self.entries(store).filter_map(|(name, entry)| Some((name, self.at(entry.node)?)))
     }
 
-    pub fn value(&self, store: &Store, name: &str) -> Option<&Value<'a>> {
+    pub fn value(&self, store: &Store, name: &str) -> Option<&PemField<'a>> {
         self.at(self.entry(store, name)?.node)
     }
 
@@ -156,7 +156,7 @@ impl<'a> Material<'a> {
     }
 
     /// The values that hold the private half of this key.
-    pub fn holders(&self, key: &PublicKey) -> impl Iterator<Item = &Value<'a>> + use<'a, '_> {
+    pub fn holders(&self, key: &PublicKey) -> impl Iterator<Item = &PemField<'a>> + use<'a, '_> {
         self.by_key.get(key).into_iter().flatten().map(|&index| &self.values[index])
     }
 
@@ -165,7 +165,7 @@ impl<'a> Material<'a> {
     }
 
     pub fn private_key(&self, public: &PublicKey) -> Option<&PrivateKey> {
-        self.holders(public).flat_map(Value::keys).find(|key| key.public() == public)
+        self.holders(public).flat_map(PemField::keys).find(|key| key.public() == public)
     }
 
     /// One pair for each certificate that has its key in this Secret, under the entry that a server would load.

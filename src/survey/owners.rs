@@ -1,10 +1,11 @@
 //! Signs that someone else looks after a bundle or a Secret.
 
 use std::collections::HashMap;
-use std::fmt;
 
 use super::{Injection, Survey, service_ca_secret};
-use crate::kube::{Endpoint, Kind, Object, Reach, Ref, Store, Way, Workload, WorkloadId, words};
+use crate::finding::{Named, Reason};
+use crate::kube::{Endpoint, Kind, Object, Reach, Ref, Store, Way, Workload, WorkloadId};
+use crate::vocabulary::{Topic, words};
 use crate::yaml::Node;
 
 const ENDPOINT_KINDS: [Kind; 4] = [
@@ -19,42 +20,17 @@ pub(super) type Makers<'a> = HashMap<Ref, Object<'a>>;
 /// The workloads that may update endpoints of a kind, or Secrets in some namespace: one by name, or all.
 pub(super) type Updaters<'a> = HashMap<(Kind, Option<&'a str>), Vec<WorkloadId>>;
 
-#[derive(Clone, Copy)]
-pub enum Keeper<'a> {
-    HasBundle(Object<'a>),
-    SkipsVerification(Object<'a>),
-    AsksAnInjector(Object<'a>),
-    UpdatesEndpoint(Object<'a>),
-    EmptyPlaceholder(Object<'a>),
-    MakesSecret(Object<'a>),
-    ReadsSecretByName(Object<'a>),
-}
-
-impl fmt::Display for Keeper<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::HasBundle(object) => write!(f, "{object} already has a caBundle"),
-            Self::SkipsVerification(object) => write!(f, "{object} skips verification"),
-            Self::AsksAnInjector(object) => write!(f, "{object} asks a controller for its caBundle"),
-            Self::UpdatesEndpoint(object) => write!(f, "{object} may write the caBundle itself"),
-            Self::EmptyPlaceholder(object) => write!(f, "{object} is empty, for an operator to fill"),
-            Self::MakesSecret(object) => write!(f, "{object} makes or names its Secret"),
-            Self::ReadsSecretByName(object) => write!(f, "{object} reads its Secret by name"),
-        }
-    }
-}
-
 impl<'a> Survey<'a> {
     pub fn injection(&self, object: &Object<'a>) -> Option<Injection> {
         Injection::of(object, &self.objects).map(|(injection, _)| injection)
     }
 
     /// What the endpoint itself says of who looks after it, its bundle aside.
-    pub fn endpoint_keeper(&self, endpoint: &Endpoint<'a>) -> Option<Keeper<'a>> {
+    pub fn declared_owner(&self, endpoint: &Endpoint<'a>) -> Option<Reason> {
         if endpoint.skips_verification() {
-            return Some(Keeper::SkipsVerification(endpoint.object));
+            return Some(Reason::SkipsVerification(Named::of(endpoint.object)));
         }
-        self.injection(&endpoint.object).map(|_| Keeper::AsksAnInjector(endpoint.object))
+        self.injection(&endpoint.object).map(|_| Reason::AsksInjector(Named::of(endpoint.object)))
     }
 
     /// The workloads whose accounts may update this webhook configuration, APIService or CRD.
@@ -70,21 +46,21 @@ impl<'a> Survey<'a> {
     }
 
     /// Who will make or fill a Secret that serves these endpoints. Only workloads for which `counts` holds are asked.
-    pub fn secret_keeper(
+    pub fn secret_owner(
         &self,
         secret: &Ref,
         endpoints: &[Endpoint<'a>],
         counts: impl Fn(&Object<'a>) -> bool,
-    ) -> Option<Keeper<'a>> {
+    ) -> Option<Reason> {
         let store = Store::secret(secret);
         if let Some(object) = self.objects.find(Kind::Secret, secret)
-            && self.material.is_blank(&store)
+            && self.inventory.is_blank(&store)
             && (asks_to_be_filled(&object) || self.secret_updaters(&object).any(|updater| counts(&updater.object)))
         {
-            return Some(Keeper::EmptyPlaceholder(object));
+            return Some(Reason::EmptyForOperator(Named::of(object)));
         }
         if let Some(maker) = self.maker(secret) {
-            return Some(Keeper::MakesSecret(maker));
+            return Some(Reason::MakesSecret(Named::of(maker)));
         }
         let updaters = endpoints.iter().flat_map(|endpoint| self.updaters(&endpoint.object));
         let makes = |workload: &&Workload<'a>| {
@@ -92,10 +68,10 @@ impl<'a> Survey<'a> {
             counts(&workload.object) && !workload.requires(&store) && may_create()
         };
         if let Some(maker) = self.workloads.naming(&secret.name).chain(updaters).find(makes) {
-            return Some(Keeper::MakesSecret(maker.object));
+            return Some(Reason::MakesSecret(Named::of(maker.object)));
         }
         let reader = self.workloads.users(&store).find(|user| self.rbac.knows_secret(&user.account, secret));
-        reader.map(|reader| Keeper::ReadsSecretByName(reader.object))
+        reader.map(|reader| Reason::ReadsSecretByName(Named::of(reader.object)))
     }
 
     fn secret_updaters(&self, secret: &Object<'a>) -> impl Iterator<Item = &Workload<'a>> {
@@ -146,9 +122,8 @@ impl<'a> Survey<'a> {
 
 /// Whether an annotation asks a controller from another install to copy or generate a Secret's data.
 fn asks_to_be_filled(secret: &Object) -> bool {
-    const REQUESTS: [&str; 7] = ["from", "source", "replicate", "reflects", "inject", "generate", "autogenerate"];
     let keys = secret.node.at(&["metadata", "annotations"]).entries().filter_map(|(key, _)| key.rsplit('/').next());
-    keys.flat_map(words).any(|word| REQUESTS.contains(&word.as_str()))
+    keys.flat_map(words).any(|word| Topic::FillSecret.has(&word))
 }
 
 fn names_a_secret(value: Node) -> bool {

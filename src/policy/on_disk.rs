@@ -2,24 +2,25 @@
 
 use std::collections::BTreeMap;
 
-use crate::finding::Code;
+use crate::context::{Context, Envelope};
+use crate::finding::{Code, Finding};
 use crate::kube::{Kind, Object};
-use crate::plan::{Context, Envelope, Plan};
+use crate::plan::Plan;
 
 /// One finding for each file that would hold a key. Once that is allowed, the file that is meant for keys needs none.
-pub fn refuse_keys(cx: &Context, plan: &mut Plan) {
+pub fn refuse_keys_on_disk(cx: &Context, plan: &Plan) -> Vec<Finding> {
     let mut files = BTreeMap::new();
     for (store, planned) in plan.stores.iter().filter(|_| cx.envelope == Envelope::Package) {
-        if let Some(entry) = planned.entries.values().find(|entry| entry.content.keys().next().is_some()) {
+        if let Some((_, entry)) = planned.entries().find(|(_, entry)| entry.content.keys().next().is_some()) {
             let secret = cx.survey.objects.find(Kind::Secret, &store.name);
             let file = secret.and_then(|secret| secret.annotation(Object::KRM_PATH).str());
             files.entry(file.unwrap_or(Envelope::SECRETS_FILE)).or_insert_with(|| entry.place.clone());
         }
     }
-    let is_allowed = cx.config.allow.contains(&Code::KeysOnDisk);
-    for (file, place) in files.into_iter().filter(|(file, _)| !(is_allowed && file.ends_with(Envelope::SECRETS_FILE))) {
+    let refusal = |(file, place): (&str, _)| {
         let finding = Code::KeysOnDisk.says(format!("kpt would write private keys into {file}")).at(place);
-        let then = if is_allowed { "" } else { ", and then set `allow: keys-on-disk`" };
-        plan.findings.push(finding.fix(format!("name that file in .gitignore{then}")));
-    }
+        let finding = finding.fix("name that file in .gitignore, and set `allow: keys-on-disk`");
+        Finding { is_settled_by_allow: file.ends_with(Envelope::SECRETS_FILE), ..finding }
+    };
+    files.into_iter().map(refusal).collect()
 }

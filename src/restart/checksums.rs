@@ -2,24 +2,21 @@
 
 use std::collections::HashSet;
 
-use crate::kube::{Object, Store, Workload, words};
-use crate::plan::{Checksum, Context, Plan, Restart, Source};
+use crate::context::Context;
+use crate::kube::{Object, Store, Workload};
+use crate::plan::{Checksum, Plan, Restart, Source};
 use crate::survey::{FileRole, speaks_of_tls};
+use crate::vocabulary::{Topic, words};
 use crate::yaml::Node;
-
-/// Charts often make a certificate in the template of the object that holds its caBundle.
-const ENDPOINT_WORDS: [&str; 3] = ["webhook", "apiservice", "apiregistration"];
-const SETTINGS_WORDS: [&str; 4] = ["config", "configmap", "cm", "settings"];
-const CHECKSUM_WORDS: [&str; 2] = ["checksum", "hash"];
 
 /// The entries that will still differ from render to render. None are known without a second render.
 pub fn random_entries(cx: &Context, plan: &Plan) -> HashSet<(Store, String)> {
-    let (material, mut random) = (&cx.survey.material, HashSet::new());
+    let (inventory, mut random) = (&cx.survey.inventory, HashSet::new());
     let Some(again) = cx.again else { return random };
     for store in cx.survey.objects.iter().filter_map(|object| Store::of(&object)) {
-        for (name, entry) in material.entries(&store) {
-            let is_random = match plan.entry(&store, name) {
-                Some(_) => material.at(entry.node).is_some_and(|value| again.text_differs(&store, name, value)),
+        for (name, entry) in inventory.entries(&store) {
+            let is_random = match plan.stores.entry(&store, name) {
+                Some(_) => inventory.at(entry.node).is_some_and(|value| again.text_differs(&store, name, value)),
                 None => again.entry_differs(&store, name, &entry.bytes),
             };
             random.extend(is_random.then(|| (store.clone(), name.to_owned())));
@@ -29,22 +26,27 @@ pub fn random_entries(cx: &Context, plan: &Plan) -> HashSet<(Store, String)> {
 }
 
 /// The annotations to replace, each with what its new value is to cover.
-pub fn to_replace<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, restart: &Restart<'a>) -> Vec<(Node<'a>, Checksum)> {
+pub fn to_replace<'a>(
+    cx: &Context<'_, 'a>,
+    plan: &Plan<'a>,
+    restart: &Restart<'a>,
+    random_entries: &HashSet<(Store, String)>,
+) -> Vec<(Node<'a>, Checksum)> {
     let workload = &cx.survey.workloads[restart.workload];
     let annotations = workload.template.at(&["metadata", "annotations"]);
     let own_hash = annotations.get(Object::HASH).str();
     let uses_source = |source| {
         let mut used =
-            restart.uses.keys().filter_map(|store| plan.stores.get_key_value(store)).flat_map(|(store, planned)| {
-                planned.entries.iter().filter(move |(name, _)| restart.uses_entry(store, name))
-            });
+            restart.uses.keys().filter_map(|store| Some((store, plan.stores.get(store)?))).flat_map(
+                |(store, planned)| planned.entries().filter(move |(name, _)| restart.uses_entry(store, name)),
+            );
         used.any(|(_, entry)| entry.source == source)
     };
-    let uses_random_entry = plan.random_entries.iter().any(|(store, name)| restart.uses_entry(store, name));
+    let uses_random_entry = random_entries.iter().any(|(store, name)| restart.uses_entry(store, name));
 
     let checksum = |key: &str, node: Node<'a>| {
         let (value, differs) = (node.str()?, cx.again.and_then(|again| again.differs(&workload.object, node)));
-        if key == Object::HASH || reads_as_a_time(value) || cx.survey.material.at(node).is_some() {
+        if key == Object::HASH || reads_as_a_time(value) || cx.survey.inventory.at(node).is_some() {
             return None;
         }
         // `lookup` brings certwire's certificates into a fresh render, and a second pass brings its value back.
@@ -62,14 +64,12 @@ pub fn to_replace<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, restart: &Restart<'
 }
 
 fn is_tls_checksum(key: &str, value: &str) -> bool {
-    let (words, lower) = (words(key), key.to_lowercase());
-    let has = |wanted: &[&str]| words.iter().any(|word| wanted.contains(&word.as_str()));
+    let words = words(key);
     let is_digest = value.len() >= 32 && value.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let is_checksum = key.starts_with("checksum/") || has(&CHECKSUM_WORDS) && is_digest;
-    let is_about_tls = speaks_of_tls(key)
-        || FileRole::of(key) == Some(FileRole::Authority)
-        || ENDPOINT_WORDS.iter().any(|word| lower.contains(word));
-    is_checksum && is_about_tls && !has(&SETTINGS_WORDS)
+    let is_checksum = key.starts_with("checksum/") || Topic::Checksum.is_among(&words) && is_digest;
+    let is_about_tls =
+        speaks_of_tls(key) || FileRole::of(key) == Some(FileRole::Authority) || Topic::BundleHolder.occurs_in(key);
+    is_checksum && is_about_tls && !Topic::Settings.is_among(&words)
 }
 
 /// Through the downward API.

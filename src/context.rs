@@ -1,14 +1,15 @@
-//! What sources read.
+//! What every stage reads: the manifests, the configuration, the sight, and what follows from them.
 
 use std::collections::HashSet;
 
 use jiff::Timestamp;
 
-use super::Host;
-use crate::config::{Config, KindReference, Reference};
-use crate::finding::{Code, Result};
+use crate::config::{Config, Generations, KindReference, Reference};
+use crate::finding::{Code, Named, Reason, Result};
 use crate::kube::{Kind, Object, Ref, Service, Store};
-use crate::pki::{AltName, Fingerprint, Install};
+use crate::pki::{Algorithm, AltName, Certificate, Fingerprint, Identity, Install, Lifetime, Role, Validity};
+use crate::plan::{Issuance, Issuer, Plan};
+use crate::sight::{Presence, Sight};
 use crate::survey::{SecondRender, Survey};
 
 const CHECK_THE_NAME: &str = "name an object that certwire is given";
@@ -29,11 +30,12 @@ impl Envelope {
 
 pub struct Context<'s, 'a> {
     pub survey: &'s Survey<'a>,
-    /// A dump of the running install.
+    pub sight: &'s Sight<'a>,
+    /// The survey of the sight's dump.
     pub live: Option<&'s Survey<'a>>,
+    /// The survey of the sight's second render.
     pub again: Option<&'s SecondRender<'a>>,
     pub config: &'s Config,
-    pub host: &'s Host,
     pub envelope: Envelope,
     pub install: Install,
     /// The seeds in force, signer first; none if they are not known.
@@ -81,6 +83,11 @@ impl<'a> Context<'_, 'a> {
         object.is_marked(Object::SKIP) || !self.skipped.is_empty() && is_listed()
     }
 
+    /// The same as a reason.
+    pub fn skipped(&self, object: &Object) -> Option<Reason> {
+        self.skips(object).then(|| Reason::Skipped(Named::of(object)))
+    }
+
     pub fn skips_store(&self, store: &Store) -> bool {
         self.skipped.contains(&(store.kind.kind().to_string(), store.name.clone()))
             || self.survey.objects.definitions(store.kind.kind(), &store.name).any(|object| self.skips(&object))
@@ -113,7 +120,7 @@ impl<'a> Context<'_, 'a> {
 
     /// Whether the host says, or Helm 4's annotations show, that no hook is hidden.
     pub fn sees_hooks(&self) -> bool {
-        self.host.sees_hooks
+        self.sight.shows_hooks
             || self.survey.objects.iter().any(|object| object.annotation(Object::HELM_4_SOURCE).exists())
     }
 
@@ -125,16 +132,29 @@ impl<'a> Context<'_, 'a> {
             && !objects.any(|object| object.is_helm_hook())
     }
 
-    /// Why no source may write this Secret, if there is a reason.
-    pub fn obstacle(&self, secret: &Ref) -> Option<String> {
-        let store = Store::secret(secret);
-        if self.skips_store(&store) {
-            return Some(format!("{store} is skipped"));
+    /// What the host says, else what the dump shows.
+    pub fn cert_manager(&self) -> Presence {
+        match (self.sight.cert_manager, self.live) {
+            (Presence::Unknown, Some(dump)) => Presence::of_cert_manager_in(dump),
+            (known, _) => known,
         }
-        let is_new = self.survey.objects.find(Kind::Secret, secret).is_none();
-        let hook =
-            self.survey.workloads.users(&store).find(|user| user.object.is_early_hook() && user.requires(&store));
-        hook.filter(|_| is_new).map(|hook| format!("the hook {} would wait for ever for a new {store}", hook.object))
+    }
+
+    /// The webhook configurations, APIServices and CRDs that are known, and that certwire cannot edit.
+    pub fn endpoints_out_of_reach(&self) -> impl Iterator<Item = Object<'a>> {
+        let known = self.live.into_iter().flat_map(|dump| dump.objects.iter());
+        let is_in_the_stream = |object: &Object| self.survey.objects.find(object.kind, &object.reference()).is_some();
+        known.filter(move |object| object.kind.holds_endpoints() && !is_in_the_stream(object))
+    }
+
+    /// Whether certwire made this certificate for this install.
+    pub fn is_own(&self, certificate: &Certificate) -> bool {
+        certificate.mark().is_some_and(|mark| mark.is_from(&self.install))
+    }
+
+    /// Whether the running Secret of this name holds such a certificate.
+    pub fn runs_own(&self, secret: &Ref) -> bool {
+        self.live.is_some_and(|live| live.inventory.pairs(secret).iter().any(|pair| self.is_own(pair.leaf)))
     }
 
     /// The four names under which a Service is dialled.
@@ -149,5 +169,37 @@ impl<'a> Context<'_, 'a> {
         let names = self.names_of(&service.0.reference());
         let wildcards = names.iter().filter(|_| service.is_headless()).map(|name| AltName::Dns(format!("*.{name}")));
         names.iter().cloned().chain(wildcards).chain(service.addresses().map(AltName::Ip)).collect()
+    }
+}
+
+/// The terms on which planned certificates are issued.
+impl Context<'_, '_> {
+    /// A leaf has the current window, and nothing outlasts a CA above it.
+    pub fn validity(&self, plan: &Plan, identity: Identity) -> Validity {
+        let own = |(_, issuance): (_, &Issuance)| {
+            let validity = match issuance.profile.is_ca {
+                true => Validity::authority(),
+                false => Validity::window(&self.install, self.lifetime(issuance), self.now),
+            };
+            match &issuance.issuer {
+                Issuer::Supplied(ca) => ca.chain().map(Certificate::validity).fold(validity, Validity::within),
+                _ => validity,
+            }
+        };
+        plan.certificates.lineage(identity).map(own).reduce(Validity::within).unwrap_or_else(Validity::authority)
+    }
+
+    pub fn generations<'p>(&'p self, plan: &'p Plan, identity: Identity) -> &'p Generations {
+        let own = plan.certificates.lineage(identity).find_map(|(_, issuance)| issuance.generations.as_ref());
+        own.unwrap_or(&self.config.generations)
+    }
+
+    /// Hidden CAs keep their algorithm, so that a change of `keyAlgorithm` changes no bundle.
+    pub fn algorithm(&self, identity: Identity, issuance: &Issuance) -> Algorithm {
+        self.config.key_algorithm.filter(|_| identity.role() != Role::Hidden).unwrap_or(issuance.algorithm)
+    }
+
+    pub fn lifetime(&self, issuance: &Issuance) -> Lifetime {
+        issuance.lifetime.unwrap_or(self.config.lifetime)
     }
 }

@@ -1,0 +1,151 @@
+//! Moves a running install to its new CAs in three deploys, so that old and new pods always verify each other.
+//!
+//! 1. Trust: every bundle gains the new CA, and Secrets keep the certificates that are running.
+//! 2. Switch: Secrets get their new certificates, and bundles keep the old CA for pods that have not restarted.
+//! 3. Finish: the old CAs go. This is the plan as the sources made it.
+//!
+//! Each CA moves by itself, and the dump alone tells how far it has come. Nothing is remembered between deploys.
+
+mod running;
+
+mod holders;
+mod trees;
+
+mod notes;
+mod overlap;
+mod ownership;
+mod progress;
+
+use std::collections::{HashMap, HashSet};
+
+use self::holders::Holder;
+use self::overlap::{OldCas, Overlap};
+use self::progress::Progress;
+use self::running::Running;
+use self::trees::{Keeping, TrustTree};
+use crate::context::Context;
+use crate::kube::{Ref, Store};
+use crate::pki::Certificate;
+use crate::plan::{Block, MoveStep, Plan};
+
+/// Turns the plan into the one step that the running install can take next. Without a dump there is nothing to do.
+pub fn take_next_step<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) {
+    let Some(live) = cx.live else { return };
+    let running = Running::new(cx, plan, live);
+    let (trees, holders) = (running.trees(plan), running.holders(plan));
+    let by_block = holders_by_block(&holders);
+
+    let mut findings = Vec::from_iter(notes::lack_of_secrets(&running, &holders));
+    let mut next = NextStep::new(holders.len());
+    for tree in &trees {
+        let indexes = by_block.get(&tree.anchor).map_or(&[][..], Vec::as_slice);
+        let trusting: Vec<_> = indexes.iter().map(|&index| &holders[index]).collect();
+        let progress = Progress::of(&running, plan, tree, &trusting);
+        findings.extend(notes::about(&running, tree, &progress));
+        next.add(&running, plan, tree, indexes, progress);
+    }
+
+    let step = next.write_into(plan, &running, &holders).min(keep_skipping_verification(&running, plan, &trees));
+    findings.extend(notes::unfinished(step, running.rollout));
+    plan.findings.extend(findings);
+    plan.next_move = Some(ownership::check(cx, plan, live, step));
+}
+
+/// For each planned certificate, the indexes of the holders that are to get it.
+fn holders_by_block<'h>(holders: &'h [Holder]) -> HashMap<&'h Block, Vec<usize>> {
+    let mut by_block: HashMap<_, Vec<_>> = HashMap::new();
+    for (index, holder) in holders.iter().enumerate() {
+        holder.planned.iter().for_each(|block| by_block.entry(block).or_default().push(index));
+    }
+    by_block
+}
+
+/// What this deploy keeps of the running install, over all of its CAs.
+struct NextStep<'t, 's> {
+    /// The earliest step that any CA is at.
+    step: MoveStep,
+    overlap: Overlap<'s>,
+    /// For each holder.
+    old_cas: Vec<OldCas<'s>>,
+    /// For each Secret, the old CAs that are kept for its sake.
+    retiring: HashMap<&'t Ref, Vec<&'s Certificate>>,
+    /// Secrets outside the release that volumes go on naming.
+    still_mounted: Vec<&'t Ref>,
+}
+
+impl<'t, 's> NextStep<'t, 's> {
+    fn new(holders: usize) -> Self {
+        Self {
+            step: MoveStep::Finish,
+            overlap: Overlap::default(),
+            old_cas: vec![OldCas::new(); holders],
+            retiring: HashMap::new(),
+            still_mounted: Vec::new(),
+        }
+    }
+
+    /// `indexes` are those of the holders that trust the tree's anchor.
+    fn add(
+        &mut self,
+        running: &Running<'_, 's, '_>,
+        plan: &Plan,
+        tree: &'t TrustTree<'s, '_>,
+        indexes: &[usize],
+        progress: Progress<'s>,
+    ) {
+        self.step = self.step.min(progress.step);
+        if progress.step == MoveStep::Trust {
+            self.overlap.put_behind_old_cas(&tree.anchor);
+            for old in &tree.old_pairs {
+                match &old.keeping {
+                    Keeping::InPlace => self.overlap.hold(plan, running.live, old),
+                    Keeping::UnderItsName(name) => self.still_mounted.push(name),
+                    Keeping::LacksNewName(_) | Keeping::Broken => {}
+                }
+            }
+        }
+        let all = distinct(progress.old_cas.iter().flatten().copied());
+        tree.secrets.iter().for_each(|secret| self.retiring.entry(secret).or_default().extend(&all));
+        for (&index, cas) in indexes.iter().zip(progress.old_cas) {
+            self.old_cas[index].insert(tree.anchor.clone(), cas);
+        }
+    }
+
+    fn write_into<'a>(
+        self,
+        plan: &mut Plan<'a>,
+        running: &Running<'_, 's, 'a>,
+        holders: &[Holder<'s, 'a>],
+    ) -> MoveStep {
+        for (holder, old_cas) in holders.iter().zip(&self.old_cas) {
+            if let Some(content) = holder.target.content_in(plan) {
+                *content = self.overlap.apply(content, old_cas, &|ca| running.is_retiring(ca));
+            }
+        }
+        self.still_mounted.into_iter().for_each(|secret| plan.pods.undo_rewire(secret));
+        for (secret, cas) in self.retiring {
+            running::record_retiring(running.cx, plan, &Store::secret(secret), &cas);
+        }
+        self.step
+    }
+}
+
+/// An APIService that verifies nothing today can start to verify only once every pod has a certificate of ours.
+fn keep_skipping_verification<'a>(running: &Running, plan: &mut Plan<'a>, trees: &[TrustTree]) -> MoveStep {
+    let is_unsettled =
+        |tree: &&TrustTree| !tree.is_in_the_dump || !tree.old_pairs.is_empty() || running.rollout.is_some();
+    let unsettled: HashSet<_> = trees.iter().filter(is_unsettled).map(|tree| &tree.anchor).collect();
+    let too_early = plan.endpoints.bundles().filter(|(endpoint, content)| {
+        endpoint.skips_verification()
+            && running.live.twin_of(endpoint).is_some_and(|twin| twin.skips_verification())
+            && content.blocks().iter().any(|block| unsettled.contains(block))
+    });
+    let too_early: Vec<_> = too_early.map(|(endpoint, _)| *endpoint).collect();
+    too_early.iter().for_each(|endpoint| plan.endpoints.withdraw_bundle(endpoint));
+    if too_early.is_empty() { MoveStep::Finish } else { MoveStep::Switch }
+}
+
+fn distinct<'s>(certificates: impl Iterator<Item = &'s Certificate>) -> Vec<&'s Certificate> {
+    let mut seen = HashSet::new();
+    certificates.filter(|certificate| seen.insert(*certificate)).collect()
+}

@@ -1,0 +1,76 @@
+//! Why a CA that the chart generated has to stay as it is, with everything that it signed.
+
+use std::collections::HashSet;
+
+use super::Adoption;
+use super::copies::Copies;
+use crate::config::Feature;
+use crate::finding::{Named, Reason};
+use crate::kube::{Kind, Ref};
+use crate::pki::Certificate;
+use crate::survey::Location;
+
+/// In order: the first that objects gives the reason.
+const GUARDS: &[fn(&Generated) -> Option<Reason>] =
+    &[holder_is_skipped, sibling_is_unseen, key_is_shared, hidden_hook_may_trust_it, copy_is_no_pem];
+
+pub struct Generated<'c, 's, 'a> {
+    pub adoption: &'c Adoption<'c, 's, 'a>,
+    /// The leaves, and then the CA if that is to be replaced too.
+    pub members: &'c [&'s Certificate],
+    /// `None` if the chart did not write it anywhere.
+    pub ca: Option<&'s Certificate>,
+    pub copies: &'c Copies<'s, 'a>,
+    /// Whether `adopt` lists it, or the running install has certwire's certificates in its place.
+    pub is_claimed: bool,
+}
+
+impl Generated<'_, '_, '_> {
+    pub fn reason_to_leave(&self) -> Option<Reason> {
+        GUARDS.iter().find_map(|guard| guard(self))
+    }
+}
+
+fn holder_is_skipped(Generated { adoption, members, .. }: &Generated) -> Option<Reason> {
+    let places = |member| adoption.lineage.places(member).iter().copied().chain(adoption.skipped_holder(member));
+    members.iter().copied().flat_map(places).find_map(|field| adoption.cx.skipped(&field.object))
+}
+
+/// An endpoint that trusts the CA is served a Secret that is absent from the stream, and that the CA may have signed.
+fn sibling_is_unseen(Generated { adoption, members, .. }: &Generated) -> Option<Reason> {
+    let survey = adoption.cx.survey;
+    let places = members.iter().flat_map(|member| adoption.lineage.places(member));
+    let service = |location: &Location| match location {
+        Location::Bundle(endpoint) => endpoint.service(&survey.objects),
+        _ => None,
+    };
+    let mut services: Vec<_> = places.filter_map(|field| service(&field.location)).collect();
+    services.dedup();
+    let routes = services.iter().flat_map(|service| survey.routes_to(service));
+    let served = routes.flat_map(|route| route.backends.iter().filter_map(|backend| survey.served(route, backend)));
+    let is_unseen =
+        |secret: &Ref| survey.objects.find(Kind::Secret, secret).is_none() && survey.maker(secret).is_none();
+    served.map(|served| served.secret).find(is_unseen).map(|secret| Reason::SiblingUnseen(Named::of(secret)))
+}
+
+fn key_is_shared(Generated { adoption, members, .. }: &Generated) -> Option<Reason> {
+    let mut seen = HashSet::new();
+    let mut keys = members.iter().map(|member| member.public_key());
+    keys.any(|key| !seen.insert(key) || adoption.replacements.keys.contains_key(key)).then_some(Reason::SharedKey)
+}
+
+/// A Service's certificate that nothing here trusts may be trusted by a webhook in a hook that Helm 3 hides.
+fn hidden_hook_may_trust_it(it: &Generated) -> Option<Reason> {
+    let (cx, leaf) = (it.adoption.cx, *it.members.first()?);
+    let services = leaf.profile().names.iter().filter_map(|name| Ref::of_host(&name.to_string()));
+    let service = services.into_iter().find(|name| cx.survey.objects.find(Kind::Service, name).is_some())?;
+    let is_trusted_nowhere = it.ca.is_none() && it.adoption.lineage.places(leaf).len() == 1;
+    let is_chosen = it.is_claimed || cx.config.names(Feature::Helm) || cx.config.is_on(Feature::OldHelm);
+    (is_trusted_nowhere && cx.survey.routes_to(&service).is_empty() && !is_chosen && cx.may_lack_hooks())
+        .then_some(Reason::HookMayTrust)
+}
+
+fn copy_is_no_pem(it: &Generated) -> Option<Reason> {
+    let (holder, _) = it.members.iter().find_map(|member| it.copies.get(member))?;
+    (!it.is_claimed).then(|| Reason::CopyNotPem(Named::of(holder)))
+}
