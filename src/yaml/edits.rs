@@ -1,25 +1,27 @@
-//! Collects edits, and works out what they come to for each node.
+//! Collects edits, and works out their combined effect on each node.
 
 use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 
+use super::document::ParsedDocument;
 use super::error::{Error, Problem};
-use super::tree::Role;
-use super::{Node, Stream};
+use super::node::Node;
+use super::tree::Visibility;
 
-/// Edits to one stream, carried out by [`Stream::edited`].
+/// Edits to one stream, carried out by `Stream::edited`.
 ///
 /// They combine in call order, and those inside a removed node are dropped. One that cannot be made, because its base
 /// is absent or its path leads through a value of another type, makes `edited` fail.
 #[derive(Default)]
 pub struct Edits<'a> {
-    changes: BTreeMap<Node<'a>, Change>,
+    changes: BTreeMap<Node<'a>, NodeEdits>,
     refused: Option<Error>,
 }
 
+/// All edits to one node. `before` and `after` are new siblings, `added` new entries and `pushed` new items.
 #[derive(Default)]
-pub(super) struct Change {
+pub(super) struct NodeEdits {
     pub before: Vec<Value>,
     pub after: Vec<Value>,
     pub replacement: Option<Value>,
@@ -29,7 +31,7 @@ pub(super) struct Change {
     removed_if_empty: bool,
 }
 
-impl Change {
+impl NodeEdits {
     fn alters_value(&self) -> bool {
         self.replacement.is_some() || !self.added.is_empty() || !self.pushed.is_empty()
     }
@@ -100,19 +102,21 @@ impl<'a> Edits<'a> {
         self.changes.is_empty() && self.refused.is_none()
     }
 
-    pub(super) fn check(&self, stream: &Stream) -> Result<(), Error> {
-        let documents = stream.documents.as_ptr_range();
+    /// Fails if an edit was refused, or is to a node outside these documents.
+    pub(super) fn check(&self, documents: &[ParsedDocument]) -> Result<(), Error> {
+        let documents = documents.as_ptr_range();
         let stray = self.changes.keys().find(|node| !documents.contains(&std::ptr::from_ref(node.document)));
         self.refused.clone().or_else(|| stray.map(|node| node.error(Problem::OtherStream))).map_or(Ok(()), Err)
     }
 
-    pub(super) fn change(&self, node: Node<'a>) -> Option<&Change> {
+    pub(super) fn change(&self, node: Node<'a>) -> Option<&NodeEdits> {
         self.changes.get(&node)
     }
 
     /// Whether an edit lies at or below the node's value.
     pub(super) fn alters(&self, node: Node<'a>) -> bool {
-        self.change(node).is_some_and(Change::alters_value) || self.changes.range(node.descendants()).next().is_some()
+        self.change(node).is_some_and(NodeEdits::alters_value)
+            || self.changes.range(node.descendants()).next().is_some()
     }
 
     pub(super) fn removes(&self, node: Node<'a>) -> bool {
@@ -121,13 +125,13 @@ impl<'a> Edits<'a> {
 
     /// Whether a collection ends up with nothing in it.
     pub(super) fn empties(&self, node: Node<'a>) -> bool {
-        let leaves_nothing = |child| self.removes(child) && !self.change(child).is_some_and(Change::adds_siblings);
-        !self.change(node).is_some_and(Change::alters_value) && effective_children(node).all(leaves_nothing)
+        let leaves_nothing = |child| self.removes(child) && !self.change(child).is_some_and(NodeEdits::adds_siblings);
+        !self.change(node).is_some_and(NodeEdits::alters_value) && effective_children(node).all(leaves_nothing)
     }
 
     /// The node's value after the edits, opaque entries included.
     pub(super) fn outcome(&self, node: Node<'a>) -> Value {
-        let unchanged = Change::default();
+        let unchanged = NodeEdits::default();
         let change = |node| self.change(node).unwrap_or(&unchanged);
         let kept = |child| (!self.removes(child)).then(|| self.outcome(child));
         if let Some(value) = &change(node).replacement {
@@ -144,7 +148,7 @@ impl<'a> Edits<'a> {
         }
     }
 
-    fn change_mut(&mut self, node: Node<'a>) -> &mut Change {
+    fn change_mut(&mut self, node: Node<'a>) -> &mut NodeEdits {
         self.changes.entry(node).or_default()
     }
 
@@ -179,7 +183,7 @@ impl<'a> Edits<'a> {
         Some((node, path))
     }
 
-    /// The new value at `path`, which the input lacks below `node`. None if something else is in the way.
+    /// Makes room for a value at `path`, which the input lacks below `node`. None if a value of another type is there.
     fn create(&mut self, node: Node<'a>, path: &[&str]) -> Option<&mut Value> {
         let is_replaced = self.is_replaced(node);
         let change = self.change_mut(node);
@@ -207,8 +211,8 @@ impl<'a> Edits<'a> {
         for below in self.changes.range(node.descendants()).map(|(&below, _)| below).collect::<Vec<_>>() {
             self.changes.remove(&below);
         }
-        if let Some(Change { before, after, .. }) = self.changes.remove(&node).filter(Change::adds_siblings) {
-            self.changes.insert(node, Change { before, after, ..Change::default() });
+        if let Some(NodeEdits { before, after, .. }) = self.changes.remove(&node).filter(NodeEdits::adds_siblings) {
+            self.changes.insert(node, NodeEdits { before, after, ..NodeEdits::default() });
         }
     }
 
@@ -243,7 +247,7 @@ impl<'a> Edits<'a> {
 }
 
 fn effective_children(node: Node<'_>) -> impl Iterator<Item = Node<'_>> {
-    node.children().filter(|child| matches!(child.slot().role, Role::Visible | Role::Opaque))
+    node.children().filter(|child| matches!(child.record().visibility, Visibility::Visible | Visibility::Opaque))
 }
 
 /// Templates write `{}` and `[]` alike for "nothing".

@@ -7,7 +7,7 @@ use granit_parser::ErrorKind;
 use super::text;
 use super::tree::MAX_DEPTH;
 
-/// A fault in the input, or an edit that does not fit it.
+/// A mistake in the input, or an edit that does not fit it.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub struct Error {
     pub file: Option<String>,
@@ -79,19 +79,19 @@ impl From<&ErrorKind> for Problem {
 }
 
 impl Problem {
-    pub fn at(self, offset: usize) -> Fault {
-        Fault { problem: self, offset }
+    pub fn at(self, offset: usize) -> ProblemAt {
+        ProblemAt { problem: self, offset }
     }
 }
 
 /// A problem at a byte offset of one document.
 #[derive(Debug)]
-pub(super) struct Fault {
+pub(super) struct ProblemAt {
     pub problem: Problem,
     pub offset: usize,
 }
 
-impl Fault {
+impl ProblemAt {
     pub fn locate(&self, document: &str, file: Option<&str>, first_line: usize) -> Error {
         let before = &document.as_bytes()[..self.offset.min(document.len())];
         let line_start = memchr::memrchr(b'\n', before).map_or(0, |at| at + 1);
@@ -103,7 +103,7 @@ impl Fault {
         }
     }
 
-    /// What text from a web page brings along, and what the parser stumbles over only later.
+    /// Recognises leftovers of copying from a web page. The parser may report those a line late, and obscurely.
     fn pasting_mistake(&self, document: &str) -> Option<&'static str> {
         let read = document.get(..text::line_end(document, self.offset))?;
         let mut near =

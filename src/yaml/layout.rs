@@ -4,11 +4,12 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use super::Node;
+use super::node::Node;
 use super::text::{self, byte, is_white, line_end, next_token};
-use super::tree::{Form, Kind};
-use super::write::Style;
+use super::tree::{Notation, ValueType};
+use super::write::WriteStyle;
 
+/// Replaces a range of a document with new text.
 pub struct Splice {
     pub range: Range<usize>,
     pub text: String,
@@ -24,53 +25,59 @@ pub fn apply(text: &str, splices: &[Splice]) -> String {
     edited + &text[from..]
 }
 
-/// What happens between two entries of a collection that stay.
+/// The removals and insertions between two entries that an edit keeps.
 #[derive(Default)]
-pub struct Gap<'a> {
+pub struct EntryGap<'a> {
     pub previous: Option<Node<'a>>,
-    /// The first and the last entry that go.
+    /// The first and the last entry that are removed.
     pub dropped: Option<(Node<'a>, Node<'a>)>,
     /// New items, or new entries with their keys.
-    pub fresh: Vec<(Option<String>, Value)>,
+    pub inserted: Vec<(Option<String>, Value)>,
     pub next: Option<Node<'a>>,
 }
 
 /// The indentation of the document's first nested mapping and first sequence.
-pub fn style(root: Node<'_>, newline: &'static str) -> Style {
+pub fn style(root: Node<'_>, newline: &'static str) -> WriteStyle {
     let text = &*root.document.text;
-    let indent = |kind| {
-        let nodes = (1..root.slot().next).map(|index| root.relative(index));
-        nodes.filter(|node| node.slot().kind == kind && node.key().is_some()).find_map(|node| {
+    let indent = |value_type| {
+        let nodes = (1..root.record().subtree_end).map(|index| root.relative(index));
+        nodes.filter(|node| node.record().value_type == value_type && node.key().is_some()).find_map(|node| {
             let inner = text::own_line_column(text, start(node.children().next()?))?;
-            let is_regular = node.slot().form == Form::Block || root.slot().form == Form::Flow;
+            let is_regular = node.record().notation == Notation::Block || root.record().notation == Notation::Flow;
             inner.checked_sub(text::own_line_column(text, start(node))?).filter(|_| is_regular)
         })
     };
-    let (map, seq) = (indent(Kind::Map), indent(Kind::Seq));
-    let map_indent = map.or(seq).filter(|&indent| indent > 0).unwrap_or(Style::default().map_indent);
-    Style { newline, map_indent, seq_indent: seq.unwrap_or(map_indent), ..Style::default() }
+    let (map, seq) = (indent(ValueType::Map), indent(ValueType::Seq));
+    let map_indent = map.or(seq).filter(|&indent| indent > 0).unwrap_or(WriteStyle::default().map_indent);
+    WriteStyle { newline, map_indent, seq_indent: seq.unwrap_or(map_indent), ..WriteStyle::default() }
 }
 
 /// Collects splices, which must be asked for in the order of the text.
-pub struct Layout<'a> {
+pub struct SpliceWriter<'a> {
     text: &'a str,
-    style: Style,
+    style: WriteStyle,
     is_block: bool,
-    /// Whether a `|+` scalar may be about, to which the blank lines below it belong.
+    /// Whether the document may have a `|+` scalar, whose value includes the blank lines below it (section 8.1.1.2).
     blank_lines_count: bool,
     splices: Vec<Splice>,
 }
 
-impl<'a> Layout<'a> {
-    pub fn new(root: Node<'a>, style: Style) -> Self {
+impl<'a> SpliceWriter<'a> {
+    pub fn new(root: Node<'a>, style: WriteStyle) -> Self {
         let text = &*root.document.text;
         let blank_lines_count = memchr::memchr_iter(b'+', text.as_bytes())
             .any(|at| matches!(text.as_bytes()[..at], [.., b'|' | b'>'] | [.., b'|' | b'>', b'0'..=b'9']));
-        Self { text, style, is_block: root.slot().form == Form::Block, blank_lines_count, splices: Vec::new() }
+        Self {
+            text,
+            style,
+            is_block: root.record().notation == Notation::Block,
+            blank_lines_count,
+            splices: Vec::new(),
+        }
     }
 
     pub fn finish(mut self) -> Vec<Splice> {
-        // A `|` scalar may have come to stand last, and needs its line break.
+        // The document may now end in a `|` scalar, whose value includes its last line break (section 8.1.1.2).
         let end = self.text.len();
         if self.is_block && self.splices.last().is_some_and(|splice| splice.range.end == end) {
             self.splice(end..end, self.style.newline);
@@ -93,28 +100,28 @@ impl<'a> Layout<'a> {
         if !parent.exists() {
             let is_spread = text::line_end(self.text, start(node)) < end(node);
             self.replace_inline(node, &self.style.json(value, is_spread.then_some(0)));
-        } else if parent.slot().form == Form::Block {
+        } else if parent.record().notation == Notation::Block {
             self.replace_in_block(node, value);
         } else {
             self.replace_inline(node, &self.style.json(value, self.flow_column(parent)));
         }
     }
 
-    pub fn fill(&mut self, parent: Node<'a>, gap: Gap<'a>) {
-        match parent.slot().form {
-            _ if gap.dropped.is_none() && gap.fresh.is_empty() => {}
-            Form::Block => self.fill_block(gap),
+    pub fn fill(&mut self, parent: Node<'a>, gap: EntryGap<'a>) {
+        match parent.record().notation {
+            _ if gap.dropped.is_none() && gap.inserted.is_empty() => {}
+            Notation::Block => self.fill_block(gap),
             _ => self.fill_flow(parent, gap),
         }
     }
 
     fn replace_inline(&mut self, node: Node<'a>, value: &str) {
-        let begin = next_token(self.text, mark(node)).min(end(node));
-        let space = if begin == mark(node) && begin > start(node) { " " } else { "" };
+        let begin = next_token(self.text, after_indicator(node)).min(end(node));
+        let space = if begin == after_indicator(node) && begin > start(node) { " " } else { "" };
         self.splice_before_comment(begin..end(node), format!("{space}{value}"));
     }
 
-    /// After quotes a comment needs no space before it, but after other text it does.
+    /// go-yaml accepts a `#` right after a quote, but after unquoted text it would be part of the value (section 7.3.3).
     fn splice_before_comment(&mut self, range: Range<usize>, text: String) {
         let space = if byte(self.text, range.end) == b'#' { " " } else { "" };
         self.splice(range, text + space);
@@ -123,27 +130,29 @@ impl<'a> Layout<'a> {
     /// The new value's first line takes the old one's place, and its other lines follow any comment there.
     fn replace_in_block(&mut self, node: Node<'a>, value: &Value) {
         let (text, extent) = (self.text, self.extent(node));
-        let first_line_end = line_end(text, mark(node));
+        let first_line_end = line_end(text, after_indicator(node));
         let header_end = self.header_end(node);
-        let hangs = text::ends_line(text, header_end) && end(node) >= first_line_end && node.slot().form == Form::Block;
+        let starts_below = text::ends_line(text, header_end)
+            && end(node) >= first_line_end
+            && node.record().notation == Notation::Block;
 
-        let style = Style { literals: hangs || extent == line_end(text, end(node)), ..self.style };
+        let style = WriteStyle { literals: starts_below || extent == line_end(text, end(node)), ..self.style };
         let written = style.block_value(value, node.key().is_some(), text::column(text, start(node)));
         let (head, body) = written.split_at(line_end(&written, 0));
-        if hangs {
-            self.splice_before_comment(mark(node)..header_end, head.to_owned());
+        if starts_below {
+            self.splice_before_comment(after_indicator(node)..header_end, head.to_owned());
             self.splice(first_line_end..extent, body);
-        } else if body.is_empty() && (first_line_end >= end(node) || node.slot().form != Form::Block) {
+        } else if body.is_empty() && (first_line_end >= end(node) || node.record().notation != Notation::Block) {
             self.replace_inline(node, head.trim_start());
         } else {
-            self.splice_before_comment(mark(node)..end(node), head.to_owned());
+            self.splice_before_comment(after_indicator(node)..end(node), head.to_owned());
             self.splice(extent..extent, body);
         }
     }
 
     /// The end of the anchor, tag and `|` that follow the node's colon or dash on its line.
     fn header_end(&self, node: Node<'a>) -> usize {
-        let mut end = mark(node);
+        let mut end = after_indicator(node);
         loop {
             let at = text::skip_blanks(self.text, end);
             end = match byte(self.text, at) {
@@ -154,8 +163,8 @@ impl<'a> Layout<'a> {
         }
     }
 
-    /// The end of a block entry's last line, counting the deeper comments and blanks below it. Were they left behind,
-    /// a `|` scalar that came to stand above them would take them for its text.
+    /// The end of a block entry's last line, counting the deeper comments and blanks below it. If they stayed, and a
+    /// `|` scalar ended up above them, they would become part of its value (section 8.1.2).
     fn extent(&self, node: Node<'a>) -> usize {
         let text = self.text;
         let column = text::column(text, start(node));
@@ -173,22 +182,22 @@ impl<'a> Layout<'a> {
         extent
     }
 
-    fn fill_block(&mut self, gap: Gap<'a>) {
+    fn fill_block(&mut self, gap: EntryGap<'a>) {
         let text = self.text;
         let Some(neighbour) = gap.previous.or(gap.next).or(gap.dropped.map(|(first, _)| first)) else { return };
         let column = text::column(text, start(neighbour));
         let line_break = self.style.line_break(column);
-        let fresh = gap.fresh.iter().map(|(key, value)| self.style.block_entry(key.as_deref(), value, column));
-        let fresh = fresh.collect::<Vec<_>>().join(&line_break);
+        let inserted = gap.inserted.iter().map(|(key, value)| self.style.block_entry(key.as_deref(), value, column));
+        let inserted = inserted.collect::<Vec<_>>().join(&line_break);
 
         let dropped = gap.dropped.map(|(first, last)| start(first)..self.extent(last));
         match (gap.previous, dropped) {
-            (None, None) => self.splice(start(neighbour)..start(neighbour), fresh + &line_break),
+            (None, None) => self.splice(start(neighbour)..start(neighbour), inserted + &line_break),
             (Some(previous), None) => {
                 let at = self.extent(previous);
-                self.splice(at..at, line_break + &fresh);
+                self.splice(at..at, line_break + &inserted);
             }
-            (_, Some(dropped)) if !fresh.is_empty() => self.splice(dropped, fresh),
+            (_, Some(dropped)) if !inserted.is_empty() => self.splice(dropped, inserted),
             (Some(_), Some(dropped)) => self.splice(text::previous_line_end(text, dropped.start)..dropped.end, ""),
             (None, Some(dropped)) => {
                 let range = match text::own_line_column(text, dropped.start) {
@@ -205,29 +214,29 @@ impl<'a> Layout<'a> {
     /// The column of a flow collection's entries, if they stand on lines of their own.
     fn flow_column(&self, collection: Node<'a>) -> Option<usize> {
         text::own_line_column(self.text, start(collection.children().next()?))
-            .filter(|_| collection.slot().form == Form::Flow)
+            .filter(|_| collection.record().notation == Notation::Flow)
     }
 
-    fn fill_flow(&mut self, parent: Node<'a>, gap: Gap<'a>) {
+    fn fill_flow(&mut self, parent: Node<'a>, gap: EntryGap<'a>) {
         let text = self.text;
         let column = self.flow_column(parent);
         let separator = self.style.json_separator(column);
-        let fresh = gap.fresh.iter().map(|(key, value)| self.style.json_entry(key.as_deref(), value, column));
-        let fresh = fresh.collect::<Vec<_>>().join(&separator);
+        let inserted = gap.inserted.iter().map(|(key, value)| self.style.json_entry(key.as_deref(), value, column));
+        let inserted = inserted.collect::<Vec<_>>().join(&separator);
         // A comma or bracket right after `key:` or a tag would be read as part of it.
         let space = |node: Node| {
-            let slot = node.slot();
-            let is_closed = slot.form == Form::KeyOnly || text[..end(node)].ends_with(['"', '\'', ']', '}']);
-            if is_closed || slot.value.len() > 0 { "" } else { " " }
+            let record = node.record();
+            let is_closed = record.notation == Notation::KeyOnly || text[..end(node)].ends_with(['"', '\'', ']', '}']);
+            if is_closed || record.value.len() > 0 { "" } else { " " }
         };
 
         match (gap.previous, gap.dropped, gap.next) {
             (Some(previous), None, _) => {
-                self.splice(end(previous)..end(previous), format!("{}{separator}{fresh}", space(previous)));
+                self.splice(end(previous)..end(previous), format!("{}{separator}{inserted}", space(previous)));
             }
-            (None, None, Some(next)) => self.splice(start(next)..start(next), fresh + &separator),
+            (None, None, Some(next)) => self.splice(start(next)..start(next), inserted + &separator),
             (None, None, None) => {}
-            (_, Some((first, last)), _) if !fresh.is_empty() => self.splice(start(first)..end(last), fresh),
+            (_, Some((first, last)), _) if !inserted.is_empty() => self.splice(start(first)..end(last), inserted),
             (Some(previous), Some((first, last)), None) if !text[end(previous)..start(first)].contains('#') => {
                 self.splice(end(previous)..end(last), space(previous));
             }
@@ -244,13 +253,13 @@ impl<'a> Layout<'a> {
 }
 
 fn start(node: Node<'_>) -> usize {
-    node.slot().start as usize
+    node.record().start as usize
 }
 
-fn mark(node: Node<'_>) -> usize {
-    node.slot().mark as usize
+fn after_indicator(node: Node<'_>) -> usize {
+    node.record().after_indicator as usize
 }
 
 fn end(node: Node<'_>) -> usize {
-    node.slot().end as usize
+    node.record().end as usize
 }

@@ -1,4 +1,4 @@
-//! Reading a tree.
+//! The read-only view of one value in a stream.
 
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
@@ -6,9 +6,9 @@ use std::{fmt, iter, ptr};
 
 use serde_json::Value;
 
+use super::document::ParsedDocument;
 use super::error::{Error, Problem};
-use super::stream::Document;
-use super::tree::{BLOCK, Kind, Role, Slot, Str, Tree};
+use super::tree::{LINE_INDEX_BYTES, NodeRecord, TextRange, Tree, ValueType, Visibility};
 use super::{scalar, text};
 
 /// A place in a stream. Nodes are equal if they are the same place, and ordered as the stream is.
@@ -16,7 +16,7 @@ use super::{scalar, text};
 /// A node may be absent, so that lookups chain. Its line, file and path are then those of its nearest ancestor.
 #[derive(Clone, Copy)]
 pub struct Node<'a> {
-    pub(super) document: &'a Document<'a>,
+    pub(super) document: &'a ParsedDocument<'a>,
     pub(super) index: u32,
     absent: bool,
 }
@@ -24,8 +24,8 @@ pub struct Node<'a> {
 impl<'a> Node<'a> {
     /// The last of equal keys wins, and `<<` is resolved.
     pub fn get(self, key: &str) -> Self {
-        let has_key = |entry: &Self| entry.slot().key.len() == key.len() && entry.name() == key;
-        self.visible_children(Kind::Map).find(has_key).unwrap_or(self.nothing())
+        let has_key = |entry: &Self| entry.record().key.len() == key.len() && entry.name() == key;
+        self.visible_children(ValueType::Map).find(has_key).unwrap_or(self.as_absent())
     }
 
     pub fn at(self, path: &[&str]) -> Self {
@@ -39,20 +39,20 @@ impl<'a> Node<'a> {
 
     /// Absent or null.
     pub fn is_null(self) -> bool {
-        self.kind() == Kind::Null
+        self.value_type() == ValueType::Null
     }
 
     pub fn is_map(self) -> bool {
-        self.kind() == Kind::Map
+        self.value_type() == ValueType::Map
     }
 
     pub fn is_seq(self) -> bool {
-        self.kind() == Kind::Seq
+        self.value_type() == ValueType::Seq
     }
 
     /// The text of any scalar but null.
     pub fn str(self) -> Option<&'a str> {
-        matches!(self.kind(), Kind::Plain | Kind::String).then(|| self.text(self.slot().value))
+        matches!(self.value_type(), ValueType::Plain | ValueType::String).then(|| self.text(self.record().value))
     }
 
     /// An unquoted YAML 1.1 boolean.
@@ -67,23 +67,25 @@ impl<'a> Node<'a> {
 
     /// Empty unless this is a sequence.
     pub fn items(self) -> impl Iterator<Item = Node<'a>> + Clone + 'a {
-        self.visible_children(Kind::Seq)
+        self.visible_children(ValueType::Seq)
     }
 
     /// The entries that take effect. Empty unless this is a mapping.
     pub fn entries(self) -> impl Iterator<Item = (&'a str, Node<'a>)> + Clone + 'a {
-        self.visible_children(Kind::Map).map(|entry| (entry.name(), entry))
+        self.visible_children(ValueType::Map).map(|entry| (entry.name(), entry))
     }
 
     /// Every scalar value but null, at or below this node.
     pub fn scalars(self) -> impl Iterator<Item = Node<'a>> + 'a {
         let tree = self.tree();
-        let (mut index, end) = (self.index, if self.absent { 0 } else { self.slot().next });
+        let (mut index, end) = (self.index, if self.absent { 0 } else { self.record().subtree_end });
         iter::from_fn(move || {
             while index < end {
-                let (node, slot) = (self.relative(index), tree.slot(index));
-                index = if slot.role == Role::Visible { index + 1 } else { slot.next };
-                if slot.role == Role::Visible && matches!(slot.kind, Kind::Plain | Kind::String) {
+                let (node, record) = (self.relative(index), tree.record(index));
+                index = if record.visibility == Visibility::Visible { index + 1 } else { record.subtree_end };
+                if record.visibility == Visibility::Visible
+                    && matches!(record.value_type, ValueType::Plain | ValueType::String)
+                {
                     return Some(node);
                 }
             }
@@ -95,8 +97,8 @@ impl<'a> Node<'a> {
     pub fn parent(self) -> Self {
         match self.index {
             index if self.absent => self.relative(index),
-            0 => self.nothing(),
-            _ => self.relative(self.slot().parent),
+            0 => self.as_absent(),
+            _ => self.relative(self.record().parent),
         }
     }
 
@@ -123,16 +125,16 @@ impl<'a> Node<'a> {
         path
     }
 
-    /// Counted from 1, in the whole input. That of its key, if it has one.
+    /// The line of its key, or else of the node itself. Counted from 1, in the whole input.
     pub fn line(self) -> usize {
         self.document.first_line + self.lines_above()
     }
 
     /// The text of [`Self::line`], or of a very long one the part around this node.
     pub fn source_line(self) -> &'a str {
-        let (text, at) = (&*self.document.text, self.slot().start as usize);
-        let from = (at.saturating_sub(BLOCK)..=at).find(|&from| text.is_char_boundary(from)).unwrap_or(at);
-        let to = (at + BLOCK..text.len()).find(|&to| text.is_char_boundary(to)).unwrap_or(text.len());
+        let (text, at) = (&*self.document.text, self.record().start as usize);
+        let from = (at.saturating_sub(LINE_INDEX_BYTES)..=at).find(|&from| text.is_char_boundary(from)).unwrap_or(at);
+        let to = (at + LINE_INDEX_BYTES..text.len()).find(|&to| text.is_char_boundary(to)).unwrap_or(text.len());
         let near = &text[from..to];
         &near[text::line_start(near, at - from)..text::line_end(near, at - from)]
     }
@@ -143,31 +145,31 @@ impl<'a> Node<'a> {
 
     /// The comment lines above its document's root, without `# `.
     pub fn leading_comments(self) -> impl Iterator<Item = &'a str> + 'a {
-        let above = self.document.text.get(..self.tree().slot(0).start as usize).unwrap_or_default();
+        let above = self.document.text.get(..self.tree().record(0).start as usize).unwrap_or_default();
         above.lines().filter_map(|line| Some(line.split_once('#')?.1.trim()))
     }
 
     /// Typed as YAML 1.1, and without opaque entries.
     pub fn to_json(self) -> Value {
-        match self.kind() {
-            Kind::Null => Value::Null,
-            Kind::Plain => scalar::to_json(self.text(self.slot().value)),
-            Kind::String => self.text(self.slot().value).into(),
-            Kind::Map => self.entries().map(|(key, entry)| (key, entry.to_json())).collect(),
-            Kind::Seq => self.items().map(Self::to_json).collect(),
+        match self.value_type() {
+            ValueType::Null => Value::Null,
+            ValueType::Plain => scalar::to_json(self.text(self.record().value)),
+            ValueType::String => self.text(self.record().value).into(),
+            ValueType::Map => self.entries().map(|(key, entry)| (key, entry.to_json())).collect(),
+            ValueType::Seq => self.items().map(Self::to_json).collect(),
         }
     }
 
-    pub(super) fn root(document: &'a Document<'a>) -> Option<Self> {
-        (!document.tree.slots.is_empty()).then_some(Self { document, index: 0, absent: false })
+    pub(super) fn root(document: &'a ParsedDocument<'a>) -> Option<Self> {
+        (!document.tree.records.is_empty()).then_some(Self { document, index: 0, absent: false })
     }
 
     pub(super) fn tree(self) -> &'a Tree {
         &self.document.tree
     }
 
-    pub(super) fn slot(self) -> &'a Slot {
-        self.tree().slot(self.index)
+    pub(super) fn record(self) -> &'a NodeRecord {
+        self.tree().record(self.index)
     }
 
     /// Another node of the same document.
@@ -175,57 +177,57 @@ impl<'a> Node<'a> {
         Self { index, absent: false, ..self }
     }
 
-    /// Bounds, for maps ordered by node.
+    /// The range that holds its descendants in a map that is keyed by node.
     pub(super) fn descendants(self) -> std::ops::Range<Self> {
-        self.relative(self.index + 1)..self.relative(self.slot().next)
+        self.relative(self.index + 1)..self.relative(self.record().subtree_end)
     }
 
-    /// Hidden ones too.
+    /// Includes the entries that readers do not see.
     pub(super) fn children(self) -> impl Iterator<Item = Node<'a>> + Clone + 'a {
         self.tree().children(self.index).map(move |index| self.relative(index))
     }
 
     /// The key of a mapping entry.
     pub(super) fn name(self) -> &'a str {
-        self.text(self.slot().key)
+        self.text(self.record().key)
     }
 
     pub(super) fn error(self, problem: Problem) -> Error {
-        problem.at(self.slot().start as usize).locate(&self.document.text, self.file(), self.document.first_line)
+        problem.at(self.record().start as usize).locate(&self.document.text, self.file(), self.document.first_line)
     }
 
-    fn nothing(self) -> Self {
+    fn as_absent(self) -> Self {
         Self { absent: true, ..self }
     }
 
-    fn kind(self) -> Kind {
-        if self.absent { Kind::Null } else { self.slot().kind }
+    fn value_type(self) -> ValueType {
+        if self.absent { ValueType::Null } else { self.record().value_type }
     }
 
-    fn text(self, str: Str) -> &'a str {
+    fn text(self, str: TextRange) -> &'a str {
         self.tree().str(&self.document.text, str)
     }
 
     fn plain(self) -> Option<&'a str> {
-        self.str().filter(|_| self.kind() == Kind::Plain)
+        self.str().filter(|_| self.value_type() == ValueType::Plain)
     }
 
-    fn visible_children(self, kind: Kind) -> impl Iterator<Item = Node<'a>> + Clone + 'a {
-        let fits = self.kind() == kind;
-        self.children().take_while(move |_| fits).filter(|child| child.slot().role == Role::Visible)
+    fn visible_children(self, value_type: ValueType) -> impl Iterator<Item = Node<'a>> + Clone + 'a {
+        let fits = self.value_type() == value_type;
+        self.children().take_while(move |_| fits).filter(|child| child.record().visibility == Visibility::Visible)
     }
 
     fn lines_above(self) -> usize {
-        let (text, at) = (self.document.text.as_bytes(), self.slot().start as usize);
+        let (text, at) = (self.document.text.as_bytes(), self.record().start as usize);
         let through = self.tree().lines_through_block.get_or_init(|| {
             let add = |sum: &mut usize, block| {
                 *sum += text::count_lines(block);
                 Some(*sum)
             };
-            text.chunks(BLOCK).scan(0, add).collect()
+            text.chunks(LINE_INDEX_BYTES).scan(0, add).collect()
         });
-        let above = (at / BLOCK).checked_sub(1).map_or(0, |block| through[block]);
-        above + text::count_lines(&text[at - at % BLOCK..at])
+        let above = (at / LINE_INDEX_BYTES).checked_sub(1).map_or(0, |block| through[block]);
+        above + text::count_lines(&text[at - at % LINE_INDEX_BYTES..at])
     }
 
     /// A stream's documents lie in one array, so their addresses give their order.

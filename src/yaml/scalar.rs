@@ -14,6 +14,7 @@ pub fn bool(plain: &str) -> Option<bool> {
     }
 }
 
+/// As Go's `strconv.ParseInt` with base 0, so `0400` is octal. go-yaml reads no base-60 numbers such as `1:30`.
 pub fn int(plain: &str) -> Option<i128> {
     let number = without_separators(plain)?;
     let unsigned = number.strip_prefix(['+', '-']).unwrap_or(&number);
@@ -28,7 +29,7 @@ pub fn int(plain: &str) -> Option<i128> {
     Some(if number.starts_with('-') { -magnitude } else { magnitude })
 }
 
-/// Infinities and NaN, which JSON lacks, stay text.
+/// Infinities and NaN stay strings, since JSON has neither.
 pub fn to_json(plain: &str) -> Value {
     let number = || int(plain).and_then(Number::from_i128).or_else(|| float(plain)).map(Value::Number);
     bool(plain).map(Value::Bool).or_else(number).unwrap_or_else(|| plain.into())

@@ -1,7 +1,7 @@
 //! Finds the values of opaque keys by their indentation, many times faster than the parser would.
 //!
-//! The scan vouches for where a value ends, and gives up on anything unusual. That the key is really a key, and not
-//! text in a scalar or comment, is for `build` to confirm.
+//! The scan gives up on anything unusual, so an end that it reports is right. It may mistake text in a scalar or a
+//! comment for a key: `build` detects that.
 
 use std::ops::Range;
 
@@ -18,10 +18,10 @@ pub fn opaque_values(text: &str, within: Range<usize>, keys: &[&str]) -> Vec<Ran
         while let Some(found) = memmem::find(&text.as_bytes()[from..], key.as_bytes()) {
             let key = from + found..from + found + key.len();
             from = key.end;
-            let Some((start, mark)) = entry(text, key) else { continue };
-            // Looking on after a failure could scan the same text over and over.
-            let Some(end) = value_end(text, start, mark) else { break };
-            values.extend((end > mark).then_some(mark..end));
+            let Some((start, after_indicator)) = entry(text, key) else { continue };
+            // Searching on after a failure could scan the same text over and over.
+            let Some(end) = value_end(text, start, after_indicator) else { break };
+            values.extend((end > after_indicator).then_some(after_indicator..end));
             from = end;
         }
     }
@@ -39,18 +39,20 @@ fn entry(text: &str, key: Range<usize>) -> Option<(usize, usize)> {
     (is_colon(text, key.end) && text::own_line_column(text, key.start).is_some()).then_some((key.start, key.end + 1))
 }
 
-/// Gives `mark` for a value that is not worth skipping.
-fn value_end(text: &str, start: usize, mark: usize) -> Option<usize> {
+/// Returns `after_indicator` for a value that is not worth skipping.
+fn value_end(text: &str, start: usize, after_indicator: usize) -> Option<usize> {
     match text::own_line_column(text, start) {
-        Some(column) if ends_line(text, mark) => block_end(text, mark, column),
-        _ if byte(text, skip_blanks(text, mark)) == b'{' && byte(text, start) == b'"' => text::json_end(text, mark),
-        _ => Some(mark),
+        Some(column) if ends_line(text, after_indicator) => block_end(text, after_indicator, column),
+        _ if byte(text, skip_blanks(text, after_indicator)) == b'{' && byte(text, start) == b'"' => {
+            text::json_end(text, after_indicator)
+        }
+        _ => Some(after_indicator),
     }
 }
 
-fn block_end(text: &str, mark: usize, key_column: usize) -> Option<usize> {
-    let mut scan = Scan { text, parent: key_column, in_scalar: false };
-    let (mut end, mut at) = (mark, line_end(text, mark));
+fn block_end(text: &str, after_indicator: usize, key_column: usize) -> Option<usize> {
+    let mut scan = BlockScanner { text, parent: key_column, in_scalar: false };
+    let (mut end, mut at) = (after_indicator, line_end(text, after_indicator));
     while at < text.len() {
         let line = at + 1;
         let indent = text::indentation(text, line);
@@ -72,7 +74,7 @@ fn block_end(text: &str, mark: usize, key_column: usize) -> Option<usize> {
     Some(end)
 }
 
-struct Scan<'t> {
+struct BlockScanner<'t> {
     text: &'t str,
     /// The column of the latest key or dash.
     parent: usize,
@@ -80,8 +82,8 @@ struct Scan<'t> {
     in_scalar: bool,
 }
 
-impl Scan<'_> {
-    /// Reads a line's dashes, key and value. Gives an offset on the value's last line.
+impl BlockScanner<'_> {
+    /// Reads a line's dashes, key and value. Returns an offset on the value's last line.
     fn line(&mut self, line: usize, mut at: usize) -> Option<usize> {
         let text = self.text;
         self.in_scalar = false;

@@ -4,12 +4,14 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::layout::{Gap, Layout, Splice};
-use super::tree::{Alias, Form, Role};
-use super::{Edits, Node, write};
+use super::edits::Edits;
+use super::layout::{EntryGap, Splice, SpliceWriter};
+use super::node::Node;
+use super::tree::{Alias, Notation, Visibility};
+use super::write;
 
-/// In the order of the text.
-pub fn splices<'a>(root: Node<'a>, edits: &Edits<'a>, layout: Layout<'a>) -> Vec<Splice> {
+/// The splices for one document, in the order of the text.
+pub fn splices<'a>(root: Node<'a>, edits: &Edits<'a>, layout: SpliceWriter<'a>) -> Vec<Splice> {
     let mut splicer = Splicer { edits, layout };
     splicer.visit(root);
     splicer.layout.finish()
@@ -17,15 +19,15 @@ pub fn splices<'a>(root: Node<'a>, edits: &Edits<'a>, layout: Layout<'a>) -> Vec
 
 struct Splicer<'a, 'e> {
     edits: &'e Edits<'a>,
-    layout: Layout<'a>,
+    layout: SpliceWriter<'a>,
 }
 
 impl<'a> Splicer<'a, '_> {
     fn visit(&mut self, node: Node<'a>) {
-        let slot = node.slot();
+        let record = node.record();
         let aliases = aliases_within(node);
         let mut is_stale = false;
-        for alias in aliases.iter().take_while(|alias| alias.slot == node.index) {
+        for alias in aliases.iter().take_while(|alias| alias.node == node.index) {
             match &alias.as_key {
                 _ if !self.is_stale(node, alias) => {}
                 Some(range) => self.layout.splice(range.clone(), write::quoted(node.name())),
@@ -34,21 +36,21 @@ impl<'a> Splicer<'a, '_> {
         }
         if is_stale || (self.edits.alters(node) && self.needs_rewriting(node)) {
             self.layout.replace(node, &self.edits.outcome(node));
-        } else if slot.form != Form::Alias && (self.edits.alters(node) || !aliases.is_empty()) {
+        } else if record.notation != Notation::Alias && (self.edits.alters(node) || !aliases.is_empty()) {
             self.visit_children(node);
         }
     }
 
-    /// An alias must keep its old value when what it names changes or goes.
+    /// Whether the anchored value is edited or removed. The alias must then be replaced by the old value.
     fn is_stale(&self, node: Node<'a>, alias: &Alias) -> bool {
         alias.target.is_some_and(|target| self.edits.alters(node.relative(target)))
             || self.layout.has_dropped(alias.anchor_offset)
     }
 
-    /// Whether an altered node has no entries in its text for the edits to go between.
+    /// Whether an edited node must be written out whole, because it keeps no entries to put the edits between.
     fn needs_rewriting(&self, node: Node<'a>) -> bool {
         self.edits.change(node).is_some_and(|change| change.replacement.is_some())
-            || matches!(node.slot().form, Form::Alias | Form::Pair)
+            || matches!(node.record().notation, Notation::Alias | Notation::Pair)
             || node.children().next().is_none()
             || self.edits.empties(node)
     }
@@ -56,32 +58,32 @@ impl<'a> Splicer<'a, '_> {
     fn visit_children(&mut self, parent: Node<'a>) {
         let edits = self.edits;
         let change = edits.change(parent);
-        let fates = Fates::new(parent, edits);
+        let rewrites = EntryRewrites::new(parent, edits);
         let items = |values: &[Value]| values.iter().map(|value| (None, value.clone())).collect::<Vec<_>>();
 
-        let mut gap = Gap::default();
+        let mut gap = EntryGap::default();
         for child in parent.children() {
             let siblings = edits.change(child);
-            gap.fresh.extend(siblings.into_iter().flat_map(|change| items(&change.before)));
-            let is_written_anew = fates.is_written_anew(child);
+            gap.inserted.extend(siblings.into_iter().flat_map(|change| items(&change.before)));
+            let is_written_anew = rewrites.is_written_anew(child);
             if is_written_anew {
-                gap.fresh.push((Some(child.name().to_owned()), edits.outcome(child)));
+                gap.inserted.push((Some(child.name().to_owned()), edits.outcome(child)));
             }
-            if child.slot().merged {
+            if child.record().merged {
                 continue;
             }
-            if is_written_anew || fates.is_dropped(child) {
+            if is_written_anew || rewrites.is_dropped(child) {
                 gap.dropped = Some((gap.dropped.map_or(child, |(first, _)| first), child));
             } else {
-                self.layout.fill(parent, Gap { next: Some(child), ..gap });
+                self.layout.fill(parent, EntryGap { next: Some(child), ..gap });
                 self.visit(child);
-                gap = Gap { previous: Some(child), ..Gap::default() };
+                gap = EntryGap { previous: Some(child), ..EntryGap::default() };
             }
-            gap.fresh.extend(siblings.into_iter().flat_map(|change| items(&change.after)));
+            gap.inserted.extend(siblings.into_iter().flat_map(|change| items(&change.after)));
         }
         if let Some(change) = change {
-            gap.fresh.extend(change.added.iter().map(|(key, value)| (Some(key.clone()), value.clone())));
-            gap.fresh.extend(items(&change.pushed));
+            gap.inserted.extend(change.added.iter().map(|(key, value)| (Some(key.clone()), value.clone())));
+            gap.inserted.extend(items(&change.pushed));
         }
         self.layout.fill(parent, gap);
     }
@@ -89,49 +91,51 @@ impl<'a> Splicer<'a, '_> {
 
 fn aliases_within(node: Node<'_>) -> &[Alias] {
     let aliases = &node.tree().aliases;
-    let position = |index| aliases.partition_point(|alias| alias.slot < index);
-    &aliases[position(node.index)..position(node.slot().next)]
+    let position = |index| aliases.partition_point(|alias| alias.node < index);
+    &aliases[position(node.index)..position(node.record().subtree_end)]
 }
 
-/// What becomes of a collection's entries, given that equal keys and merges stand behind one another.
-struct Fates<'a, 'e> {
+/// Decides which entries are dropped or written anew. Removing a key must not uncover a duplicate or a merged one.
+struct EntryRewrites<'a, 'e> {
     edits: &'e Edits<'a>,
     /// A merged key can be overridden, but removed only by writing the other merged entries out.
     expands_merges: bool,
-    /// Keys whose hidden entries would resurface, or repeat a new one.
+    /// Keys whose hidden entries must go too, since they would take effect or duplicate a new entry.
     outdated: HashSet<&'e str>,
 }
 
-impl<'a: 'e, 'e> Fates<'a, 'e> {
+impl<'a: 'e, 'e> EntryRewrites<'a, 'e> {
     fn new(parent: Node<'a>, edits: &'e Edits<'a>) -> Self {
-        let mut fates = Self { edits, expands_merges: false, outdated: HashSet::new() };
-        if parent.children().all(|child| child.slot().role == Role::Visible) {
-            return fates;
+        let mut rewrites = Self { edits, expands_merges: false, outdated: HashSet::new() };
+        if parent.children().all(|child| child.record().visibility == Visibility::Visible) {
+            return rewrites;
         }
-        fates.outdated.extend(parent.entries().filter(|&(_, entry)| edits.removes(entry)).map(|(key, _)| key));
-        fates.expands_merges =
-            parent.children().any(|entry| entry.slot().merged && fates.outdated.contains(entry.name()));
+        rewrites.outdated.extend(parent.entries().filter(|&(_, entry)| edits.removes(entry)).map(|(key, _)| key));
+        rewrites.expands_merges =
+            parent.children().any(|entry| entry.record().merged && rewrites.outdated.contains(entry.name()));
         let rewritten: Vec<_> =
-            parent.children().filter(|&entry| fates.is_written_anew(entry)).map(Node::name).collect();
-        fates.outdated.extend(rewritten);
-        fates.outdated.extend(edits.change(parent).iter().flat_map(|change| change.added.keys().map(String::as_str)));
-        fates
+            parent.children().filter(|&entry| rewrites.is_written_anew(entry)).map(Node::name).collect();
+        rewrites.outdated.extend(rewritten);
+        rewrites
+            .outdated
+            .extend(edits.change(parent).iter().flat_map(|change| change.added.keys().map(String::as_str)));
+        rewrites
     }
 
     fn is_written_anew(&self, child: Node<'a>) -> bool {
-        let slot = child.slot();
-        let lacks_text = slot.merged || slot.form == Form::KeyOnly;
+        let record = child.record();
+        let lacks_text = record.merged || record.notation == Notation::KeyOnly;
         lacks_text
-            && matches!(slot.role, Role::Visible | Role::Opaque)
+            && matches!(record.visibility, Visibility::Visible | Visibility::Opaque)
             && !self.edits.removes(child)
-            && (self.edits.alters(child) || (slot.merged && self.expands_merges))
+            && (self.edits.alters(child) || (record.merged && self.expands_merges))
     }
 
     fn is_dropped(&self, child: Node<'a>) -> bool {
-        match child.slot().role {
-            Role::Visible => self.edits.removes(child),
-            Role::Opaque | Role::Shadowed => self.outdated.contains(child.name()),
-            Role::Merge => self.expands_merges,
+        match child.record().visibility {
+            Visibility::Visible => self.edits.removes(child),
+            Visibility::Opaque | Visibility::Shadowed => self.outdated.contains(child.name()),
+            Visibility::Merge => self.expands_merges,
         }
     }
 }

@@ -1,4 +1,5 @@
-//! Cuts a stream into documents without parsing it.
+//! Cuts a stream into documents without parsing it. That is safe because `---` and `...` at the start of a line are
+//! always markers, even inside a scalar (section 9.1.2).
 
 use memchr::memmem;
 
@@ -6,20 +7,20 @@ use super::text::{byte, is_break, is_white, json_end, line_start, next_line, nex
 
 /// What a document opens with.
 #[derive(PartialEq, Eq)]
-pub enum Opening {
+pub enum DocumentOpening {
     Directive,
     Marker,
     Bare,
 }
 
-pub fn opening(document: &str) -> Opening {
+pub fn opening(document: &str) -> DocumentOpening {
     let first = next_token(document, 0);
     if is_marker(document, 0, "---") {
-        Opening::Marker
+        DocumentOpening::Marker
     } else if byte(document, first) == b'%' && line_start(document, first) == first {
-        Opening::Directive
+        DocumentOpening::Directive
     } else {
-        Opening::Bare
+        DocumentOpening::Bare
     }
 }
 
@@ -36,7 +37,7 @@ pub fn documents(text: &str) -> Vec<&str> {
 
     let (mut documents, mut start, mut previous) = (Vec::new(), 0, 0);
     for (at, is_start) in boundaries {
-        let follows_directives = is_start && opening(&text[previous..at]) == Opening::Directive;
+        let follows_directives = is_start && opening(&text[previous..at]) == DocumentOpening::Directive;
         if at > start && !follows_directives {
             documents.push(&text[start..at]);
             start = at;

@@ -1,52 +1,30 @@
 //! A whole input: its documents, each with its text and tree.
 
 use std::fmt;
-use std::ops::Deref;
 use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::error::{Error, Fault};
-use super::join::{self, Piece};
+use super::context::ParseContext;
+use super::document::{DocumentText, ParsedDocument};
+use super::edits::Edits;
+use super::error::{Error, ProblemAt};
+use super::join::{self, OutputDocument};
 use super::list::{self, PARALLEL_BYTES};
-use super::parse::Reader;
+use super::node::Node;
+use super::parse::parse;
 use super::tree::Tree;
-use super::{Edits, Node, split, text};
+use super::{split, text};
 
 /// YAML documents, or JSON objects in a row, that print as the text they were read from.
 #[derive(Clone)]
 pub struct Stream<'t> {
     byte_order_mark: &'t str,
-    pub(super) documents: Vec<Document<'t>>,
+    documents: Vec<ParsedDocument<'t>>,
     /// JSON objects with no `---` between them.
-    pub(super) is_json_sequence: bool,
+    is_json_sequence: bool,
     file: Option<&'t str>,
     opaque: &'static [&'static str],
-}
-
-#[derive(Clone)]
-pub(super) struct Document<'t> {
-    pub text: Text<'t>,
-    pub tree: Arc<Tree>,
-    pub file: Option<&'t str>,
-    pub first_line: usize,
-}
-
-#[derive(Clone)]
-pub(super) enum Text<'t> {
-    Input(&'t str),
-    Written(Arc<String>),
-}
-
-impl Deref for Text<'_> {
-    type Target = str;
-
-    fn deref(&self) -> &str {
-        match self {
-            Self::Input(text) => text,
-            Self::Written(text) => text,
-        }
-    }
 }
 
 impl<'t> Stream<'t> {
@@ -62,9 +40,11 @@ impl<'t> Stream<'t> {
             file,
             opaque,
         };
-        let reader = Reader::new(opaque);
+        let context = ParseContext::new(opaque);
         let texts = json_objects.unwrap_or_else(|| split::documents(body));
-        stream.with(map(texts, body.len(), |text| (Text::Input(text), list::read(&reader, text).map(Arc::new))))
+        stream.with_documents(map_in_parallel(texts, body.len(), |text| {
+            (DocumentText::Input(text), list::parse_in_shards(&context, text).map(Arc::new))
+        }))
     }
 
     /// The root of each document that is not empty or null.
@@ -74,18 +54,18 @@ impl<'t> Stream<'t> {
 
     /// The stream after the edits. Its line numbers are those of the new text.
     pub fn edited(&self, edits: &Edits<'_>) -> Result<Self, Error> {
-        edits.check(self)?;
-        let reader = Reader::new(self.opaque);
-        let pieces = join::pieces(self, edits);
-        let bytes = pieces.iter().map(Piece::bytes_to_parse).sum();
-        let documents = map(pieces, bytes, |piece| match piece {
-            Piece::Kept(document) => (document.text.clone(), Ok(document.tree.clone())),
-            Piece::Written { text, known } => {
-                let tree = reader.read(&text, 0, &known).map(Arc::new);
-                (Text::Written(Arc::new(text)), tree)
+        edits.check(&self.documents)?;
+        let context = ParseContext::new(self.opaque);
+        let outputs = join::output_documents(&self.documents, self.is_json_sequence, edits);
+        let bytes = outputs.iter().map(OutputDocument::bytes_to_parse).sum();
+        let documents = map_in_parallel(outputs, bytes, |output| match output {
+            OutputDocument::Kept(document) => (document.text.clone(), Ok(document.tree.clone())),
+            OutputDocument::Written { text, parsed_items } => {
+                let tree = parse(&context, &text, 0, &parsed_items).map(Arc::new);
+                (DocumentText::Written(Arc::new(text)), tree)
             }
         });
-        self.with(documents)
+        self.with_documents(documents)
             .map_err(|error| Error { message: format!("the edited text is not valid: {}", error.message), ..error })
     }
 
@@ -94,19 +74,19 @@ impl<'t> Stream<'t> {
         std::iter::once(self.byte_order_mark).chain(self.documents.iter().map(|document| &*document.text))
     }
 
-    fn with(&self, parsed: Vec<(Text<'t>, Result<Arc<Tree>, Fault>)>) -> Result<Self, Error> {
+    fn with_documents(&self, parsed: Vec<(DocumentText<'t>, Result<Arc<Tree>, ProblemAt>)>) -> Result<Self, Error> {
         let (mut documents, mut first_line) = (Vec::with_capacity(parsed.len()), 1);
         for (text, tree) in parsed {
-            first_line += documents.last().map_or(0, |above: &Document| text::count_lines(above.text.as_bytes()));
-            let tree = tree.map_err(|fault| fault.locate(&text, self.file, first_line))?;
-            documents.push(Document { text, tree, file: self.file, first_line });
+            first_line += documents.last().map_or(0, |above: &ParsedDocument| text::count_lines(above.text.as_bytes()));
+            let tree = tree.map_err(|failure| failure.locate(&text, self.file, first_line))?;
+            documents.push(ParsedDocument { text, tree, file: self.file, first_line });
         }
         Ok(Self { documents, ..*self })
     }
 }
 
-/// On all cores if the work, measured in bytes, repays it.
-fn map<T: Send, U: Send>(items: Vec<T>, bytes: usize, work: impl Fn(T) -> U + Send + Sync) -> Vec<U> {
+/// Uses all cores if there are enough `bytes` to make up for starting threads.
+fn map_in_parallel<T: Send, U: Send>(items: Vec<T>, bytes: usize, work: impl Fn(T) -> U + Send + Sync) -> Vec<U> {
     if bytes >= PARALLEL_BYTES && items.len() > 1 {
         items.into_par_iter().map(work).collect()
     } else {

@@ -99,3 +99,8 @@ pub fn json_end(text: &str, at: usize) -> Option<usize> {
     let mut values = serde_json::Deserializer::from_str(text.get(at..)?).into_iter::<serde::de::IgnoredAny>();
     values.next()?.ok().map(|_| at + values.byte_offset())
 }
+
+/// Control characters, and what YAML 1.1 takes for a line break or a byte-order mark.
+pub fn needs_escape(char: char) -> bool {
+    char.is_control() || matches!(char, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+}

@@ -1,4 +1,5 @@
-//! One document's nodes, in one array in document order. Aliases and merges are expanded, so a slot is one place.
+//! One document's nodes, in one array in document order. Aliases and merges are expanded, so each path has
+//! a record of its own.
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -7,14 +8,14 @@ pub const MAX_DEPTH: usize = 256;
 /// Keeps every offset, of decoded text too, within 32 bits.
 pub const MAX_BYTES: usize = 1 << 30;
 
-/// The bytes in a block.
-pub const BLOCK: usize = 1 << 10;
+/// Line numbers are indexed once in this many bytes.
+pub const LINE_INDEX_BYTES: usize = 1 << 10;
 
 #[derive(Default)]
 pub struct Tree {
     /// The root comes first. Empty if the document is.
-    pub slots: Vec<Slot>,
-    /// The scalars that differ from their source text.
+    pub records: Vec<NodeRecord>,
+    /// The values of scalars that differ from their source text, through escapes or folding.
     pub decoded: String,
     /// In document order.
     pub aliases: Vec<Alias>,
@@ -23,31 +24,32 @@ pub struct Tree {
     pub lines_through_block: OnceLock<Vec<usize>>,
 }
 
+/// A node's value, its links within the tree, and its byte offsets in the document.
 #[derive(Clone, Copy, Default)]
-pub struct Slot {
-    pub kind: Kind,
-    pub form: Form,
-    pub role: Role,
+pub struct NodeRecord {
+    pub value_type: ValueType,
+    pub notation: Notation,
+    pub visibility: Visibility,
     /// Brought into its mapping by `<<`, and so without text of its own there.
     pub merged: bool,
     pub parent: u32,
-    /// The first slot after its descendants.
-    pub next: u32,
-    pub key: Str,
-    pub value: Str,
+    /// The index of the first record after its descendants.
+    pub subtree_end: u32,
+    pub key: TextRange,
+    pub value: TextRange,
     /// Where its key or dash starts.
     pub start: u32,
     /// Just after its colon or dash.
-    pub mark: u32,
+    pub after_indicator: u32,
     /// Just after its last token.
     pub end: u32,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Kind {
+pub enum ValueType {
     #[default]
     Null,
-    /// A scalar whose type depends on how it reads.
+    /// An unquoted scalar, which may be a boolean, a number or a string.
     Plain,
     String,
     Map,
@@ -56,7 +58,7 @@ pub enum Kind {
 
 /// How a node is written.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Form {
+pub enum Notation {
     /// In brackets, in quotes, or plain.
     #[default]
     Flow,
@@ -71,7 +73,7 @@ pub enum Form {
 
 /// Whether readers see a mapping entry, and if not, why.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Role {
+pub enum Visibility {
     #[default]
     Visible,
     Opaque,
@@ -82,23 +84,23 @@ pub enum Role {
 }
 
 pub struct Alias {
-    /// The slot that it is the value of, or the key of.
-    pub slot: u32,
-    /// Its own text, if it is a key.
+    /// The index of the node whose value or key it is.
+    pub node: u32,
+    /// Where the alias is written, if it is used as a key.
     pub as_key: Option<Range<usize>>,
     pub anchor_offset: usize,
-    /// None if the anchor is on a key.
+    /// The index of the anchored value. None if the anchor is on a key.
     pub target: Option<u32>,
 }
 
 /// A range of the document's text, or of [`Tree::decoded`].
 #[derive(Clone, Copy, Default)]
-pub struct Str {
+pub struct TextRange {
     start: u32,
     len: u32,
 }
 
-impl Str {
+impl TextRange {
     const DECODED: u32 = 1 << 31;
 
     pub fn source(start: usize, len: usize) -> Self {
@@ -111,50 +113,51 @@ impl Str {
 }
 
 impl Tree {
-    pub fn slot(&self, index: u32) -> &Slot {
-        &self.slots[index as usize]
+    pub fn record(&self, index: u32) -> &NodeRecord {
+        &self.records[index as usize]
     }
 
-    pub fn slot_mut(&mut self, index: u32) -> &mut Slot {
-        &mut self.slots[index as usize]
+    pub fn record_mut(&mut self, index: u32) -> &mut NodeRecord {
+        &mut self.records[index as usize]
     }
 
     pub fn next_index(&self) -> u32 {
-        self.slots.len() as u32
+        self.records.len() as u32
     }
 
-    /// Hidden ones too.
+    /// Includes the entries that readers do not see.
     pub fn children(&self, parent: u32) -> impl Iterator<Item = u32> + Clone + '_ {
-        let within = move |index: u32| (index < self.slot(parent).next).then_some(index);
-        std::iter::successors(within(parent + 1), move |&index| within(self.slot(index).next))
+        let within = move |index: u32| (index < self.record(parent).subtree_end).then_some(index);
+        std::iter::successors(within(parent + 1), move |&index| within(self.record(index).subtree_end))
     }
 
-    pub fn str<'a>(&'a self, text: &'a str, str: Str) -> &'a str {
-        let start = (str.start & !Str::DECODED) as usize;
-        let home = if str.start & Str::DECODED == 0 { text } else { &self.decoded };
+    pub fn str<'a>(&'a self, text: &'a str, str: TextRange) -> &'a str {
+        let start = (str.start & !TextRange::DECODED) as usize;
+        let home = if str.start & TextRange::DECODED == 0 { text } else { &self.decoded };
         home.get(start..start + str.len()).unwrap_or_default()
     }
 
-    pub fn store(&mut self, value: &str) -> Str {
-        let start = self.decoded.len() as u32 | Str::DECODED;
+    pub fn store(&mut self, value: &str) -> TextRange {
+        let start = self.decoded.len() as u32 | TextRange::DECODED;
         self.decoded.push_str(value);
-        Str { start, len: value.len() as u32 }
+        TextRange { start, len: value.len() as u32 }
     }
 
     /// Appends a run of siblings from another tree to `parent`. The first one's text now starts at `start`.
     pub fn graft(&mut self, parent: u32, source: &Tree, run: Range<u32>, start: usize) {
         let index_shift = self.next_index().wrapping_sub(run.start);
-        let text_shift = (start as u32).wrapping_sub(source.slot(run.start).start);
-        for slot in &source.slots[run.start as usize..run.end as usize] {
-            let [key, value] = [slot.key, slot.value].map(|str| match str.start & Str::DECODED {
-                _ if str.len == 0 => Str::default(),
-                0 => Str { start: str.start.wrapping_add(text_shift), ..str },
+        let text_shift = (start as u32).wrapping_sub(source.record(run.start).start);
+        for record in &source.records[run.start as usize..run.end as usize] {
+            let [key, value] = [record.key, record.value].map(|str| match str.start & TextRange::DECODED {
+                _ if str.len == 0 => TextRange::default(),
+                0 => TextRange { start: str.start.wrapping_add(text_shift), ..str },
                 _ => self.store(source.str("", str)),
             });
-            let [start, mark, end] = [slot.start, slot.mark, slot.end].map(|at| at.wrapping_add(text_shift));
-            let parent = if slot.parent < run.start { parent } else { slot.parent.wrapping_add(index_shift) };
-            let next = slot.next.wrapping_add(index_shift);
-            self.slots.push(Slot { parent, next, key, value, start, mark, end, ..*slot });
+            let [start, after_indicator, end] =
+                [record.start, record.after_indicator, record.end].map(|at| at.wrapping_add(text_shift));
+            let parent = if record.parent < run.start { parent } else { record.parent.wrapping_add(index_shift) };
+            let subtree_end = record.subtree_end.wrapping_add(index_shift);
+            self.records.push(NodeRecord { parent, subtree_end, key, value, start, after_indicator, end, ..*record });
         }
     }
 }

@@ -3,14 +3,15 @@
 use serde_json::Value;
 
 use super::scalar;
+use super::text::needs_escape;
 
 /// A value as a block YAML document, quoted safely for YAML 1.1 readers.
 pub fn to_string(value: &Value) -> String {
-    Style::default().document(value)
+    WriteStyle::default().document(value)
 }
 
 #[derive(Clone, Copy)]
-pub struct Style {
+pub struct WriteStyle {
     pub newline: &'static str,
     /// How far a mapping is indented below its key.
     pub map_indent: usize,
@@ -20,13 +21,13 @@ pub struct Style {
     pub literals: bool,
 }
 
-impl Default for Style {
+impl Default for WriteStyle {
     fn default() -> Self {
         Self { newline: "\n", map_indent: 2, seq_indent: 2, literals: true }
     }
 }
 
-impl Style {
+impl WriteStyle {
     pub fn line_break(self, column: usize) -> String {
         self.newline.to_owned() + &" ".repeat(column)
     }
@@ -83,7 +84,7 @@ impl Style {
         column.map_or(", ".into(), |column| format!(",{}", self.line_break(column)))
     }
 
-    /// None for what block style cannot write as a collection: scalars and empty ones.
+    /// None for scalars and empty collections, which have no block style.
     fn collection(self, value: &Value, column: usize) -> Option<String> {
         let entries: Vec<_> = entries(value).map(|(key, value)| self.block_entry(key, value, column)).collect();
         (!entries.is_empty()).then(|| entries.join(&self.line_break(column)))
@@ -123,11 +124,6 @@ pub fn quoted(text: &str) -> String {
     quoted
 }
 
-/// Control characters, and what YAML 1.1 takes for a line break or a byte-order mark.
-pub fn needs_escape(char: char) -> bool {
-    char.is_control() || matches!(char, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
-}
-
 /// Numbers, times, dates and indicators never start with a letter, so only words, paths and flags go unquoted.
 fn fits_plain(text: &str) -> bool {
     let word = text.strip_prefix("--").unwrap_or(text);
@@ -140,7 +136,7 @@ fn fits_plain(text: &str) -> bool {
         && scalar::bool(text).is_none()
 }
 
-/// Text that needs no indentation indicator and no `+`, and loses nothing if an editor trims its lines.
+/// Text that needs no indentation indicator and no `+` (section 8.1.1), and loses nothing if an editor trims its lines.
 fn fits_literal(text: &str) -> bool {
     text.contains('\n')
         && !text.starts_with([' ', '\t', '\n'])
