@@ -7,6 +7,7 @@ fn assert_a_clone_gets_the_same_keys(first: &str, added: &str, spec: &str) {
     let deploy = Deploy::of(&(Deploy::of(first).fresh().text + added)).with(spec);
     let working_copy = deploy.fresh();
     let tracked: Vec<_> = working_copy.text.split("---\n").filter(|object| !object.contains("kind: Secret")).collect();
+    assert!(tracked.len() < working_copy.text.split("---\n").count(), "the working copy has no Secret to lose");
     let clone = deploy.reading(&tracked.join("---\n")).fresh();
     assert!(clone.keys.keys().eq(working_copy.keys.keys()), "{:?}", clone.keys.keys());
     assert!(clone.keys.iter().all(|(place, key)| key.public() == working_copy.keys[place].public()));

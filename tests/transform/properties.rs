@@ -8,11 +8,20 @@ use yaml_rust2::Yaml;
 
 use crate::support::{Fixture, SEED, described, objects, options, transform};
 
-/// Runs `check` on each fixture that gives output.
+/// Runs `check` on each fixture's output. A fixture may give none only if its `expected.txt` has an error.
 fn for_each_output(check: impl Fn(&Fixture, &str) + Sync) {
     Fixture::all().par_iter().for_each(|fixture| {
-        transform(&fixture.input, &fixture.options()).0.into_iter().for_each(|output| check(fixture, &output));
+        let (output, findings) = transform(&fixture.input, &fixture.options());
+        assert_eq!(output.is_none(), expects_error(fixture), "{}: {findings:#?}", fixture.folder.display());
+        if let Some(output) = output {
+            check(fixture, &output);
+        }
     });
+}
+
+fn expects_error(fixture: &Fixture) -> bool {
+    let expected = std::fs::read_to_string(fixture.folder.join("expected.txt")).unwrap();
+    expected.lines().any(|line| line.starts_with("error["))
 }
 
 #[test]
@@ -35,11 +44,9 @@ fn a_second_pass_changes_nothing_with_or_without_the_seed() {
 fn the_order_of_documents_changes_no_object() {
     for_each_output(|fixture, output| {
         let sorted = |text: &str| objects(text).into_iter().collect::<BTreeSet<_>>();
-        let mut documents: Vec<_> =
-            fixture.input.split("---\n").filter(|_| !fixture.input.contains("-----\n")).collect();
-        if documents.is_empty() {
-            return;
-        }
+        // Only a whole line is a marker: PEM's lines end in dashes too.
+        let mut documents: Vec<_> = fixture.input.split("\n---\n").map(|text| text.to_owned() + "\n").collect();
+        documents.last_mut().unwrap().pop();
         fastrand::Rng::with_seed(fixture.input.len() as u64).shuffle(&mut documents);
         let shuffled = transform(&documents.join("---\n"), &fixture.options()).0.unwrap();
         assert!(sorted(&shuffled) == sorted(output), "{}", fixture.folder.display());
