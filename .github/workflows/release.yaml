@@ -8,7 +8,11 @@ permissions:
   contents: read
 
 jobs:
+  check:
+    uses: ./.github/workflows/check.yaml
+
   build:
+    needs: check
     strategy:
       matrix:
         include:
@@ -28,12 +32,6 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
-      - name: Install a C compiler for musl
-        if: runner.os == 'Linux'
-        run: |
-          sudo apt-get update
-          sudo apt-get install --yes musl-tools
-          echo "TARGET_CC=musl-gcc" >> "$GITHUB_ENV"
       - name: Build
         run: |
           rustup target add "$TARGET"
