@@ -29,7 +29,7 @@ Exit status: 0 done, 1 the manifests are at fault, 2 the call is.";
 ///
 /// Without a command it transforms stdin to stdout. A ResourceList is answered as a KRM function.
 #[derive(Parser)]
-#[command(version, after_help = EXAMPLES, args_conflicts_with_subcommands = true, args_override_self = true)]
+#[command(bin_name = "certwire", version, after_help = EXAMPLES, args_conflicts_with_subcommands = true, args_override_self = true)]
 #[command(max_term_width = 100)]
 pub struct Arguments {
     #[command(subcommand)]

@@ -11,14 +11,15 @@ use yaml_rust2::Yaml;
 use crate::common::{HOST, Pair, add_name, base64, secret};
 use crate::support::{WEBHOOK, certificates, objects, options, transform};
 
-const FRESH: u64 = 0;
-const OLD: u64 = 30;
+const FRESH: u32 = 0;
+const OLD: u32 = 30;
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// As Helm's functions make it, this many days before the tests' time.
-fn helm_made(name: &str, hosts: &[&str], issuer: Option<&Pair>, is_ca: bool, days: u64) -> Pair {
+fn helm_made(name: &str, hosts: &[&str], issuer: Option<&Pair>, is_ca: bool, days: u32) -> Pair {
     Pair::new(name, issuer, |params| {
-        params.not_before = date_time_ymd(2027, 1, 1) + Duration::from_hours(12) - Duration::from_hours(days * 24);
-        params.not_after = params.not_before + Duration::from_hours(365 * 24);
+        params.not_before = date_time_ymd(2027, 1, 1) + DAY / 2 - DAY * days;
+        params.not_after = params.not_before + DAY * 365;
         params.serial_number = Some([&[0x41], &fastrand::u128(..).to_be_bytes()[1..]].concat().into());
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature, KeyUsagePurpose::KeyEncipherment];
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth, ExtendedKeyUsagePurpose::ClientAuth];
@@ -47,7 +48,7 @@ fn guard(annotations: &str) -> String {
 }
 
 /// One render of a chart that calls `genCA` and `genSignedCert`. `beside` has more entries for its Secret.
-fn render(annotations: &str, beside: &[(&str, String)], days: u64) -> String {
+fn render(annotations: &str, beside: &[(&str, String)], days: u32) -> String {
     let ca = helm_made("guard-ca", &[], None, true, days);
     let leaf = helm_made(HOST, &[HOST], Some(&ca), false, days);
     let own = [("tls.crt", leaf.certificate), ("tls.key", leaf.key), ("ca.crt", ca.certificate.clone())];
