@@ -8,8 +8,9 @@ use der::asn1::{Any, Ia5String, ObjectIdentifier};
 use der::{Tag, Tagged};
 use x509_cert::ext::pkix::name::{GeneralName, OtherName};
 
-use super::Error;
+use super::error::Error;
 
+/// The limits of RFC 1035, section 2.3.4, for a name written as text.
 const MAX_HOST: usize = 253;
 const MAX_LABEL: usize = 63;
 
@@ -124,7 +125,7 @@ pub(super) fn ip_address(octets: &[u8]) -> Option<IpAddr> {
     <[u8; 4]>::try_from(octets).map(IpAddr::from).or(<[u8; 16]>::try_from(octets).map(IpAddr::from)).ok()
 }
 
-/// Go's idea of a label, which allows underscores.
+/// A label as Go's `validHostname` accepts it, underscores included.
 fn is_label(label: &str) -> bool {
     let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'_';
     !label.is_empty() && !label.starts_with('-') && label.bytes().all(is_allowed)

@@ -9,14 +9,18 @@ use der::{Decode, Encode, Reader, Sequence, SliceReader, Tag, Tagged};
 use pkcs8::spki::AlgorithmIdentifierRef;
 use x509_cert::ext::Extension;
 
-use super::extensions::{self, Details};
-use super::signature::{Scheme, WEAK};
-use super::validity::decode_time;
-use super::{AltName, Error, Mark, Name, Profile, PublicKey, Usage, Validity};
+use super::error::Error;
+use super::extensions::{self, ExtensionDetails};
+use super::mark::Mark;
+use super::name::Name;
+use super::profile::{Profile, Usage};
+use super::public_key::PublicKey;
+use super::signature::{SignatureAlgorithm, WEAK_SIGNATURE_OIDS};
+use super::validity::{Validity, decode_time};
 
-/// RFC 5280's `Certificate`. x509-cert's own would encode names and times anew, where the bytes must be kept.
+/// RFC 5280's `Certificate`. x509-cert's type would re-encode names and times, whose bytes must be kept.
 #[derive(Sequence)]
-pub(super) struct Signed<'a> {
+pub(super) struct RawCertificate<'a> {
     pub body: AnyRef<'a>,
     pub algorithm: AlgorithmIdentifierRef<'a>,
     pub signature: BitStringRef<'a>,
@@ -24,13 +28,13 @@ pub(super) struct Signed<'a> {
 
 /// RFC 5280's `TBSCertificate`.
 #[derive(Sequence)]
-pub(super) struct Body<'a> {
+pub(super) struct TbsCertificate<'a> {
     #[asn1(context_specific = "0", default = "Default::default")]
     pub version: u8,
     pub serial: AnyRef<'a>,
     pub algorithm: AlgorithmIdentifierRef<'a>,
     pub issuer: AnyRef<'a>,
-    pub validity: Dates<'a>,
+    pub validity: RawValidity<'a>,
     pub subject: AnyRef<'a>,
     pub public_key: AnyRef<'a>,
     #[asn1(context_specific = "1", tag_mode = "IMPLICIT", optional = "true")]
@@ -42,7 +46,7 @@ pub(super) struct Body<'a> {
 }
 
 #[derive(Sequence)]
-pub(super) struct Dates<'a> {
+pub(super) struct RawValidity<'a> {
     pub not_before: AnyRef<'a>,
     pub not_after: AnyRef<'a>,
 }
@@ -50,7 +54,7 @@ pub(super) struct Dates<'a> {
 /// X.509 counts its versions from zero.
 pub(super) const VERSION_3: u8 = 2;
 
-/// What follows the version and the serial in an encoded [`Body`].
+/// What follows the version and the serial in an encoded [`TbsCertificate`].
 pub(super) fn after_serial(body: &[u8]) -> der::Result<&[u8]> {
     let mut reader = SliceReader::new(AnyRef::from_der(body)?.value())?;
     while AnyRef::decode(&mut reader)?.tag() != Tag::Integer {}
@@ -59,12 +63,12 @@ pub(super) fn after_serial(body: &[u8]) -> der::Result<&[u8]> {
 
 /// Cheap to clone, and compared by its DER.
 #[derive(Clone)]
-pub struct Certificate(Arc<Parsed>);
+pub struct Certificate(Arc<ParsedCertificate>);
 
-struct Parsed {
+struct ParsedCertificate {
     der: Vec<u8>,
     body: Vec<u8>,
-    scheme: Option<Scheme>,
+    scheme: Option<SignatureAlgorithm>,
     has_weak_signature: bool,
     signature: Vec<u8>,
     version: u8,
@@ -73,31 +77,31 @@ struct Parsed {
     validity: Validity,
     public_key: PublicKey,
     profile: Profile,
-    details: Details,
+    details: ExtensionDetails,
     mark: Option<Mark>,
 }
 
-impl Parsed {
+impl ParsedCertificate {
     fn new(der: &[u8]) -> der::Result<Self> {
-        let signed = Signed::from_der(der)?;
+        let signed = RawCertificate::from_der(der)?;
         let encoded_body = signed.body.to_der()?;
-        let body: Body = signed.body.decode_as()?;
+        let body: TbsCertificate = signed.body.decode_as()?;
         body.serial.tag().assert_eq(Tag::Integer)?;
         let (serial, signature) = (body.serial.value(), signed.signature.as_bytes().unwrap_or_default());
-        let scheme = Scheme::identified_by(signed.algorithm).filter(|_| signed.algorithm == body.algorithm);
+        let scheme = SignatureAlgorithm::identified_by(signed.algorithm).filter(|_| signed.algorithm == body.algorithm);
         let time = |time| decode_time(time).ok_or(der::ErrorKind::DateTime);
         let mut profile = Profile {
             subject: Name::from_sequence(body.subject)?,
-            digest: scheme.and_then(|scheme| scheme.unusual_digest(signature)),
+            digest: scheme.and_then(|scheme| scheme.non_default_digest(signature)),
             ..Profile::default()
         };
         let details = extensions::decode(&body.extensions.unwrap_or_default(), &mut profile)?;
         let content = after_serial(&encoded_body)?;
         let read_mark = |key_id| Mark::read(serial, content, key_id, details.authority_key_id.as_deref());
-        Ok(Parsed {
+        Ok(ParsedCertificate {
             der: der.to_vec(),
             scheme,
-            has_weak_signature: WEAK.contains(&signed.algorithm.oid),
+            has_weak_signature: WEAK_SIGNATURE_OIDS.contains(&signed.algorithm.oid),
             signature: signature.to_vec(),
             version: body.version,
             serial_length: serial.len(),
@@ -116,9 +120,9 @@ impl Parsed {
 }
 
 impl Certificate {
-    /// Reads what Go reads: unknown algorithms and extensions, any serial, any year.
+    /// Accepts what Go's crypto/x509 accepts: unknown algorithms and extensions, any serial, any year.
     pub fn from_der(der: &[u8]) -> Result<Self, Error> {
-        match Parsed::new(der) {
+        match ParsedCertificate::new(der) {
             Ok(parsed) => Ok(Certificate(Arc::new(parsed))),
             Err(error) => Err(Error::new(format!("this is no X.509 certificate: {}", error.kind()))),
         }
@@ -152,45 +156,28 @@ impl Certificate {
         self.0.details.subject_key_id.as_deref()
     }
 
-    /// `Some` only for certwire's own.
+    /// `Some` only if the certificate says that certwire made it.
     pub fn mark(&self) -> Option<Mark> {
         self.0.mark
     }
 
-    /// By names and signature alone, so a self-signed leaf is signed by itself.
+    /// Checks only the issuer name and the signature, not whether `issuer` is a CA.
     pub fn is_signed_by(&self, issuer: &Certificate) -> bool {
-        let Parsed { scheme, body, signature, .. } = &*self.0;
+        let ParsedCertificate { scheme, body, signature, .. } = &*self.0;
         *self.issuer() == issuer.profile().subject
             && scheme.is_some_and(|scheme| scheme.verifies(issuer.public_key(), body, signature))
     }
 
-    /// Whether `genCA`, `genSignedCert` or `genSelfSignedCert` could have made it.
-    pub fn has_helm_shape(&self) -> bool {
-        let Parsed { profile, details, .. } = &*self.0;
-        let usages = [Usage::DigitalSignature, Usage::KeyEncipherment, Usage::ServerAuth, Usage::ClientAuth];
-        let helm = Profile {
-            subject: profile.subject.clone(),
-            names: profile
-                .names
-                .iter()
-                .filter(|name| matches!(name, AltName::Dns(_) | AltName::Ip(_)))
-                .cloned()
-                .collect(),
-            usages: usages.into_iter().chain(profile.is_ca.then_some(Usage::CertSign)).collect(),
-            is_ca: profile.is_ca,
-            ..Profile::default()
-        };
-        // 128 random bits, with a sign byte or without their leading zeros.
-        (9..=17).contains(&self.0.serial_length)
-            && *profile == helm
-            && profile.subject.has_at_most_a_common_name()
-            && details.has_critical_basic_constraints
-            && self.path_length().is_none()
-            && (profile.is_ca || details.subject_key_id.is_none())
-            && self.validity().is_whole_days()
+    /// The length of the serial number in bytes, including any sign byte.
+    pub fn serial_length(&self) -> usize {
+        self.0.serial_length
     }
 
-    /// As Go decides it: by SANs alone, with wildcards and IP addresses, ignoring case.
+    pub fn has_critical_basic_constraints(&self) -> bool {
+        self.0.details.has_critical_basic_constraints
+    }
+
+    /// Whether it is valid for `host`. Like Go's `VerifyHostname`, this reads the SANs and ignores the common name.
     pub fn covers(&self, host: &str) -> bool {
         self.profile().names.iter().any(|name| name.covers(host))
     }
@@ -206,7 +193,7 @@ impl Certificate {
         (self.profile().is_ca || predates_flag) && self.allows(Usage::CertSign)
     }
 
-    /// How many CAs may stand below this one.
+    /// How many intermediate CAs may follow this one in a chain (RFC 5280, section 4.2.1.9).
     pub fn path_length(&self) -> Option<usize> {
         self.0.details.basic_constraints?.path_length?.try_into().ok()
     }

@@ -1,12 +1,12 @@
-//! Name constraints: which names a CA may vouch for.
+//! Name constraints (RFC 5280, section 4.2.1.10): the names that a CA may sign certificates for.
 
 use der::asn1::OctetString;
 use ipnet::IpNet;
 use x509_cert::ext::pkix::constraints::name::GeneralSubtree;
 use x509_cert::ext::pkix::name::GeneralName;
 
-use super::alt_name::{ascii, ip_address};
-use super::{AltName, Error};
+use super::alt_name::{AltName, ascii, ip_address};
+use super::error::Error;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct NameConstraints {
@@ -59,6 +59,7 @@ impl Subtree {
         })
     }
 
+    /// Whether a wildcard name matches this domain: excluding `a.example.com` also refuses `*.example.com`.
     fn is_reached_by_wildcard(&self, name: &AltName) -> bool {
         matches!(self, Subtree::Dns(domain) if matches!(name, AltName::Dns(_)) && name.covers(domain))
     }

@@ -1,12 +1,19 @@
 //! From the seed to private keys.
 
 use rayon::prelude::*;
+use zeroize::Zeroizing;
 
-use super::{Algorithm, Error, Generation, Identity, Install, PrivateKey, Seed, keygen};
+use super::algorithm::Algorithm;
+use super::error::Error;
+use super::identity::{Generation, Identity, Install};
+use super::keygen;
+use super::private_key::PrivateKey;
+use super::seed::Seed;
 
-/// So many keys that are not RSA take less time than starting threads saves.
-const HANDFUL: usize = 16;
+/// Up to this many keys, starting threads costs more time than it saves, unless a key is RSA.
+const MOST_KEYS_ON_ONE_THREAD: usize = 16;
 
+/// What decides a private key, together with the install.
 #[derive(Clone, Copy, Debug)]
 pub struct KeyRequest<'a> {
     pub seed: &'a Seed,
@@ -17,24 +24,24 @@ pub struct KeyRequest<'a> {
 
 /// One key for each request, in order, on all cores.
 pub fn derive_keys(install: &Install, requests: &[KeyRequest]) -> Result<Vec<PrivateKey>, Error> {
-    let derive = |request: &KeyRequest| keygen::generate(request.algorithm, &key_seed(install, request));
-    if requests.len() <= HANDFUL && !requests.iter().any(|request| request.algorithm.is_rsa()) {
+    let derive = |request: &KeyRequest| keygen::generate(request.algorithm, &*key_seed(install, request)?);
+    if requests.len() <= MOST_KEYS_ON_ONE_THREAD && !requests.iter().any(|request| request.algorithm.is_rsa()) {
         requests.iter().map(derive).collect()
     } else {
         requests.par_iter().map(derive).collect()
     }
 }
 
-fn key_seed(install: &Install, request: &KeyRequest) -> [u8; 32] {
-    let [namespace, instance, project, application] = install.parts();
+fn key_seed(install: &Install, request: &KeyRequest) -> Result<Zeroizing<[u8; 32]>, Error> {
+    let [namespace, instance, scope_group, scope_name] = install.parts();
     request.seed.expand(
         "key",
         &[
             install.cluster_part(),
             namespace,
             instance,
-            project,
-            application,
+            scope_group,
+            scope_name,
             &[request.identity.role() as u8],
             request.identity.bytes(),
             &request.generation.0.to_be_bytes(),

@@ -1,4 +1,4 @@
-//! Between a [`Profile`] and X.509 extensions.
+//! Converts a [`Profile`] to X.509 extensions and back.
 
 use der::asn1::{AnyRef, BitStringRef, ObjectIdentifier, OctetString};
 use der::oid::AssociatedOid;
@@ -13,10 +13,11 @@ use x509_cert::ext::pkix::{
 };
 use x509_cert::ext::{Extension, pkix};
 
-use super::alt_name::ascii;
-use super::key::Family;
-use super::profile::Code;
-use super::{AltName, Error, NameConstraints, Profile, Subtree, Usage};
+use super::algorithm::KeyType;
+use super::alt_name::{AltName, ascii};
+use super::constraints::{NameConstraints, Subtree};
+use super::error::Error;
+use super::profile::{EncodedUsage, Profile, Usage};
 
 /// x509-cert's type of this name refuses a path length above 255.
 #[derive(Clone, Copy, Sequence)]
@@ -30,15 +31,15 @@ impl AssociatedOid for BasicConstraints {
     const OID: ObjectIdentifier = rfc5280::ID_CE_BASIC_CONSTRAINTS;
 }
 
-/// The extensions for a key of this family, always in the same order.
+/// The extensions for a key of this type, always in the same order.
 pub(super) fn encode(
     profile: &Profile,
-    family: Family,
+    key_type: KeyType,
     key_id: &[u8],
     authority_key_id: Option<&[u8]>,
 ) -> Result<Vec<Extension>, Error> {
     let mut list = Vec::new();
-    let (key_usage, purposes) = encode_usages(profile, family);
+    let (key_usage, purposes) = encode_usages(profile, key_type);
     if !key_usage.0.is_empty() {
         list.push(extension(true, &key_usage)?);
     }
@@ -53,7 +54,7 @@ pub(super) fn encode(
     }
     if !profile.names.is_empty() {
         let names = profile.names.iter().map(AltName::encode).collect::<Result<_, _>>()?;
-        // RFC 5280, section 4.2.1.6.
+        // With an empty subject, the names must be critical (RFC 5280, section 4.2.1.6).
         list.push(extension(profile.subject.is_empty(), &SubjectAltName(names))?);
     }
     if let Some(constraints) = profile.constraints.as_ref().filter(|found| profile.is_ca && found.len() > 0) {
@@ -81,24 +82,25 @@ fn extension<T: AssociatedOid + Encode>(critical: bool, value: &T) -> der::Resul
     Ok(Extension { extn_id: T::OID, critical, extn_value: OctetString::new(value.to_der()?)? })
 }
 
-fn encode_usages(profile: &Profile, family: Family) -> (KeyUsage, ExtendedKeyUsage) {
+fn encode_usages(profile: &Profile, key_type: KeyType) -> (KeyUsage, ExtendedKeyUsage) {
     use KeyUsages::*;
     let (mut bits, mut purposes) = (KeyUsage(Default::default()).0, Vec::new());
     for code in profile.usages.iter().filter_map(|usage| usage.code()) {
         match code {
-            Code::Bit(bit) => bits |= bit,
-            Code::Purpose(oid) => purposes.push(oid),
+            EncodedUsage::Bit(bit) => bits |= bit,
+            EncodedUsage::Purpose(oid) => purposes.push(oid),
         }
     }
     if profile.is_ca {
-        // A CA must state its key usages. One that had none could also serve TLS, and still shall.
+        // A CA must state its key usages (RFC 5280, section 4.2.1.3). Stating none allows every use, so a CA that
+        // asks for none also gets the usages that serving TLS needs.
         bits |= if bits.is_empty() { DigitalSignature | KeyEncipherment | CRLSign } else { bits } | KeyCertSign;
     }
-    // RFC 8813 and RFC 8410 forbid what these keys cannot do.
-    if family != Family::Rsa {
+    // RFC 8813, section 3, and RFC 8410, section 5, forbid the usages that these keys cannot perform.
+    if key_type != KeyType::Rsa {
         bits -= KeyEncipherment | DataEncipherment;
     }
-    if family == Family::Ed25519 {
+    if key_type == KeyType::Ed25519 {
         bits -= KeyAgreement | EncipherOnly | DecipherOnly;
     }
     (KeyUsage(bits), ExtendedKeyUsage(purposes))
@@ -119,7 +121,7 @@ fn distribution_point(url: &str) -> Result<DistributionPoint, Error> {
 
 /// What the extensions say beyond the profile.
 #[derive(Default)]
-pub(super) struct Details {
+pub(super) struct ExtensionDetails {
     pub basic_constraints: Option<BasicConstraints>,
     pub has_critical_basic_constraints: bool,
     pub subject_key_id: Option<Vec<u8>>,
@@ -129,8 +131,8 @@ pub(super) struct Details {
 }
 
 /// Fills in the profile.
-pub(super) fn decode(list: &[Extension], profile: &mut Profile) -> der::Result<Details> {
-    let mut details = Details::default();
+pub(super) fn decode(list: &[Extension], profile: &mut Profile) -> der::Result<ExtensionDetails> {
+    let mut details = ExtensionDetails::default();
     for extension in list {
         let is_understood = decode_one(extension, profile, &mut details)?;
         details.has_unhandled_critical |= extension.critical && !is_understood;
@@ -139,17 +141,17 @@ pub(super) fn decode(list: &[Extension], profile: &mut Profile) -> der::Result<D
 }
 
 /// Returns whether Go understands the whole extension.
-fn decode_one(extension: &Extension, profile: &mut Profile, details: &mut Details) -> der::Result<bool> {
+fn decode_one(extension: &Extension, profile: &mut Profile, details: &mut ExtensionDetails) -> der::Result<bool> {
     let value = extension.extn_value.as_bytes();
     match extension.extn_id {
         KeyUsage::OID => {
             let set = BitStringRef::from_der(value)?.bits().take(9).enumerate().filter(|(_, is_set)| *is_set);
             let bits = der::flagset::FlagSet::<KeyUsages>::new_truncated(set.map(|(index, _)| 1 << index).sum());
-            profile.usages.extend(bits.into_iter().map(Code::Bit).filter_map(Usage::from_code));
+            profile.usages.extend(bits.into_iter().map(EncodedUsage::Bit).filter_map(Usage::from_code));
         }
         ExtendedKeyUsage::OID => {
             let purposes = ExtendedKeyUsage::from_der(value)?.0;
-            profile.usages.extend(purposes.into_iter().map(Code::Purpose).filter_map(Usage::from_code));
+            profile.usages.extend(purposes.into_iter().map(EncodedUsage::Purpose).filter_map(Usage::from_code));
         }
         BasicConstraints::OID => {
             let constraints = BasicConstraints::from_der(value)?;

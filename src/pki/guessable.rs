@@ -1,4 +1,4 @@
-//! Tells what a person made up from random bytes. A CA certificate lets anyone test guesses at the seed.
+//! Detects seeds that a person made up. They are unsafe, because anyone with a CA certificate can test guesses.
 
 use std::collections::BTreeSet;
 

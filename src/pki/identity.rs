@@ -4,23 +4,31 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Name, hash};
+use super::hash;
+use super::name::Name;
 
 /// One installation of some manifests. An empty part counts as an absent one.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Install {
     pub namespace: String,
     pub instance: Option<String>,
-    /// The Argo CD project and application.
-    pub application: Option<(String, String)>,
+    pub scope: Option<Scope>,
     pub cluster: Option<String>,
+}
+
+/// The name under which a deployment tool manages an install. Installs in different scopes never share a key.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Scope {
+    /// The team or project within which `name` is unique.
+    pub group: String,
+    pub name: String,
 }
 
 impl Install {
     /// What tells installs apart within one cluster.
     pub(super) fn parts(&self) -> [&[u8]; 4] {
-        let (project, application) = self.application.as_ref().map_or(("", ""), |(project, name)| (project, name));
-        [&self.namespace, self.instance.as_deref().unwrap_or_default(), project, application].map(str::as_bytes)
+        let (group, name) = self.scope.as_ref().map_or(("", ""), |scope| (&scope.group, &scope.name));
+        [&self.namespace, self.instance.as_deref().unwrap_or_default(), group, name].map(str::as_bytes)
     }
 
     pub(super) fn cluster_part(&self) -> &[u8] {
@@ -46,7 +54,7 @@ pub enum Role {
     Written = 0,
     /// Into exported files.
     Exported = 1,
-    /// Nowhere.
+    /// Nowhere: it only signs, in memory.
     Hidden = 2,
 }
 
@@ -82,7 +90,7 @@ impl Identity {
         Self::new(Role::Hidden, "shared", &[purpose.as_bytes()])
     }
 
-    /// A CA that a chart made and whose key it dropped. `first_secret` is a namespace and a name.
+    /// A CA that the manifests hold without its key. `first_secret` is a namespace and a name.
     pub fn adopted(subject: &Name, release: Option<&str>, first_secret: Option<(&str, &str)>) -> Self {
         let (namespace, secret) = first_secret.unwrap_or_default();
         let [release, namespace, secret] = [release.unwrap_or_default(), namespace, secret].map(str::as_bytes);

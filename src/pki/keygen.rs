@@ -1,94 +1,66 @@
 //! Deterministic key generation, as c2sp.org/det-keygen specifies it, so that no library upgrade can change a key.
 
-use crypto_bigint::{Gcd, Limb, NonZero};
-use hmac::{Hmac, KeyInit, Mac};
+use crypto_bigint::{BoxedUint, Gcd, Limb, NonZero};
 use rsa::pkcs1::EncodeRsaPrivateKey;
-use sha2::Sha256;
+use zeroize::Zeroizing;
 
-use super::key::Family;
-use super::montgomery::digits_for;
+use super::algorithm::{Algorithm, KeyType};
+use super::drbg::Drbg;
+use super::error::Error;
 use super::primes::Primes;
-use super::{Algorithm, Error, PrivateKey};
+use super::private_key::PrivateKey;
 
 const RSA_EXPONENT: u32 = 65537;
 const MAX_GCD_BITS: u32 = 32;
 
 pub(super) fn generate(algorithm: Algorithm, seed: &[u8]) -> Result<PrivateKey, Error> {
-    let curve = |name: &str| Drbg::new(&[seed, b"det ECDSA key gen ", name.as_bytes()]);
+    let drbg_for = |curve: &str| Drbg::new(&[seed, b"det ECDSA key gen ", curve.as_bytes()]);
     match algorithm {
         Algorithm::EcdsaP256 => {
-            // Only this order is far enough below a power of two for a draw to exceed it.
-            let mut drbg = curve("P-256");
-            PrivateKey::new(Family::P256, drbg.draw(32)).or_else(|_| PrivateKey::new(Family::P256, drbg.draw(32)))
+            // One draw in 2³² is too large for P-256, so det-keygen allows a second one for this curve alone.
+            let mut drbg = drbg_for("P-256");
+            PrivateKey::new(KeyType::P256, &drbg.draw(32)).or_else(|_| PrivateKey::new(KeyType::P256, &drbg.draw(32)))
         }
-        Algorithm::EcdsaP384 => PrivateKey::new(Family::P384, curve("P-384").draw(48)),
+        Algorithm::EcdsaP384 => PrivateKey::new(KeyType::P384, &drbg_for("P-384").draw(48)),
         Algorithm::EcdsaP521 => {
-            let drawn = [vec![0], curve("P-521").draw(66)].concat();
-            PrivateKey::new(Family::P521, drawn.windows(2).map(|pair| pair[0] << 1 | pair[1] >> 7).collect())
+            // The key is the leftmost 521 of the 528 bits that are drawn.
+            let mut number = Zeroizing::new(BoxedUint::from_be_slice_truncated(&drbg_for("P-521").draw(66), 528));
+            *number >>= 7u32;
+            let padded = Zeroizing::new(number.to_be_bytes());
+            PrivateKey::new(KeyType::P521, &padded[padded.len() - 66..])
         }
-        Algorithm::Ed25519 => PrivateKey::new(Family::Ed25519, seed.to_vec()),
-        Algorithm::Rsa2048 => rsa::<{ digits_for(1024) }>(seed, 2048),
-        Algorithm::Rsa3072 => rsa::<{ digits_for(1536) }>(seed, 3072),
-        Algorithm::Rsa4096 => rsa::<{ digits_for(2048) }>(seed, 4096),
-        Algorithm::Rsa8192 => rsa::<{ digits_for(4096) }>(seed, 8192),
+        Algorithm::Ed25519 => PrivateKey::new(KeyType::Ed25519, seed),
+        Algorithm::Rsa2048 => rsa(seed, 2048),
+        Algorithm::Rsa3072 => rsa(seed, 3072),
+        Algorithm::Rsa4096 => rsa(seed, 4096),
+        Algorithm::Rsa8192 => rsa(seed, 8192),
     }
 }
 
-/// `L` digits hold one prime.
-fn rsa<const L: usize>(seed: &[u8], bits: u16) -> Result<PrivateKey, Error> {
+fn rsa(seed: &[u8], bits: u16) -> Result<PrivateKey, Error> {
     let drbg = Drbg::new(&[seed, b"det RSA key gen", &bits.to_be_bytes()]);
-    let mut primes = Primes::<L>::new(drbg, usize::from(bits / 16));
+    let mut primes = Primes::new(drbg, usize::from(bits / 16));
     loop {
-        let [p, q] = primes.next_pair();
-        let [p1, q1] = [&p, &q].map(|prime| prime.wrapping_sub(Limb::ONE));
-        let exponent = NonZero::<Limb>::new_unwrap(Limb::from(RSA_EXPONENT));
-        if p1.gcd(&q1).bit_width() > MAX_GCD_BITS || [p1, q1].iter().any(|even| even.rem_limb(exponent) == Limb::ZERO) {
-            continue;
+        let ((_, p), (_, q)) = (primes.next_prime(), primes.next_prime());
+        if is_usable_pair(&p, &q) {
+            return rsa_from_primes(&p, &q);
         }
-        let failed = |error: &dyn std::fmt::Display| Error::new(format!("cannot derive an RSA key: {error}"));
-        let key = rsa::PrivateKey::from_p_q(p, q, RSA_EXPONENT.into()).map_err(|error| failed(&error))?;
-        let der = key.to_pkcs1_der().map_err(|error| failed(&error))?;
-        return PrivateKey::unchecked(Family::Rsa, der.as_bytes().to_vec(), None);
     }
 }
 
-/// HMAC_DRBG with SHA-256 (NIST SP 800-90A), never reseeded.
-pub(super) struct Drbg {
-    keyed: Hmac<Sha256>,
-    value: [u8; 32],
+/// det-keygen drops both primes if p − 1 and q − 1 share a large factor, or if the exponent divides either.
+fn is_usable_pair(p: &BoxedUint, q: &BoxedUint) -> bool {
+    let [p1, q1] = [p, q].map(|prime| Zeroizing::new(prime.wrapping_sub(Limb::ONE)));
+    let exponent = NonZero::<Limb>::new_unwrap(Limb::from(RSA_EXPONENT));
+    Zeroizing::new(p1.gcd(&*q1)).bit_width() <= MAX_GCD_BITS
+        && [p1, q1].iter().all(|even| even.rem_limb(exponent) != Limb::ZERO)
 }
 
-impl Drbg {
-    pub(super) fn new(material: &[&[u8]]) -> Self {
-        let mut drbg = Drbg { keyed: Hmac::new(&Default::default()), value: [1; 32] };
-        drbg.update(0, material);
-        drbg.update(1, material);
-        drbg
-    }
-
-    pub(super) fn draw(&mut self, length: usize) -> Vec<u8> {
-        let mut output = vec![0; length];
-        for block in output.chunks_mut(32) {
-            self.step();
-            block.copy_from_slice(&self.value[..block.len()]);
-        }
-        self.update(0, &[]);
-        output
-    }
-
-    fn update(&mut self, round: u8, material: &[&[u8]]) {
-        let mut mac = self.keyed.clone().chain_update(self.value).chain_update([round]);
-        material.iter().for_each(|part| mac.update(part));
-        // HMAC pads a short key with zeros.
-        let mut key = [0; 64];
-        key[..32].copy_from_slice(&mac.finalize().into_bytes());
-        self.keyed = Hmac::new(&key.into());
-        self.step();
-    }
-
-    fn step(&mut self) {
-        self.value = self.keyed.clone().chain_update(self.value).finalize().into_bytes().into();
-    }
+fn rsa_from_primes(p: &BoxedUint, q: &BoxedUint) -> Result<PrivateKey, Error> {
+    let failed = |error: &dyn std::fmt::Display| Error::new(format!("cannot derive an RSA key: {error}"));
+    let key = rsa::PrivateKey::from_p_q(p.clone(), q.clone(), RSA_EXPONENT.into()).map_err(|error| failed(&error))?;
+    let der = key.to_pkcs1_der().map_err(|error| failed(&error))?;
+    PrivateKey::unchecked(KeyType::Rsa, der.as_bytes(), None)
 }
 
 #[cfg(test)]
@@ -119,10 +91,10 @@ mod tests {
                 let seed = BASE64_STANDARD.decode(&vector.seed).unwrap();
                 let key = match (vector.curve, vector.bits) {
                     (Some(curve), _) => generate(format!("ecdsa-p{}", &curve[4..7]).parse().unwrap(), &seed),
-                    (_, Some(2064)) => rsa::<{ digits_for(1032) }>(&seed, 2064),
+                    (_, Some(2064)) => rsa(&seed, 2064),
                     (_, bits) => generate(format!("rsa-{}", bits.unwrap()).parse().unwrap(), &seed),
                 };
-                let der = key.unwrap().to_der(KeyEncoding::Pkcs8);
+                let der = key.unwrap().der(KeyEncoding::Pkcs8).to_vec();
                 assert_eq!(BASE64_STANDARD.encode(der), vector.private_key_pkcs8, "seed {}", vector.seed);
             }
         }

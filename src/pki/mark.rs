@@ -1,10 +1,13 @@
-//! The mark, by which a certificate tells that certwire made it, and from what.
+//! The mark: data in a certificate's serial number and key identifiers that says certwire made it, and from what.
 
-use super::{Fingerprint, Generation, Identity, Install, PublicKey, Request, hash};
+use super::hash;
+use super::identity::{Generation, Identity, Install};
+use super::public_key::PublicKey;
+use super::seed::Fingerprint;
 
-/// The serial's first byte. Both keep it positive and exactly 20 bytes long.
-const UNDER_OURS: u8 = 0x41;
-const UNDER_SUPPLIED: u8 = 0x42;
+/// The serial's first byte. Both keep it positive and 20 bytes long, as RFC 5280, section 4.1.2.2, allows.
+const SIGNED_BY_OWN_CA: u8 = 0x41;
+const SIGNED_BY_SUPPLIED_CA: u8 = 0x42;
 
 /// Anyone can write a mark: it says which keys to derive, and proves nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,7 +22,7 @@ pub struct Mark {
 }
 
 impl Mark {
-    /// Whether namespace, instance and application are the same.
+    /// Whether namespace, instance and scope are the same. The cluster is not compared.
     pub fn is_from(&self, install: &Install) -> bool {
         self.install == install_hash(install)
     }
@@ -28,30 +31,26 @@ impl Mark {
         self.cluster == cluster_hash(install)
     }
 
-    pub(super) fn new(request: &Request) -> Mark {
-        let issuer = match &request.signer {
-            None => Some(request.identity),
-            Some(signer) => signer.certificate.mark().filter(|ca| ca.is_from(request.install)).map(|ca| ca.identity),
-        };
-        Mark {
-            identity: request.identity,
-            issuer,
-            generation: request.generation,
-            seed: request.seed,
-            install: install_hash(request.install),
-            cluster: cluster_hash(request.install),
-        }
+    pub(super) fn new(
+        identity: Identity,
+        issuer: Option<Identity>,
+        generation: Generation,
+        seed: Fingerprint,
+        install: &Install,
+    ) -> Mark {
+        Mark { identity, issuer, generation, seed, install: install_hash(install), cluster: cluster_hash(install) }
     }
 
-    /// `content` is all that is signed after the serial.
+    /// The serial number. `content` is the DER of the signed fields that follow it.
     pub(super) fn serial(&self, content: &[u8]) -> Vec<u8> {
-        let kind = if self.issuer.is_some() { UNDER_OURS } else { UNDER_SUPPLIED };
+        let kind = if self.issuer.is_some() { SIGNED_BY_OWN_CA } else { SIGNED_BY_SUPPLIED_CA };
         let head = [&[kind][..], &self.generation.0.to_be_bytes(), &self.seed.0, &self.install, &self.cluster].concat();
         let check: [u8; 6] = hash::short("content", &[&head, content]);
         [&head[..], &check].concat()
     }
 
-    /// Ends in a hash of the key, since OpenSSL tries only the first of two CAs with one subject and identifier.
+    /// The subject key identifier. It ends in a hash of the key, because OpenSSL tries only the first of two CAs that
+    /// have the same subject and identifier.
     pub(super) fn key_id(&self, key: &PublicKey) -> Vec<u8> {
         [&self.identity.bytes()[..], &hash::short::<4>("key-id", &[key.der()])].concat()
     }
@@ -65,8 +64,8 @@ impl Mark {
         let mark = Mark {
             identity: identity(key_id)?,
             issuer: match *kind {
-                UNDER_OURS => Some(identity(authority_key_id?)?),
-                UNDER_SUPPLIED => None,
+                SIGNED_BY_OWN_CA => Some(identity(authority_key_id?)?),
+                SIGNED_BY_SUPPLIED_CA => None,
                 _ => return None,
             },
             generation: Generation(u16::from_be_bytes(*generation)),

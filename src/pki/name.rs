@@ -10,10 +10,11 @@ use x509_cert::attr::AttributeTypeAndValue;
 use x509_cert::ext::pkix::name::DirectoryString;
 use x509_cert::name::{RdnSequence, RelativeDistinguishedName};
 
-use super::Error;
+use super::error::Error;
 
+/// `ub-common-name` in RFC 5280, appendix A.1.
 const MAX_COMMON_NAME: usize = 64;
-const OWN_CA: &str = "certwire CA for ";
+const OWN_CA_PREFIX: &str = "certwire CA for ";
 
 /// In the order in which cert-manager writes them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -55,7 +56,8 @@ impl Name {
         Self::of_groups(parts.chunks(1))
     }
 
-    /// As Go writes it: neighbours of one attribute share a relative name. Programs that list whole names notice.
+    /// Like Go's `pkix.Name`, puts consecutive values of one attribute into one relative name. That matters to programs
+    /// that compare the whole name with an allow list.
     pub fn grouped(parts: &[(Attribute, &str)]) -> Result<Name, Error> {
         Self::of_groups(parts.chunk_by(|one, other| one.0 == other.0))
     }
@@ -87,14 +89,14 @@ impl Name {
 
     /// For a CA that certwire names. This is a stored format: bundles in running clusters depend on it.
     pub fn of_own_ca(what: &str) -> Name {
-        Name::common(&format!("{OWN_CA}{what}"))
+        Name::common(&format!("{OWN_CA_PREFIX}{what}"))
     }
 
     pub fn is_of_own_ca(&self) -> bool {
-        self.common_name().is_some_and(|name| name.starts_with(OWN_CA))
+        self.common_name().is_some_and(|name| name.starts_with(OWN_CA_PREFIX))
     }
 
-    /// The last one, as Go reads it.
+    /// If there are several, Go takes the last, and so does this.
     pub fn common_name(&self) -> Option<String> {
         let attribute = self.attributes().into_iter().rfind(|attribute| attribute.oid == rfc4519::CN)?;
         Some(match DirectoryString::try_from(&attribute.value) {

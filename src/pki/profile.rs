@@ -7,7 +7,11 @@ use std::str::FromStr;
 use der::asn1::ObjectIdentifier;
 use x509_cert::ext::pkix::KeyUsages;
 
-use super::{AltName, Digest, Error, Name, NameConstraints, Oid};
+use super::alt_name::{AltName, Oid};
+use super::constraints::NameConstraints;
+use super::error::Error;
+use super::name::Name;
+use super::signature::Digest;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Profile {
@@ -17,7 +21,7 @@ pub struct Profile {
     pub is_ca: bool,
     /// Written only on a CA.
     pub constraints: Option<NameConstraints>,
-    /// `None` follows the signer's key.
+    /// `None` means the default for the signer's key.
     pub digest: Option<Digest>,
     pub crl_urls: Vec<String>,
     pub ocsp_urls: Vec<String>,
@@ -47,7 +51,8 @@ impl Profile {
         }
     }
 
-    /// Key usages and extended ones are judged apart. Having none of a kind allows all of that kind, as does `Any`.
+    /// Key usages and extended key usages are separate lists. An empty list allows everything of its kind, as does
+    /// `Any` (RFC 5280, sections 4.2.1.3 and 4.2.1.12).
     pub fn allows(&self, usage: Usage) -> bool {
         let mut same_kind = self.usages.iter().filter(|own| own.is_extended() == usage.is_extended()).peekable();
         usage == Usage::Any || same_kind.peek().is_none() || same_kind.any(|own| [usage, Usage::Any].contains(own))
@@ -78,32 +83,32 @@ pub enum Usage {
     OcspSigning,
     MicrosoftSgc,
     NetscapeSgc,
-    /// An extended usage that has no word.
+    /// An extended usage that cert-manager has no name for.
     Other(Oid),
 }
 
 /// How a certificate states a usage.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Code {
+pub(super) enum EncodedUsage {
     Bit(KeyUsages),
     Purpose(ObjectIdentifier),
 }
 
-const fn purpose(oid: &str) -> Code {
-    Code::Purpose(ObjectIdentifier::new_unwrap(oid))
+const fn purpose(oid: &str) -> EncodedUsage {
+    EncodedUsage::Purpose(ObjectIdentifier::new_unwrap(oid))
 }
 
-/// The words are cert-manager's.
-static USAGES: [(Usage, &[&str], Code); 21] = [
-    (Usage::DigitalSignature, &["digital signature", "signing"], Code::Bit(KeyUsages::DigitalSignature)),
-    (Usage::ContentCommitment, &["content commitment"], Code::Bit(KeyUsages::NonRepudiation)),
-    (Usage::KeyEncipherment, &["key encipherment"], Code::Bit(KeyUsages::KeyEncipherment)),
-    (Usage::DataEncipherment, &["data encipherment"], Code::Bit(KeyUsages::DataEncipherment)),
-    (Usage::KeyAgreement, &["key agreement"], Code::Bit(KeyUsages::KeyAgreement)),
-    (Usage::CertSign, &["cert sign"], Code::Bit(KeyUsages::KeyCertSign)),
-    (Usage::CrlSign, &["crl sign"], Code::Bit(KeyUsages::CRLSign)),
-    (Usage::EncipherOnly, &["encipher only"], Code::Bit(KeyUsages::EncipherOnly)),
-    (Usage::DecipherOnly, &["decipher only"], Code::Bit(KeyUsages::DecipherOnly)),
+/// The words are those of `spec.usages` in a cert-manager Certificate.
+static USAGES: [(Usage, &[&str], EncodedUsage); 21] = [
+    (Usage::DigitalSignature, &["digital signature", "signing"], EncodedUsage::Bit(KeyUsages::DigitalSignature)),
+    (Usage::ContentCommitment, &["content commitment"], EncodedUsage::Bit(KeyUsages::NonRepudiation)),
+    (Usage::KeyEncipherment, &["key encipherment"], EncodedUsage::Bit(KeyUsages::KeyEncipherment)),
+    (Usage::DataEncipherment, &["data encipherment"], EncodedUsage::Bit(KeyUsages::DataEncipherment)),
+    (Usage::KeyAgreement, &["key agreement"], EncodedUsage::Bit(KeyUsages::KeyAgreement)),
+    (Usage::CertSign, &["cert sign"], EncodedUsage::Bit(KeyUsages::KeyCertSign)),
+    (Usage::CrlSign, &["crl sign"], EncodedUsage::Bit(KeyUsages::CRLSign)),
+    (Usage::EncipherOnly, &["encipher only"], EncodedUsage::Bit(KeyUsages::EncipherOnly)),
+    (Usage::DecipherOnly, &["decipher only"], EncodedUsage::Bit(KeyUsages::DecipherOnly)),
     (Usage::Any, &["any"], purpose("2.5.29.37.0")),
     (Usage::ServerAuth, &["server auth"], purpose("1.3.6.1.5.5.7.3.1")),
     (Usage::ClientAuth, &["client auth"], purpose("1.3.6.1.5.5.7.3.2")),
@@ -123,18 +128,18 @@ impl Usage {
         self >= Usage::Any
     }
 
-    pub(super) fn code(self) -> Option<Code> {
+    pub(super) fn code(self) -> Option<EncodedUsage> {
         match self {
-            Usage::Other(oid) => Some(Code::Purpose(oid.0)),
+            Usage::Other(oid) => Some(EncodedUsage::Purpose(oid.0)),
             _ => USAGES.iter().find(|(usage, ..)| *usage == self).map(|(.., code)| *code),
         }
     }
 
-    pub(super) fn from_code(code: Code) -> Option<Usage> {
+    pub(super) fn from_code(code: EncodedUsage) -> Option<Usage> {
         match (USAGES.iter().find(|(.., known)| *known == code), code) {
             (Some((usage, ..)), _) => Some(*usage),
-            (None, Code::Purpose(oid)) => Some(Usage::Other(Oid(oid))),
-            (None, Code::Bit(_)) => None,
+            (None, EncodedUsage::Purpose(oid)) => Some(Usage::Other(Oid(oid))),
+            (None, EncodedUsage::Bit(_)) => None,
         }
     }
 }

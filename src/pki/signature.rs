@@ -5,14 +5,14 @@ use der::oid::db::{rfc5912, rfc8410};
 use p256::ecdsa::signature::hazmat::{PrehashSigner, PrehashVerifier};
 use p256::ecdsa::signature::{Signer, Verifier};
 use pkcs8::spki::AlgorithmIdentifierRef;
-use ring::signature::{ECDSA_P256_SHA256_ASN1, UnparsedPublicKey};
 use rsa::Pkcs1v15Sign;
 use rsa::pkcs1::{DecodeRsaPrivateKey, DecodeRsaPublicKey};
 use sha1::Sha1;
 use sha2::{Digest as _, Sha256, Sha384, Sha512};
 
-use super::key::Family;
-use super::{Error, PublicKey, quick_p256};
+use super::algorithm::KeyType;
+use super::error::Error;
+use super::public_key::PublicKey;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Digest {
@@ -22,11 +22,11 @@ pub enum Digest {
 }
 
 impl Digest {
-    fn usual_for(family: Family) -> Self {
-        match family {
-            Family::P256 | Family::Rsa => Self::Sha256,
-            Family::P384 => Self::Sha384,
-            Family::P521 | Family::Ed25519 => Self::Sha512,
+    fn default_for(key_type: KeyType) -> Self {
+        match key_type {
+            KeyType::P256 | KeyType::Rsa => Self::Sha256,
+            KeyType::P384 => Self::Sha384,
+            KeyType::P521 | KeyType::Ed25519 => Self::Sha512,
         }
     }
 
@@ -47,49 +47,48 @@ impl Digest {
     }
 }
 
-/// A signature algorithm.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Scheme {
+pub(super) enum SignatureAlgorithm {
     Ecdsa(Digest),
     Rsa(Digest),
     Ed25519,
-    /// Only read: its signatures are random.
+    /// Verified but never made, because PSS signatures are randomised (RFC 8017, section 8.1).
     RsaPss(Digest),
-    /// Only read, to recognise old roots.
+    /// Verified but never made, so that old self-signed roots are recognised.
     RsaSha1,
 }
 
-const SCHEMES: [(Scheme, ObjectIdentifier); 8] = [
-    (Scheme::Ecdsa(Digest::Sha256), rfc5912::ECDSA_WITH_SHA_256),
-    (Scheme::Ecdsa(Digest::Sha384), rfc5912::ECDSA_WITH_SHA_384),
-    (Scheme::Ecdsa(Digest::Sha512), rfc5912::ECDSA_WITH_SHA_512),
-    (Scheme::Rsa(Digest::Sha256), rfc5912::SHA_256_WITH_RSA_ENCRYPTION),
-    (Scheme::Rsa(Digest::Sha384), rfc5912::SHA_384_WITH_RSA_ENCRYPTION),
-    (Scheme::Rsa(Digest::Sha512), rfc5912::SHA_512_WITH_RSA_ENCRYPTION),
-    (Scheme::Ed25519, rfc8410::ID_ED_25519),
-    (Scheme::RsaSha1, rfc5912::SHA_1_WITH_RSA_ENCRYPTION),
+const SIGNATURE_OIDS: [(SignatureAlgorithm, ObjectIdentifier); 8] = [
+    (SignatureAlgorithm::Ecdsa(Digest::Sha256), rfc5912::ECDSA_WITH_SHA_256),
+    (SignatureAlgorithm::Ecdsa(Digest::Sha384), rfc5912::ECDSA_WITH_SHA_384),
+    (SignatureAlgorithm::Ecdsa(Digest::Sha512), rfc5912::ECDSA_WITH_SHA_512),
+    (SignatureAlgorithm::Rsa(Digest::Sha256), rfc5912::SHA_256_WITH_RSA_ENCRYPTION),
+    (SignatureAlgorithm::Rsa(Digest::Sha384), rfc5912::SHA_384_WITH_RSA_ENCRYPTION),
+    (SignatureAlgorithm::Rsa(Digest::Sha512), rfc5912::SHA_512_WITH_RSA_ENCRYPTION),
+    (SignatureAlgorithm::Ed25519, rfc8410::ID_ED_25519),
+    (SignatureAlgorithm::RsaSha1, rfc5912::SHA_1_WITH_RSA_ENCRYPTION),
 ];
 
-/// The algorithms that Go refuses below a root.
-pub(super) const WEAK: [ObjectIdentifier; 3] = [
+/// The algorithms that Go's crypto/x509 refuses on any certificate but the root.
+pub(super) const WEAK_SIGNATURE_OIDS: [ObjectIdentifier; 3] = [
     rfc5912::MD_5_WITH_RSA_ENCRYPTION,
     rfc5912::SHA_1_WITH_RSA_ENCRYPTION,
     ObjectIdentifier::new_unwrap("1.2.840.10045.4.1"), // ECDSA with SHA-1
 ];
 
-impl Scheme {
-    pub(super) fn new(signer: Family, digest: Option<Digest>) -> Self {
-        let digest = digest.unwrap_or(Digest::usual_for(signer));
+impl SignatureAlgorithm {
+    pub(super) fn new(signer: KeyType, digest: Option<Digest>) -> Self {
+        let digest = digest.unwrap_or(Digest::default_for(signer));
         match signer {
-            Family::P256 | Family::P384 | Family::P521 => Self::Ecdsa(digest),
-            Family::Rsa => Self::Rsa(digest),
-            Family::Ed25519 => Self::Ed25519,
+            KeyType::P256 | KeyType::P384 | KeyType::P521 => Self::Ecdsa(digest),
+            KeyType::Rsa => Self::Rsa(digest),
+            KeyType::Ed25519 => Self::Ed25519,
         }
     }
 
     pub(super) fn identified_by(identifier: AlgorithmIdentifierRef) -> Option<Self> {
         if identifier.oid != rfc5912::ID_RSASSA_PSS {
-            return SCHEMES.iter().find(|(_, oid)| *oid == identifier.oid).map(|(scheme, _)| *scheme);
+            return SIGNATURE_OIDS.iter().find(|(_, oid)| *oid == identifier.oid).map(|(scheme, _)| *scheme);
         }
         match identifier.parameters?.decode_as::<pkcs1::RsaPssParamsOwned>().ok()?.hash.oid {
             rfc5912::ID_SHA_256 => Some(Self::RsaPss(Digest::Sha256)),
@@ -100,27 +99,27 @@ impl Scheme {
     }
 
     pub(super) fn identifier(self) -> Result<AlgorithmIdentifierRef<'static>, Error> {
-        let (_, oid) = SCHEMES.into_iter().find(|(scheme, _)| *scheme == self).ok_or_else(cannot_sign)?;
+        let (_, oid) = SIGNATURE_OIDS.into_iter().find(|(scheme, _)| *scheme == self).ok_or_else(cannot_sign)?;
         Ok(AlgorithmIdentifierRef { oid, parameters: matches!(self, Self::Rsa(_)).then_some(AnyRef::NULL) })
     }
 
-    /// The digest, unless the signer's key implies it. An ECDSA signature shows its curve by its length.
-    pub(super) fn unusual_digest(self, signature: &[u8]) -> Option<Digest> {
+    /// The digest, if it is not the default for the signer's key. The length of an ECDSA signature tells the curve.
+    pub(super) fn non_default_digest(self, signature: &[u8]) -> Option<Digest> {
         let (signer, digest) = match (self, signature.len()) {
-            (Self::Ecdsa(digest), ..=72) => (Family::P256, digest),
-            (Self::Ecdsa(digest), ..=104) => (Family::P384, digest),
-            (Self::Ecdsa(digest), _) => (Family::P521, digest),
-            (Self::Rsa(digest) | Self::RsaPss(digest), _) => (Family::Rsa, digest),
+            (Self::Ecdsa(digest), ..=72) => (KeyType::P256, digest),
+            (Self::Ecdsa(digest), ..=104) => (KeyType::P384, digest),
+            (Self::Ecdsa(digest), _) => (KeyType::P521, digest),
+            (Self::Rsa(digest) | Self::RsaPss(digest), _) => (KeyType::Rsa, digest),
             (Self::Ed25519 | Self::RsaSha1, _) => return None,
         };
-        (digest != Digest::usual_for(signer)).then_some(digest)
+        (digest != Digest::default_for(signer)).then_some(digest)
     }
 
     pub(super) fn verifies(self, key: &PublicKey, message: &[u8], signature: &[u8]) -> bool {
-        key.parts().and_then(|(family, key)| self.check(family, key, message, signature)).is_some()
+        key.parts().and_then(|(key_type, key)| self.check(key_type, key, message, signature)).is_some()
     }
 
-    fn check(self, family: Family, key: &[u8], message: &[u8], signature: &[u8]) -> Option<()> {
+    fn check(self, key_type: KeyType, key: &[u8], message: &[u8], signature: &[u8]) -> Option<()> {
         macro_rules! ecdsa {
             ($curve:ident, $digest:expr) => {{
                 let signature = $curve::ecdsa::Signature::from_der(signature).ok()?;
@@ -128,18 +127,16 @@ impl Scheme {
                 key.verify_prehash(&$digest.of(message), &signature).ok()
             }};
         }
-        match (family, self) {
-            // Nearly every run checks these, and ring takes about a third of the time.
-            (Family::P256, Self::Ecdsa(Digest::Sha256)) => {
-                UnparsedPublicKey::new(&ECDSA_P256_SHA256_ASN1, key).verify(message, signature).ok()
-            }
-            (Family::P256, Self::Ecdsa(digest)) => ecdsa!(p256, digest),
-            (Family::P384, Self::Ecdsa(digest)) => ecdsa!(p384, digest),
-            (Family::P521, Self::Ecdsa(digest)) => ecdsa!(p521, digest),
-            (Family::Ed25519, Self::Ed25519) => {
+        match (key_type, self) {
+            // Go refuses a key that is not an uncompressed point (RFC 5480, section 2.2).
+            (KeyType::P256, Self::Ecdsa(Digest::Sha256)) if !key.starts_with(&[4]) => None,
+            (KeyType::P256, Self::Ecdsa(digest)) => ecdsa!(p256, digest),
+            (KeyType::P384, Self::Ecdsa(digest)) => ecdsa!(p384, digest),
+            (KeyType::P521, Self::Ecdsa(digest)) => ecdsa!(p521, digest),
+            (KeyType::Ed25519, Self::Ed25519) => {
                 ed25519_dalek::VerifyingKey::try_from(key).ok()?.verify(message, &signature.try_into().ok()?).ok()
             }
-            (Family::Rsa, _) => self.check_rsa(&rsa::PublicKey::from_pkcs1_der(key).ok()?, message, signature),
+            (KeyType::Rsa, _) => self.check_rsa(&rsa::PublicKey::from_pkcs1_der(key).ok()?, message, signature),
             _ => None,
         }
     }
@@ -156,9 +153,9 @@ impl Scheme {
     }
 }
 
-/// A private key whose numbers have been checked.
+/// A private key whose numbers have been checked. Each library zeroizes its own on drop.
 pub(super) enum SigningKey {
-    P256(quick_p256::SigningKey),
+    P256(p256::ecdsa::SigningKey),
     P384(p384::ecdsa::SigningKey),
     P521(p521::ecdsa::SigningKey),
     Ed25519(ed25519_dalek::SigningKey),
@@ -166,20 +163,20 @@ pub(super) enum SigningKey {
 }
 
 impl SigningKey {
-    pub(super) fn load(family: Family, secret: &[u8]) -> Option<Self> {
-        match family {
-            Family::P256 => quick_p256::SigningKey::new(secret).map(Self::P256),
-            Family::P384 => secret.try_into().ok().map(Self::P384),
-            Family::P521 => secret.try_into().ok().map(Self::P521),
-            Family::Ed25519 => secret.try_into().ok().map(Self::Ed25519),
-            Family::Rsa => rsa::PrivateKey::from_pkcs1_der(secret).ok().map(Self::Rsa),
+    pub(super) fn load(key_type: KeyType, secret: &[u8]) -> Option<Self> {
+        match key_type {
+            KeyType::P256 => secret.try_into().ok().map(Self::P256),
+            KeyType::P384 => secret.try_into().ok().map(Self::P384),
+            KeyType::P521 => secret.try_into().ok().map(Self::P521),
+            KeyType::Ed25519 => secret.try_into().ok().map(Self::Ed25519),
+            KeyType::Rsa => rsa::PrivateKey::from_pkcs1_der(secret).ok().map(Self::Rsa),
         }
     }
 
     /// The public key, if it is a point on a curve.
     pub(super) fn point(&self) -> Option<Vec<u8>> {
         match self {
-            Self::P256(key) => Some(key.point()),
+            Self::P256(key) => Some(key.verifying_key().to_sec1_point(false).as_bytes().to_vec()),
             Self::P384(key) => Some(key.verifying_key().to_sec1_point(false).as_bytes().to_vec()),
             Self::P521(key) => Some(key.verifying_key().to_sec1_point(false).as_bytes().to_vec()),
             Self::Ed25519(key) => Some(key.verifying_key().as_bytes().to_vec()),
@@ -187,7 +184,7 @@ impl SigningKey {
         }
     }
 
-    pub(super) fn sign(&self, scheme: Scheme, message: &[u8]) -> Result<Vec<u8>, Error> {
+    pub(super) fn sign(&self, scheme: SignatureAlgorithm, message: &[u8]) -> Result<Vec<u8>, Error> {
         macro_rules! ecdsa {
             ($curve:ident, $key:expr, $digest:expr) => {
                 $key.sign_prehash(&$digest.of(message))
@@ -196,11 +193,13 @@ impl SigningKey {
             };
         }
         let signature = match (self, scheme) {
-            (Self::P256(key), Scheme::Ecdsa(digest)) => key.sign(&digest.of(message)),
-            (Self::P384(key), Scheme::Ecdsa(digest)) => ecdsa!(p384, key, digest),
-            (Self::P521(key), Scheme::Ecdsa(digest)) => ecdsa!(p521, key, digest),
-            (Self::Ed25519(key), Scheme::Ed25519) => Some(key.sign(message).to_bytes().to_vec()),
-            (Self::Rsa(key), Scheme::Rsa(digest)) => key.sign(digest.pkcs1_padding(), &digest.of(message)).ok(),
+            (Self::P256(key), SignatureAlgorithm::Ecdsa(digest)) => ecdsa!(p256, key, digest),
+            (Self::P384(key), SignatureAlgorithm::Ecdsa(digest)) => ecdsa!(p384, key, digest),
+            (Self::P521(key), SignatureAlgorithm::Ecdsa(digest)) => ecdsa!(p521, key, digest),
+            (Self::Ed25519(key), SignatureAlgorithm::Ed25519) => Some(key.sign(message).to_bytes().to_vec()),
+            (Self::Rsa(key), SignatureAlgorithm::Rsa(digest)) => {
+                key.sign(digest.pkcs1_padding(), &digest.of(message)).ok()
+            }
             _ => None,
         };
         signature.ok_or_else(cannot_sign)

@@ -1,4 +1,4 @@
-//! Lifetimes, and the windows that make renewal a function of the time.
+//! Lifetimes and validity dates. The dates follow from the clock alone, so renewal needs no stored state.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -11,7 +11,9 @@ use jiff::tz::Offset;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::{Error, Install, hash};
+use super::error::Error;
+use super::hash;
+use super::identity::Install;
 
 const HOUR: i64 = 3600;
 const DAY: i64 = 24 * HOUR;
@@ -134,14 +136,9 @@ impl Validity {
     pub fn has_quarter_left(self, now: Timestamp) -> bool {
         self.not_after.duration_since(now) * 4 >= self.not_after.duration_since(self.not_before)
     }
-
-    /// Go templates read the clock once for each end, so a second may have passed in between.
-    pub(super) fn is_whole_days(self) -> bool {
-        (self.not_after.as_second() - self.not_before.as_second()).rem_euclid(DAY) <= 1
-    }
 }
 
-/// Saturates: timestamps end a day before 9999-12-31, which certificates use for "never".
+/// Clamps to jiff's range, which ends just before the date for "never expires" (RFC 5280, section 4.1.2.5).
 fn timestamp(second: i64) -> Timestamp {
     Timestamp::constant(second.clamp(Timestamp::MIN.as_second(), Timestamp::MAX.as_second()), 0)
 }

@@ -2,14 +2,15 @@
 
 use jiff::Timestamp;
 
-use super::{Certificate, Usage};
+use super::certificate::Certificate;
+use super::profile::Usage;
 
 /// Go's limits on the work for one chain.
 const MAX_SIGNATURE_CHECKS: usize = 100;
 const MAX_NAME_COMPARISONS: usize = 250_000;
 
-/// The most certificates in a chain that certwire makes or follows, which also ends any loop. Go checks one signature
-/// for each, and so has some to spare for a CA that comes in several versions.
+/// The most certificates in a chain that certwire makes or follows, which also ends any loop. It is well below Go's
+/// limit on signature checks, because a verifier may have to try several versions of a CA during a rotation.
 pub const LONGEST_CHAIN: usize = 64;
 
 /// Why a chain is refused, with the certificate at fault.
@@ -25,7 +26,7 @@ pub enum Distrust {
 
 /// `chain` is the leaf, then other certificates in any order. The host name is checked apart, by `covers`.
 pub fn verify(chain: &[Certificate], anchors: &[Certificate], usage: Usage, now: Timestamp) -> Result<(), Distrust> {
-    check_alone(chain.first().ok_or(Distrust::UnknownAuthority)?, now)?;
+    check_certificate(chain.first().ok_or(Distrust::UnknownAuthority)?, now)?;
     let mut first_fault = None;
     let accept = |path: &[&Certificate]| {
         check_path(path, usage, now).map_err(|fault| _ = first_fault.get_or_insert(fault)).is_ok()
@@ -38,7 +39,7 @@ pub fn chains_to(chain: &[Certificate], anchors: &[Certificate]) -> bool {
     any_path(chain, anchors, |_| true)
 }
 
-fn check_alone(certificate: &Certificate, now: Timestamp) -> Result<(), Distrust> {
+fn check_certificate(certificate: &Certificate, now: Timestamp) -> Result<(), Distrust> {
     let fault = if certificate.has_unhandled_critical_extension() {
         Distrust::Constrained
     } else if now < certificate.validity().not_before {
@@ -51,14 +52,14 @@ fn check_alone(certificate: &Certificate, now: Timestamp) -> Result<(), Distrust
     Err(fault(certificate.clone()))
 }
 
-/// The anchor is held to the same rules as the others.
+/// Like Go, this checks the dates and constraints of the trust anchor too.
 fn check_path(path: &[&Certificate], usage: Usage, now: Timestamp) -> Result<(), Distrust> {
     for (depth, &certificate) in path.iter().enumerate() {
-        check_alone(certificate, now)?;
-        if depth > 0 && !may_vouch_for(certificate, &path[..depth]) {
+        check_certificate(certificate, now)?;
+        if depth > 0 && !constraints_allow(certificate, &path[..depth]) {
             return Err(Distrust::Constrained(certificate.clone()));
         }
-        // Only extended usages bind the certificates below.
+        // Go applies a CA's extended key usages to the whole chain, but not its plain key usages.
         if (depth == 0 || usage.is_extended()) && !certificate.allows(usage) {
             return Err(Distrust::WrongUsage(certificate.clone()));
         }
@@ -66,7 +67,7 @@ fn check_path(path: &[&Certificate], usage: Usage, now: Timestamp) -> Result<(),
     Ok(())
 }
 
-fn may_vouch_for(authority: &Certificate, below: &[&Certificate]) -> bool {
+fn constraints_allow(authority: &Certificate, below: &[&Certificate]) -> bool {
     let names = || below.iter().flat_map(|certificate| &certificate.profile().names);
     authority.path_length().is_none_or(|most| below.len() - 1 <= most)
         && authority.profile().constraints.as_ref().is_none_or(|constraints| {
@@ -81,19 +82,19 @@ fn any_path(chain: &[Certificate], anchors: &[Certificate], mut accept: impl FnM
         None => false,
         Some((leaf, _)) if anchors.contains(leaf) => accept(&[leaf]),
         Some((leaf, intermediates)) => {
-            Search { anchors, intermediates, accept, checks_left: MAX_SIGNATURE_CHECKS }.extend(&[leaf])
+            PathSearch { anchors, intermediates, accept, checks_left: MAX_SIGNATURE_CHECKS }.extend(&[leaf])
         }
     }
 }
 
-struct Search<'a, F> {
+struct PathSearch<'a, F> {
     anchors: &'a [Certificate],
     intermediates: &'a [Certificate],
     accept: F,
     checks_left: usize,
 }
 
-impl<'a, F: FnMut(&[&Certificate]) -> bool> Search<'a, F> {
+impl<'a, F: FnMut(&[&Certificate]) -> bool> PathSearch<'a, F> {
     fn extend(&mut self, path: &[&'a Certificate]) -> bool {
         let Some(child) = path.last().filter(|child| !child.has_weak_signature()) else { return false };
         for (pool, is_anchor) in [(self.anchors, true), (self.intermediates, false)] {
@@ -115,14 +116,14 @@ impl<'a, F: FnMut(&[&Certificate]) -> bool> Search<'a, F> {
     }
 }
 
-/// Key identifiers only decide who is tried first.
+/// As in Go, parents are matched by name, and key identifiers only decide which is tried first.
 fn possible_parents<'a>(child: &Certificate, pool: &'a [Certificate]) -> impl Iterator<Item = &'a Certificate> {
     let mut parents: Vec<_> = pool.iter().filter(|parent| parent.profile().subject == *child.issuer()).collect();
     parents.sort_by_key(|parent| parent.subject_key_id() != child.authority_key_id());
     parents.into_iter()
 }
 
-/// Whether a path that had both would loop.
+/// Whether a path with both would be a loop, as Go's `alreadyInChain` decides it.
 fn is_same(one: &Certificate, other: &Certificate) -> bool {
     one.public_key() == other.public_key()
         && one.profile().subject == other.profile().subject

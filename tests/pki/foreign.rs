@@ -26,9 +26,9 @@ fn supplied(change: impl FnOnce(&mut CertificateParams)) -> (Holder, Certificate
 }
 
 #[test]
-fn helm_certificates_are_recognised_and_reissued() {
+fn helm_certificates_are_read_and_reissued() {
     let [root, leaf, solo] = read(include_str!("data/helm.pem"));
-    assert!([&root, &leaf, &solo].iter().all(|it| it.has_helm_shape() && it.mark().is_none()));
+    assert!([&root, &leaf, &solo].iter().all(|it| it.mark().is_none()));
     assert!(leaf.is_signed_by(&root) && solo.is_signed_by(&solo) && !solo.can_sign());
     assert_eq!(root.profile().subject, Name::common("web-ca"));
     assert_eq!(leaf.public_key().algorithm(), Some(Algorithm::Rsa2048));
@@ -37,7 +37,6 @@ fn helm_certificates_are_recognised_and_reissued() {
     let new_root = ca.self_signed(root.profile());
     let new_leaf = Holder::leaf(Algorithm::Rsa2048).signed(leaf.profile(), &ca, &new_root);
     assert_eq!(new_leaf.profile(), leaf.profile());
-    assert!(!new_leaf.has_helm_shape() && !new_root.has_helm_shape());
     assert_eq!(verify(&[new_leaf], &[new_root], Usage::ClientAuth, now()), Ok(()));
 }
 
@@ -45,7 +44,7 @@ fn helm_certificates_are_recognised_and_reissued() {
 #[test]
 fn old_and_rare_roots_are_read() {
     for root in read::<2>(include_str!("data/openssl.pem")) {
-        assert!(root.is_signed_by(&root) && root.can_sign() && !root.has_helm_shape());
+        assert!(root.is_signed_by(&root) && root.can_sign());
         assert!(root.public_key().is_rsa() && root.public_key().algorithm().is_none());
     }
 }

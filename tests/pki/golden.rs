@@ -17,7 +17,7 @@ fn chain(algorithm: Algorithm) -> (PrivateKey, Certificate, Certificate) {
 fn digests(algorithm: &str) -> String {
     let (key, root, leaf) = chain(algorithm.parse().unwrap());
     assert!(leaf.is_signed_by(&root));
-    let digests = [&key.to_der(KeyEncoding::Pkcs8), root.der(), leaf.der()].map(Sha256::digest);
+    let digests = [key.der(KeyEncoding::Pkcs8), root.der(), leaf.der()].map(Sha256::digest);
     format!("{algorithm} {}", digests.map(|digest| hex::encode(&digest[..12])).join(" "))
 }
 

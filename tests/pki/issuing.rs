@@ -65,10 +65,10 @@ fn keys_survive_each_encoding() {
     for algorithm in FAMILIES {
         let Holder { identity, key } = Holder::leaf(algorithm);
         for (encoding, other) in [(KeyEncoding::Pkcs1, KeyEncoding::Pkcs8), (KeyEncoding::Pkcs8, KeyEncoding::Pkcs1)] {
-            let (read, found) = PrivateKey::from_der(&key.to_der(encoding)).unwrap();
+            let (read, found) = PrivateKey::from_der(key.der(encoding)).unwrap();
             assert_eq!(found, if algorithm == Algorithm::Ed25519 { KeyEncoding::Pkcs8 } else { encoding });
             assert_eq!(read.pem_label(encoding) == "PRIVATE KEY", found == KeyEncoding::Pkcs8);
-            assert_eq!((read.to_der(other), read.public().algorithm()), (key.to_der(other), Some(algorithm)));
+            assert_eq!((read.der(other), read.public().algorithm()), (key.der(other), Some(algorithm)));
             let [ours, theirs] = [key.clone(), read].map(|key| Holder { identity, key }.self_signed(&authority("a")));
             assert_eq!(ours, theirs);
         }
@@ -80,7 +80,7 @@ fn keys_survive_each_encoding() {
 fn a_damaged_or_unrelated_key_does_not_sign() {
     let ca = Holder::ca("a");
     let certificate = &ca.self_signed(&authority("a"));
-    let mut der = ca.key.to_der(KeyEncoding::Pkcs1);
+    let mut der = ca.key.der(KeyEncoding::Pkcs1).to_vec();
     der[20] ^= 1;
     for (key, cause) in [(PrivateKey::from_der(&der).unwrap().0, "damaged"), (Holder::ca("b").key, "does not belong")] {
         let result = ca.try_issue(&server(&["web"]), window(), Some(Signer { certificate, key: &key }));
@@ -102,7 +102,7 @@ fn the_mark_names_what_to_derive_again() {
     assert!(mark.is_from(&elsewhere) && !mark.is_for_cluster(&elsewhere));
     assert!(!mark.is_from(&sibling) && mark.is_for_cluster(&sibling));
 
-    let under_other_install = issue(&Request {
+    let under_other_install = issue(&CertificateTemplate {
         profile: leaf.profile(),
         key: &holder.key,
         identity: holder.identity,

@@ -23,7 +23,7 @@ fn install() -> Install {
     Install {
         namespace: "games".into(),
         instance: Some("blue".into()),
-        application: Some(("arcade".into(), "lobby".into())),
+        scope: Some(Scope { group: "arcade".into(), name: "lobby".into() }),
         cluster: Some("staging".into()),
     }
 }
@@ -70,7 +70,16 @@ impl Holder {
 
     fn try_issue(&self, profile: &Profile, validity: Validity, signer: Option<Signer>) -> Result<Certificate, Error> {
         let (key, identity, seed) = (&self.key, self.identity, seed().fingerprint());
-        issue(&Request { profile, key, identity, validity, install: &install(), seed, generation: GENERATION, signer })
+        issue(&CertificateTemplate {
+            profile,
+            key,
+            identity,
+            validity,
+            install: &install(),
+            seed,
+            generation: GENERATION,
+            signer,
+        })
     }
 
     fn self_signed(&self, profile: &Profile) -> Certificate {

@@ -16,7 +16,7 @@ fn base64_of(hex_digits: &str) -> String {
 fn every_spelling_gives_the_same_seed() {
     let base64 = base64_of(SEED);
     let spellings = [
-        seed().to_file(),
+        seed().to_file().to_string(),
         seed().to_file().replace('\n', "\r"),
         SEED.to_uppercase(),
         format!("\u{feff}# staging\r\n\r\n  {SEED} \t\r\n\r\n"),
@@ -91,13 +91,13 @@ fn rotation_takes_three_steps_and_keeps_the_rest() {
     let mut text = format!("\u{feff}{SEED}\r\n# end");
     for (step, expected, order) in steps {
         let rotated = rotate(&text, fresh()).unwrap();
-        assert_eq!(rotated, (format!("\u{feff}{expected}\r\n"), step));
-        text = rotated.0;
+        assert_eq!(rotated, (format!("\u{feff}{expected}\r\n").into(), step));
+        text = rotated.0.to_string();
         assert_eq!(fingerprints(&text), order);
     }
     let reversed = rotate(&format!("next  {OTHER}\n{SEED}\n"), fresh()).unwrap().0;
-    assert_eq!(reversed, format!("{OTHER}\nprevious {SEED}\n"));
-    assert_eq!(rotate(reversed.trim_end(), fresh()).unwrap().0, format!("{OTHER}\n# retired {SEED}"));
+    assert_eq!(*reversed, format!("{OTHER}\nprevious {SEED}\n"));
+    assert_eq!(*rotate(reversed.trim_end(), fresh()).unwrap().0, format!("{OTHER}\n# retired {SEED}"));
 }
 
 #[test]
@@ -133,8 +133,8 @@ fn every_input_changes_the_key() {
         Install { namespace: "other".into(), ..install() },
         Install { instance: None, ..install() },
         Install { cluster: None, ..install() },
-        Install { application: Some(("arcade".into(), "other".into())), ..install() },
-        Install { application: Some(("other".into(), "lobby".into())), ..install() },
+        Install { scope: Some(Scope { group: "arcade".into(), name: "other".into() }), ..install() },
+        Install { scope: Some(Scope { group: "other".into(), name: "lobby".into() }), ..install() },
     ];
     let keys = installs.iter().flat_map(|install| derive_keys(install, &requests).unwrap());
     assert_eq!(std::collections::BTreeSet::from_iter(keys.map(|key| key.public().clone())).len(), 36);
