@@ -10,7 +10,7 @@ use crate::context::{Context, Envelope};
 use crate::explain::Explanation;
 use crate::finding::{Code, Finding, Findings, Result};
 use crate::kube::{self, Object};
-use crate::pki::{Install, Seed};
+use crate::pki::{Install, Scope, Seed};
 use crate::sight::Sight;
 use crate::survey::{SecondRender, Survey};
 use crate::yaml::Stream;
@@ -67,7 +67,7 @@ impl<'t> Options<'t> {
         let install = Install {
             namespace: survey.objects.default_namespace().into(),
             instance: self.config.instance.clone().filter(|instance| !instance.is_empty()),
-            application: self.application.clone(),
+            scope: self.application.clone().map(|(group, name)| Scope { group, name }),
             cluster: self.config.cluster.clone(),
         };
         let seeds = match &self.seeding {

@@ -8,7 +8,7 @@ use super::{Issuances, Issued};
 use crate::context::Context;
 use crate::finding::{Code, Result};
 use crate::pki::{
-    self, Algorithm, Certificate, Distrust, Identity, KeyRequest, PrivateKey, Request, Seeds, Signer, Usage,
+    self, Algorithm, Certificate, CertificateTemplate, Distrust, Identity, KeyRequest, PrivateKey, Seeds, Signer, Usage,
 };
 use crate::plan::{Issuance, Issuer, Plan};
 
@@ -110,7 +110,8 @@ fn sign(cx: &Context, plan: &Plan, version: &Version, signed: &Signed) -> Result
         }
     };
     let (profile, install, seed) = (&issuance.profile, &cx.install, seed.fingerprint());
-    let request = Request { profile, key: &version.key, identity, validity, install, seed, generation, signer };
+    let request =
+        CertificateTemplate { profile, key: &version.key, identity, validity, install, seed, generation, signer };
     let certificate = pki::issue(&request).map_err(|error| {
         Code::BadInput
             .says(format!("this certificate cannot be issued: {error}"))

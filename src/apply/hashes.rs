@@ -96,7 +96,7 @@ pub fn of_own_entries(cx: &Context, plan: &Plan, rendered: &Rendered, restart: &
 pub fn of_all_stores<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, rendered: &Rendered) -> Option<String> {
     let mut written = plan.certificates.identities().filter(|identity| identity.role() == Role::Written);
     let mut hash = Hash::default();
-    hash.add(written.find_map(|identity| rendered.key(identity))?.to_der(KeyEncoding::Pkcs8));
+    hash.add(written.find_map(|identity| rendered.key(identity))?.der(KeyEncoding::Pkcs8));
     let staying = cx.survey.objects.iter().filter(|object| !plan.objects.removes(object));
     let stores: BTreeSet<_> =
         staying.filter_map(|object| Store::of(&object)).chain(plan.stores.names().cloned()).collect();

@@ -98,8 +98,9 @@ impl<'r> Rendered<'r> {
                 Piece::Base64(inner) => parts.push(Part::Base64(self.parts(inner))),
                 Piece::DerKey(identity, encoding) => {
                     parts.extend(
-                        self.key(*identity)
-                            .map(|key| Part::Der(Item::Key(key.clone(), *encoding), key.to_der(*encoding))),
+                        self.key(*identity).map(|key| {
+                            Part::Der(Item::Key(key.clone(), *encoding), key.der(*encoding).to_vec().into())
+                        }),
                     );
                 }
                 Piece::Pem(block, separator) => {

@@ -9,7 +9,7 @@ use super::{called, listed, spread};
 use crate::finding::{Code, Finding, Reason, Severity};
 use crate::kube::{Endpoint, Route};
 use crate::pki::{self, Certificate, Distrust, Usage};
-use crate::survey::{PemField, Survey};
+use crate::survey::{PemField, Survey, has_helm_shape};
 
 pub fn check(audit: &Audit) -> Vec<Finding> {
     spread(&audit.servers, |server| {
@@ -145,7 +145,7 @@ fn why_unknown(chain: &[Certificate], bundle: &[Certificate]) -> Option<(String,
 pub fn or_reissue(fault: Finding, chain: &PemField) -> Finding {
     let way = match chain.certificates.first() {
         Some(leaf) if leaf.mark().is_some() => "render its install again or, in another install, ",
-        Some(leaf) if leaf.has_helm_shape() => "pass `--enable old-helm`, or ",
+        Some(leaf) if has_helm_shape(leaf) => "pass `--enable old-helm`, or ",
         _ => "",
     };
     let (own, secret) = (fault.fix.clone().unwrap_or_default(), chain.object.reference());

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::{entries, handshake, roles, spread};
 use crate::finding::{Code, Finding, Severity};
 use crate::kube::{Endpoint, Object, Ref, Route, Store};
-use crate::survey::Survey;
+use crate::survey::{Survey, has_helm_shape};
 
 /// What a transform answers for.
 pub struct Wired<'w, 'a> {
@@ -67,7 +67,7 @@ fn with_reissuable<'a>(
     let faults = pairs.flat_map(|pair| {
         let errors: &[Code] = match pair.leaf.mark() {
             Some(_) => &[Code::SanMissing, Code::Expired],
-            None if pair.leaf.has_helm_shape() => &[Code::Expired],
+            None if has_helm_shape(pair.leaf) => &[Code::Expired],
             None => &[],
         };
         let faults = handshake::faults(survey, route, endpoints, pair.value, now).into_iter();

@@ -190,7 +190,9 @@ fn read_seeds(path: &Path) -> Result<Seeds> {
             .says(format!("the seed file: {}", error.message))
             .fix("check the path; a running install needs its existing seed")
     })?;
-    input.parse_with(parse_seeds)
+    let seeds = input.parse_with(parse_seeds);
+    input.wipe();
+    seeds
 }
 
 pub fn parse_seeds(text: &str, origin: &str) -> Result<Seeds> {

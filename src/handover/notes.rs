@@ -64,7 +64,7 @@ fn lack_of_endpoints(live: &Survey, old: &OldPair) -> Option<Finding> {
 }
 
 fn unapplied_hook(cx: &Context, old: &OldPair) -> Option<Finding> {
-    let secret = cx.survey.objects.find(Kind::Secret, &old.secret).filter(|_| cx.install.application.is_none())?;
+    let secret = cx.survey.objects.find(Kind::Secret, &old.secret).filter(|_| cx.install.scope.is_none())?;
     let hooks = secret.annotation("helm.sh/hook").str().filter(|hooks| !hooks.contains("upgrade"))?;
     let message = format!("{secret} is only a `{hooks}` hook, so no Helm upgrade gives it its new certificate");
     let fix = format!("make it a `pre-upgrade` hook too, or leave it as it is with `skip: [{secret}]`");

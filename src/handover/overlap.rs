@@ -65,7 +65,10 @@ impl<'s> Overlap<'s> {
                 Piece::Verbatim(Part::Text(text)) => list.text(text),
                 Piece::DerKey(identity, encoding) => {
                     list.other(self.held.get(identity).map_or(piece.clone(), |held| {
-                        Piece::Verbatim(Part::Der(Item::Key(held.key.clone(), *encoding), held.key.to_der(*encoding)))
+                        Piece::Verbatim(Part::Der(
+                            Item::Key(held.key.clone(), *encoding),
+                            held.key.der(*encoding).to_vec().into(),
+                        ))
                     }))
                 }
                 Piece::Pem(Block::Key(identity, _), separator) => {

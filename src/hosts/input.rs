@@ -5,6 +5,8 @@ use std::fs::File;
 use std::io::{IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
+use zeroize::Zeroize;
+
 use crate::finding::{Code, Place, Result};
 use crate::kube;
 use crate::yaml::Stream;
@@ -133,6 +135,11 @@ impl Input {
             }
         }
         Ok(streams)
+    }
+
+    /// Wipes the text from memory, once a seed has been read from it.
+    pub fn wipe(mut self) {
+        self.text.zeroize();
     }
 
     /// Hands the text and its name to a parser.

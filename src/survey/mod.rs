@@ -2,6 +2,7 @@
 //! Sources and checks share it; it knows nothing of the plan.
 
 mod files;
+mod helm_shape;
 mod injection;
 mod inventory;
 mod mounted;
@@ -15,6 +16,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::OnceLock;
 
 pub use files::{FileRole, ServingPaths, is_only_for_tls, is_service_url, speaks_of_tls, url_host};
+pub use helm_shape::has_helm_shape;
 pub use injection::{INJECT_FROM_CERTIFICATE, INJECT_FROM_SECRET, Injection, service_ca_secret};
 pub use inventory::{Inventory, Location, Pair, PemField};
 pub use mounted::{Mounted, Purpose, mount_obstacle};

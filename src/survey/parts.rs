@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use memchr::memmem;
+use zeroize::Zeroizing;
 
 use crate::kube::{decode_base64, encode_base64};
 use crate::pki::{self, Certificate, KeyEncoding, PrivateKey};
@@ -17,14 +18,14 @@ pub enum Part {
     Text(Vec<u8>),
     Pem(Pem),
     /// A whole entry that is a key in DER.
-    Der(Item, Vec<u8>),
+    Der(Item, Zeroizing<Vec<u8>>),
     Base64(Vec<Part>),
 }
 
 #[derive(Clone)]
 pub struct Pem {
     pub item: Item,
-    pub text: Vec<u8>,
+    pub text: Zeroizing<Vec<u8>>,
     /// What ends its lines: a line break, with indentation inside YAML text, or `\n` spelled out inside JSON.
     pub separator: String,
 }
@@ -39,9 +40,9 @@ impl Part {
     pub fn pem(item: Item, separator: &str) -> Self {
         let text = match &item {
             Item::Certificate(certificate) => pki::pem("CERTIFICATE", certificate.der(), separator),
-            Item::Key(key, encoding) => pki::pem(key.pem_label(*encoding), &key.to_der(*encoding), separator),
+            Item::Key(key, encoding) => pki::pem(key.pem_label(*encoding), key.der(*encoding), separator),
         };
-        Self::Pem(Pem { item, text: text.into_bytes(), separator: separator.into() })
+        Self::Pem(Pem { item, text: text.into_bytes().into(), separator: separator.into() })
     }
 }
 
@@ -94,7 +95,8 @@ pub fn bytes_of(parts: &[Part]) -> Vec<u8> {
     let mut bytes = Vec::new();
     for part in parts {
         match part {
-            Part::Text(text) | Part::Pem(Pem { text, .. }) | Part::Der(_, text) => bytes.extend(text),
+            Part::Text(text) => bytes.extend(text),
+            Part::Pem(Pem { text, .. }) | Part::Der(_, text) => bytes.extend(text.iter()),
             Part::Base64(inner) => bytes.extend(encode_base64(&bytes_of(inner)).into_bytes()),
         }
     }
@@ -126,7 +128,7 @@ impl Scanner {
         if bytes.first() == Some(&DER_SEQUENCE)
             && let Ok((key, encoding)) = PrivateKey::from_der(bytes)
         {
-            return vec![Part::Der(Item::Key(key, encoding), bytes.to_vec())];
+            return vec![Part::Der(Item::Key(key, encoding), bytes.to_vec().into())];
         }
         let mut parts = Vec::new();
         let (mut taken, mut searched) = (0, 0);
@@ -162,7 +164,7 @@ impl Scanner {
         let (block, body) = (&text[..last + DASHES.len()], &text[label_end + DASHES.len()..body_end]);
         let item = self.0.entry(block.to_vec()).or_insert_with(|| decode(&text[..label_end], body)).clone();
         let separator = String::from_utf8_lossy(&body[..separator_length(body)]).into_owned();
-        (block.len(), item.map(|item| Part::Pem(Pem { item, text: block.to_vec(), separator })))
+        (block.len(), item.map(|item| Part::Pem(Pem { item, text: block.to_vec().into(), separator })))
     }
 
     /// The same for base64. Only a whole value can be wrapped over lines.

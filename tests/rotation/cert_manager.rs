@@ -211,7 +211,7 @@ fn what_cert_manager_signs_with_a_ca_of_ours_is_not_ours() {
     assert!(first.fills("root") && first.leaves("a") && first.has("Issuer", "root"));
 
     let ca = &first.certificates["Secret/root/data/tls.crt"][0];
-    let key = first.keys["Secret/root/data/tls.key"].to_der(certwire::pki::KeyEncoding::Pkcs8);
+    let key = first.keys["Secret/root/data/tls.key"].der(certwire::pki::KeyEncoding::Pkcs8).to_vec();
     let mut params = rcgen::CertificateParams::default();
     params.distinguished_name = rcgen::DistinguishedName::new();
     let name = rcgen::DnValue::PrintableString("root".try_into().unwrap());

@@ -90,7 +90,7 @@ fn a_seed_rotates_alike_in_fresh_renders_fed_back_output_and_with_a_dump() {
         let next: Seed = hex::encode(seed_bytes(rng)).parse::<Seeds>().unwrap().signer().clone();
         let mut states = vec![deploy.fresh()];
         for step in 0..3 {
-            deploy.seeds = rotate(&deploy.seeds, next.clone()).unwrap().0;
+            deploy.seeds = rotate(&deploy.seeds, next.clone()).unwrap().0.to_string();
             let (before, after) = (&states[step], deploy.fresh());
             assert_eq!(deploy.reading(&before.text).fresh().text, after.text);
             let with_dump = deploy.onto(&before.text);

@@ -113,7 +113,8 @@ fn bad_input_is_refused_with_the_place_and_the_fix() {
         shell.fails(&["seed", "rotate", SEED], ""),
         shell.fails(&SEEDED, certificates(21, "{size: 8192}")),
     ];
-    expect_test::expect_file!["bad_input.txt"].assert_eq(&report.concat());
+    expect_test::expect_file!["bad_input.txt"]
+        .assert_eq(&report.concat().replace("The system cannot find the file specified.", "No such file or directory"));
 }
 
 #[test]

@@ -41,7 +41,8 @@ impl Fixture {
     }
 
     pub fn options(&self) -> Options<'static> {
-        let Ok(text) = fs::read_to_string(self.folder.join("certwire.yaml")) else { return options("{}") };
+        let file = self.folder.join("certwire.yaml");
+        let text = if file.exists() { fs::read_to_string(file).unwrap() } else { config("{}") };
         let mut config = Config::parse(&text, "certwire.yaml").unwrap();
         config.load_files(|path| Ok(fs::read_to_string(self.folder.join(path)).unwrap())).unwrap();
         Options { config, ..options("{}") }

@@ -12,7 +12,7 @@ use crate::finding::{Code, Finding, Named, Place, Reason, Result, Severity};
 use crate::kube::{Kind, Ref};
 use crate::pki::{Certificate, Identity, Name};
 use crate::plan::{Issuance, Issuer, Source};
-use crate::survey::PemField;
+use crate::survey::{PemField, has_helm_shape};
 
 /// With one render, anything older is taken to have come from a person or from `lookup`, and others may rely on it.
 const FRESH: SignedDuration = SignedDuration::from_hours(1);
@@ -72,7 +72,7 @@ impl<'s, 'a> Adoption<'_, 's, 'a> {
 
     fn hierarchies(&self) -> Vec<Hierarchy<'s>> {
         let mut hierarchies: BTreeMap<(&Name, &[u8]), Hierarchy> = BTreeMap::new();
-        let made_by_helm = |certificate: &&Certificate| certificate.has_helm_shape() && certificate.mark().is_none();
+        let made_by_helm = |certificate: &&Certificate| has_helm_shape(certificate) && certificate.mark().is_none();
         for certificate in self.lineage.certificates.iter().copied().filter(made_by_helm).filter(|c| self.has_key(c)) {
             let is_ca = certificate.profile().is_ca;
             let ca = if is_ca { Some(certificate) } else { self.lineage.parent(certificate) };
@@ -121,7 +121,7 @@ impl<'s, 'a> Adoption<'_, 's, 'a> {
             |ca| is_taken_over && !self.has_key(ca) && leaves.iter().all(|leaf| self.origin(leaf) != Origin::Generated);
         let strands_no_leaf = leaves.iter().all(|leaf| is_due(leaf));
         let new_ca = ca.filter(|ca| {
-            ca.has_helm_shape() && ca.mark().is_none() && strands_no_leaf && (is_due(ca) || was_replaced(ca))
+            has_helm_shape(ca) && ca.mark().is_none() && strands_no_leaf && (is_due(ca) || was_replaced(ca))
         });
         let staying = leaves.iter().chain(ca.iter().filter(|_| leaves.is_empty())).filter(|member| !is_due(member));
         let notes: Vec<_> = staying.map(|member| self.not_generated(member)).collect();

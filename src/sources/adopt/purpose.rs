@@ -3,14 +3,14 @@
 use super::Adoption;
 use crate::kube::{Kind, Ref, Store};
 use crate::pki::{Certificate, Usage};
-use crate::survey::{FileRole, Location, Mounted, PemField, Purpose};
+use crate::survey::{FileRole, Location, Mounted, PemField, Purpose, has_helm_shape};
 use crate::vocabulary::{Topic, words};
 
 impl<'s> Adoption<'_, 's, '_> {
     pub(super) fn is_for_tls(&self, leaf: &'s Certificate, secret: &Ref) -> bool {
         let (profile, survey) = (leaf.profile(), self.cx.survey);
         // Helm gives every certificate both usages, whatever it is for.
-        let asks_for_tls = !leaf.has_helm_shape()
+        let asks_for_tls = !has_helm_shape(leaf)
             && [Usage::ServerAuth, Usage::ClientAuth].iter().any(|usage| profile.usages.contains(usage));
         let is_served = || {
             let users = survey.workloads.users(&Store::secret(secret));

@@ -37,7 +37,7 @@ fn require_instance(cx: &Context) -> Result<()> {
     let config = cx.config;
     let lists = [("clients", config.clients.len()), ("apiServerWebhooks", config.api_server_webhooks.len())];
     let has_a_seed_to_itself = config.one_off && cx.seeds.is_empty();
-    let is_distinct = config.instance.is_some() || cx.install.application.is_some() || has_a_seed_to_itself;
+    let is_distinct = config.instance.is_some() || cx.install.scope.is_some() || has_a_seed_to_itself;
     let Some((list, _)) = lists.into_iter().find(|(_, length)| *length > 0 && !is_distinct) else { return Ok(()) };
     let message = format!("`{list}` needs `instance`, or another install in this namespace could get the same keys");
     let fix = "for a new install, set `instance` to a name of its own, such as the release's.\n\
