@@ -40,6 +40,8 @@ pub struct Context<'s, 'a> {
     pub install: Install,
     /// The seeds in force, signer first; none if they are not known.
     pub seeds: Vec<Fingerprint>,
+    /// Whether no other install has this seed.
+    pub has_own_seed: bool,
     pub now: Timestamp,
     /// The kinds and names under `skip`.
     pub skipped: HashSet<(String, Ref)>,

@@ -53,7 +53,7 @@ mod hosts;
 #[doc(hidden)]
 pub mod cli;
 
-pub use apply::Seeding;
+pub use apply::{OwnSeed, Seeding};
 pub use config::{Config, Feature};
 use context::{Context, Envelope};
 pub use explain::Explanation;

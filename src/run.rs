@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use jiff::Timestamp;
 
-use crate::apply::Seeding;
+use crate::apply::{OwnSeed, Seeding};
 use crate::config::Config;
 use crate::context::{Context, Envelope};
 use crate::explain::Explanation;
@@ -71,12 +71,23 @@ impl<'t> Options<'t> {
             cluster: self.config.cluster.clone(),
         };
         let seeds = match &self.seeding {
-            Seeding::Seeds(seeds) => seeds.all().map(Seed::fingerprint).collect(),
+            Seeding::Seeds(seeds) | Seeding::Own(OwnSeed { seeds, .. }) => seeds.all().map(Seed::fingerprint).collect(),
             Seeding::None => Vec::new(),
         };
         let (config, sight, now) = (&self.config, &self.sight, self.now);
-        let mut cx =
-            Context { survey, sight, live, again, config, envelope, install, seeds, now, skipped: HashSet::new() };
+        let mut cx = Context {
+            survey,
+            sight,
+            live,
+            again,
+            config,
+            envelope,
+            install,
+            seeds,
+            has_own_seed: matches!(self.seeding, Seeding::Own(_)),
+            now,
+            skipped: HashSet::new(),
+        };
         cx.read_skips()?;
         Ok(cx)
     }

@@ -10,12 +10,17 @@ use crate::yaml::Stream;
 pub struct Sight<'t> {
     /// A second render of the same source, which shows what is random.
     pub second_render: Option<Stream<'t>>,
+    /// Whether that render holds every hook, and any `crds/` that the host prints. Those that the stream lacks are
+    /// hidden objects: they will be applied, and certwire cannot edit them.
+    pub is_second_render_whole: bool,
     /// Whether the stream is known to hold every hook.
     pub shows_hooks: bool,
     /// A dump of what is running.
     pub cluster: Option<Stream<'t>>,
     /// Whether certwire took that dump itself, so that whatever it lacks does not exist.
     pub is_dump_complete: bool,
+    /// What Helm has stored for the release's latest revision.
+    pub last_revision: Option<Stream<'t>>,
     /// Whether the cluster has cert-manager, and so can hold Certificates and Issuers.
     pub cert_manager: Presence,
     /// What the host tried to find out and could not. `allow` applies to these as to any finding.

@@ -5,6 +5,7 @@ mod guard;
 mod hashes;
 mod keep;
 mod objects;
+mod own_seed;
 mod placement;
 mod render;
 mod stores;
@@ -12,6 +13,7 @@ mod workloads;
 
 use std::collections::{BTreeSet, HashMap};
 
+pub use own_seed::OwnSeed;
 pub use render::Rendered;
 
 use crate::context::Context;
@@ -25,6 +27,8 @@ use crate::yaml::Edits;
 pub enum Seeding {
     /// Derive every key from these.
     Seeds(Seeds),
+    /// The same with a seed that this install has to itself, and that is written into its manifests.
+    Own(OwnSeed),
     /// Keep what is in order. For the rest fail or, under `one_off`, draw a seed.
     None,
 }
@@ -61,7 +65,7 @@ pub fn issue(
     let mut issued = Issuances::new();
     let drawn;
     let seeds = match seeding {
-        Seeding::Seeds(seeds) => seeds,
+        Seeding::Seeds(seeds) | Seeding::Own(OwnSeed { seeds, .. }) => seeds,
         Seeding::None => {
             let reason;
             (issued, reason) = keep::what_is_in_order(cx, plan, &needed, exports);

@@ -7,9 +7,10 @@ use clap::Args;
 use jiff::Timestamp;
 
 use super::output::{self, Failure};
-use super::settings::{SEED_FILE_VARIABLE, Settings};
+use super::settings::Settings;
 use crate::finding::{Code, Result};
 use crate::hosts::argocd::{self, Application, Repository};
+use crate::hosts::program::SEED_FILE_VARIABLE;
 use crate::pki::{Certificate, PrivateKey};
 use crate::survey::Survey;
 use crate::{Options, Seeding, Stream, kube};

@@ -1,23 +1,18 @@
 //! `certwire helm install|upgrade`: Helm, with certwire as its post-renderer and a fresh dump of what is running.
 
-mod cluster;
-mod program;
-pub mod relay;
-mod render;
-
 use std::time::Duration;
 
 use anyhow::Context;
 use clap::Args;
 
-use self::cluster::Cluster;
-use self::program::{Interruption, capture, helm};
-use self::relay::Relay;
-use self::render::{Deploy, Verdict};
 use super::output::{self, Failure};
 use super::settings::{self, Settings, SightFiles};
 use crate::finding::{Code, Finding, Result};
-use crate::hosts::helm::{Call, Release};
+use crate::hosts::cluster::{Cluster, Release};
+use crate::hosts::helm::Call;
+use crate::hosts::helm::deploy::{Deploy, Verdict};
+use crate::hosts::helm::relay::{self, Relay};
+use crate::hosts::program::{self, Interruption, capture, helm};
 
 /// How long Helm and its post-renderer wait for certwire to notice them.
 const POLL: Duration = Duration::from_millis(10);
@@ -142,4 +137,10 @@ fn tell_notes(findings: Vec<Finding>, has_succeeded: bool) {
     let due = "another step is due: when every pod has restarted, run the same command again";
     notes.extend(steps.into_iter().filter(|_| has_succeeded).map(|step| step.fix(due)));
     output::tell(&output::render(&notes));
+}
+
+/// The post-renderer that certwire gives to the Helm that it starts.
+pub fn relay(socket: &std::path::Path) -> Result<(), Failure> {
+    let refused = || Failure::of_the_call("certwire refused the manifests\n".into());
+    output::print([relay::exchange(socket)?.ok_or_else(refused)?])
 }

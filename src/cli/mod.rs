@@ -26,9 +26,9 @@ use crate::hosts::helm::PLUGIN_FLAG;
 pub fn main() -> ExitCode {
     #[cfg(unix)]
     if let [_, flag, socket] = &std::env::args_os().collect::<Vec<_>>()[..]
-        && flag == helm::relay::RELAY_FLAG
+        && flag == crate::hosts::helm::relay::RELAY_FLAG
     {
-        return helm::relay::run(socket.as_ref()).map_or_else(Failure::report, |()| ExitCode::SUCCESS);
+        return helm::relay(socket.as_ref()).map_or_else(Failure::report, |()| ExitCode::SUCCESS);
     }
     let is_helm_plugin = std::env::args_os().nth(1).is_some_and(|first| first == PLUGIN_FLAG);
     let result = match Arguments::try_parse() {

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
-use super::settings::SEED_FILE_VARIABLE;
 use crate::finding::Finding;
+use crate::hosts::program::SEED_FILE_VARIABLE;
 use crate::{Outcome, Seeds};
 
 const STAND_IN: &str = "<hidden: looks like a seed>";

@@ -11,10 +11,8 @@ use strum::VariantNames;
 use crate::config::{Config, Feature, Label};
 use crate::finding::{Code, Result};
 use crate::hosts::input::Input;
+use crate::hosts::program::{SEED_FILE_VARIABLE, SEED_VARIABLE};
 use crate::{Options, Seeding, Seeds, Sight};
-
-pub const SEED_FILE_VARIABLE: &str = "CERTWIRE_SEED_FILE";
-pub const SEED_VARIABLE: &str = "CERTWIRE_SEED";
 
 #[derive(Args, Clone, Default)]
 pub struct Settings {

@@ -84,6 +84,8 @@ pub enum Feature {
     Bare,
     /// Make cluster-wide RBAC names unique to the install.
     Rbac,
+    /// Read the cluster that Helm deploys to.
+    Cluster,
     /// Adopt Helm's certificates whatever their age. Off by default.
     OldHelm,
     /// Serve OpenShift's service-ca annotations. Off by default.

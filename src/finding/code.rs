@@ -64,12 +64,15 @@ pub enum Code {
     SecretOwned,
     DumpIncomplete,
     KeyInUse,
+    KeysInConfigmaps,
     // The call.
     BadCall,
     BadConfig,
     BadSeed,
     SeedMissing,
     NamespaceUnclear,
+    ConfigMissing,
+    ClusterUnreadable,
     // Warnings.
     Expiring,
     BundleStale,
@@ -113,7 +116,11 @@ impl Code {
 
     /// Whether the call is at fault (exit status 2) rather than the manifests (1).
     pub fn blames_the_call(self) -> bool {
-        matches!(self, Self::BadCall | Self::BadConfig | Self::BadSeed | Self::SeedMissing | Self::NamespaceUnclear)
+        use Code::*;
+        matches!(
+            self,
+            BadCall | BadConfig | BadSeed | SeedMissing | NamespaceUnclear | ConfigMissing | ClusterUnreadable
+        )
     }
 
     pub(crate) fn says(self, message: impl Into<String>) -> Finding {

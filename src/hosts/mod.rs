@@ -1,6 +1,10 @@
 //! The programs that run certwire, and what each needs of it.
 
+pub mod input;
+pub mod program;
+
+pub mod cluster;
+
 pub mod argocd;
 pub mod helm;
-pub mod input;
 pub mod krm;

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use serde_json::{Map, Value};
 use strum::IntoStaticStr;
 
-use super::interest::{Interest, Maker, Release};
 use crate::finding::{Code, Finding, ObjectName, Result};
+use crate::hosts::cluster::{Interest, Maker, Release};
 use crate::kube::{self, Object, Objects, Store};
 use crate::survey::Survey;
 use crate::yaml::{Node, Stream};

@@ -36,7 +36,7 @@ pub fn add_trust<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
 fn require_instance(cx: &Context) -> Result<()> {
     let config = cx.config;
     let lists = [("clients", config.clients.len()), ("apiServerWebhooks", config.api_server_webhooks.len())];
-    let has_a_seed_to_itself = config.one_off && cx.seeds.is_empty();
+    let has_a_seed_to_itself = cx.has_own_seed || config.one_off && cx.seeds.is_empty();
     let is_distinct = config.instance.is_some() || cx.install.scope.is_some() || has_a_seed_to_itself;
     let Some((list, _)) = lists.into_iter().find(|(_, length)| *length > 0 && !is_distinct) else { return Ok(()) };
     let message = format!("`{list}` needs `instance`, or another install in this namespace could get the same keys");

@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use super::cluster::Cluster;
-use super::program::{capture, helm};
+use super::Call;
+use super::takeover::{self, Flag, Obstacle};
 use crate::finding::{Code, Finding, Result};
-use crate::hosts::helm::{Call, Flag, Interest, Obstacle, Release, takeover};
+use crate::hosts::cluster::{Cluster, Interest, Release};
 use crate::hosts::input::Input;
+use crate::hosts::program::{capture, helm};
 use crate::{Options, Outcome, Sight, Stream, kube};
 
 /// What findings call the dump.

@@ -8,8 +8,8 @@ use anyhow::{Context, Result};
 use serde_json::json;
 use tempfile::NamedTempFile;
 
-use super::program::{capture, command};
 use crate::finding::ObjectName;
+use crate::hosts::program::{capture, command};
 
 /// Helm's settings, and the flags that tell kubectl the same.
 const SETTINGS: [(&str, &str); 7] = [

@@ -10,7 +10,8 @@ use anyhow::{Context, Result, ensure};
 use rustix::process::{Pid, Signal, kill_process};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use crate::cli::settings::{SEED_FILE_VARIABLE, SEED_VARIABLE};
+pub const SEED_FILE_VARIABLE: &str = "CERTWIRE_SEED_FILE";
+pub const SEED_VARIABLE: &str = "CERTWIRE_SEED";
 
 /// Shells report a death by signal as this plus its number.
 const SIGNALLED: i32 = 128;

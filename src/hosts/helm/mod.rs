@@ -1,12 +1,11 @@
 //! Helm's post-renderer interface, and what `certwire helm` must know of Helm.
 
 mod call;
-mod interest;
-pub mod takeover;
+pub mod deploy;
+pub mod relay;
+mod takeover;
 
 pub use call::Call;
-pub use interest::{Interest, Release};
-pub use takeover::{Flag, Obstacle};
 
 /// The first argument under the Helm 4 plugin.
 pub const PLUGIN_FLAG: &str = "--helm-4";

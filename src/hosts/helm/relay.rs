@@ -13,8 +13,6 @@ use anyhow::{Context, Result};
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::cli::output::{self, Failure};
-
 /// The first argument of the post-renderer; the second is the socket.
 pub const RELAY_FLAG: &str = "--helm-relay";
 const SOCKET: &str = "socket";
@@ -104,8 +102,8 @@ fn write_plugins(folder: &Path, users: &str) -> io::Result<()> {
     Ok(())
 }
 
-/// The post-renderer's side.
-pub fn run(socket: &Path) -> Result<(), Failure> {
+/// The post-renderer's side: hands stdin over. There is no answer if the manifests were refused.
+pub fn exchange(socket: &Path) -> Result<Option<Vec<u8>>> {
     let exchange = || -> io::Result<Vec<u8>> {
         let mut stream = UnixStream::connect(socket)?;
         io::copy(&mut io::stdin().lock(), &mut stream)?;
@@ -114,7 +112,6 @@ pub fn run(socket: &Path) -> Result<(), Failure> {
         stream.read_to_end(&mut answer)?;
         Ok(answer)
     };
-    let answer = exchange().context("cannot reach `certwire helm`")?;
-    let refused = || Failure::of_the_call("certwire refused the manifests\n".into());
-    output::print([answer.strip_suffix(&[END]).ok_or_else(refused)?])
+    let mut answer = exchange().context("cannot reach the certwire that started Helm")?;
+    Ok((answer.pop() == Some(END)).then_some(answer))
 }
