@@ -84,7 +84,7 @@ fn transform_in<'t: 'a, 'a>(
     with_plan(envelope, std::slice::from_ref(input), options, |cx, plan, findings| {
         findings.stop_at_errors()?;
         let issued = apply::issue(cx, plan, &options.seeding, &[], findings)?;
-        let mut edits = apply::edits(cx, plan, &apply::Rendered::new(plan, &issued));
+        let mut edits = apply::edits(cx, plan, &options.seeding, &apply::Rendered::new(plan, &issued));
         answer(findings.list(), &mut edits);
         let output = input.edited(&edits)?;
         findings.extend(verify(cx, plan, &output)?);

@@ -54,6 +54,22 @@ impl<'t> Options<'t> {
         }
     }
 
+    /// The same options with another sight.
+    pub fn with_sight<'u>(&self, sight: Sight<'u>) -> Options<'u> {
+        let Self { config, seeding, application, now, explains, sight: _ } = self;
+        let (config, seeding, application) = (config.clone(), seeding.clone(), application.clone());
+        Options { config, seeding, application, sight, now: *now, explains: *explains }
+    }
+
+    pub(crate) fn install_in(&self, namespace: &str) -> Install {
+        Install {
+            namespace: namespace.into(),
+            instance: self.config.instance.clone().filter(|instance| !instance.is_empty()),
+            scope: self.application.clone().map(|(group, name)| Scope { group, name }),
+            cluster: self.config.cluster.clone(),
+        }
+    }
+
     pub(crate) fn context<'s, 'a>(
         &'s self,
         envelope: Envelope,
@@ -64,12 +80,7 @@ impl<'t> Options<'t> {
     where
         't: 'a,
     {
-        let install = Install {
-            namespace: survey.objects.default_namespace().into(),
-            instance: self.config.instance.clone().filter(|instance| !instance.is_empty()),
-            scope: self.application.clone().map(|(group, name)| Scope { group, name }),
-            cluster: self.config.cluster.clone(),
-        };
+        let install = self.install_in(survey.objects.default_namespace());
         let seeds = match &self.seeding {
             Seeding::Seeds(seeds) | Seeding::Own(OwnSeed { seeds, .. }) => seeds.all().map(Seed::fingerprint).collect(),
             Seeding::None => Vec::new(),
@@ -114,6 +125,13 @@ impl<T> Outcome<T> {
         };
         let findings = findings.finish(fatal);
         Self { output: output.filter(|_| !findings.iter().any(Finding::is_error)), findings, explanation: None }
+    }
+
+    /// Goes on with the output, if there is one.
+    pub(crate) fn and_then<U>(self, next: impl FnOnce(T) -> Result<U>) -> Outcome<U> {
+        let Self { output, mut findings, explanation } = self;
+        let output = output.and_then(|output| next(output).map_err(|fatal| findings.insert(0, *fatal)).ok());
+        Outcome { output, findings, explanation }
     }
 
     /// What `--report` writes. A run that failed before it had a plan has only findings.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::context::Context;
 use crate::finding::{Code, Finding, Result};
+use crate::kube::{self, Object};
 use crate::pki::{Certificate, Identity, Mark, Role, Seeds};
 use crate::plan::Plan;
 use crate::survey::Survey;
@@ -62,6 +63,19 @@ pub fn against_another_seed(cx: &Context, plan: &Plan, seeds: &Seeds, needed: &B
         }
     }
     None
+}
+
+/// An install that runs on a seed file never gets a seed of its own unasked. `mismatch` is what the new seed would cause.
+pub fn against_a_new_seed(cx: &Context, mismatch: Option<Finding>) -> Option<Finding> {
+    let stored = cx.sight.last_revision.iter().flat_map(|revision| kube::read(revision.roots()).unwrap_or_default());
+    let stamped = stored.into_iter().find_map(|object| object.annotation(Object::SEED).str());
+    let message = match stamped {
+        Some(seed) => format!("this release was deployed with the seed {seed}, and no seed is given"),
+        None => mismatch.as_ref().map(|_| "this install runs on a seed, and no seed is given".into())?,
+    };
+    let fix = "pass that seed with `--seed-file`, CERTWIRE_SEED_FILE or CERTWIRE_SEED.\n\
+               If it is lost, `--allow seed-missing` moves the release to a seed of its own";
+    Some(Code::SeedMissing.says(message).at(mismatch.map(|found| found.place).unwrap_or_default()).fix(fix))
 }
 
 fn marks(survey: &Survey) -> impl Iterator<Item = Mark> {

@@ -79,14 +79,21 @@ pub fn issue(
         }
     };
     guard::against_an_unpinned_seed(cx, seeds)?;
-    findings.extend(guard::against_another_seed(cx, plan, seeds, &needed));
+    let another_seed = guard::against_another_seed(cx, plan, seeds, &needed);
+    findings.extend(match seeding {
+        Seeding::Own(own) if own.is_new => guard::against_a_new_seed(cx, another_seed),
+        _ => another_seed,
+    });
     findings.stop_at_errors()?;
     issued.extend(derive::all(cx, plan, seeds, &needed)?);
     Ok(issued)
 }
 
-pub fn edits<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, rendered: &Rendered) -> Edits<'a> {
+pub fn edits<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, seeding: &Seeding, rendered: &Rendered) -> Edits<'a> {
     let mut edits = Edits::default();
+    if let Seeding::Own(own) = seeding && (!own.is_new || !plan.certificates.is_empty()) {
+        own.write(cx, &mut edits);
+    }
     stores::edit(cx, plan, rendered, &mut edits);
     workloads::edit(cx, plan, rendered, &mut edits);
     objects::edit(cx, plan, rendered, &mut edits);

@@ -14,14 +14,12 @@ Examples:
   Try it, with a seed that is thrown away:
     certwire --one-off < manifests.yaml
 
-  Install a chart, with one seed file for each cluster:
-    certwire seed new ~/staging.seed
-    CERTWIRE_SEED_FILE=~/staging.seed \\
-      helm install demo CHART -n demo --post-renderer certwire
+  Install or upgrade a chart, which then keeps its own seed:
+    helm upgrade --install demo CHART -n demo --post-renderer certwire
 
-  See hooks and CRDs too, through a pipe:
-    helm template demo CHART -n demo --include-crds |
-      certwire -n demo --seed-file ~/staging.seed
+  Print manifests, with one seed file for each cluster:
+    certwire seed new ~/staging.seed
+    certwire -n demo --seed-file ~/staging.seed < manifests.yaml
 
 Exit status: 0 done, 1 the manifests are at fault, 2 the call is.";
 
@@ -50,7 +48,7 @@ pub enum Command {
     /// Make or rotate a seed file
     #[command(subcommand)]
     Seed(seed::Command),
-    /// Run `helm install` or `helm upgrade` against what is running, with no failed call
+    /// Stand in for Helm, and move a running release with no failed call
     #[cfg(unix)]
     Helm(Box<super::helm::Arguments>),
     /// Render and transform an Argo CD application's source; the sidecar runs this

@@ -1,146 +1,182 @@
-//! `certwire helm install|upgrade`: Helm, with certwire as its post-renderer and a fresh dump of what is running.
+//! `certwire helm`, which stands in for Helm. It transforms `install`, `upgrade` and `template`, and passes the rest through.
 
-use std::time::Duration;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Stdio;
 
 use anyhow::Context;
-use clap::Args;
+use clap::{Args, CommandFactory, FromArgMatches};
 
 use super::output::{self, Failure};
-use super::settings::{self, Settings, SightFiles};
-use crate::finding::{Code, Finding, Result};
-use crate::hosts::cluster::{Cluster, Release};
-use crate::hosts::helm::Call;
-use crate::hosts::helm::deploy::{Deploy, Verdict};
-use crate::hosts::helm::relay::{self, Relay};
-use crate::hosts::program::{self, Interruption, capture, helm};
+use super::report::Report;
+use super::settings::{Settings, SightFiles, hiding};
+use crate::finding::{Code, Result};
+use crate::hosts::helm::relay::{self, Answer, Relay};
+use crate::hosts::helm::{Call, Decision, Deploy, Flag, Helm, OwnOption, Target, Verb};
+use crate::hosts::input::Input;
+use crate::hosts::program::{self, SEED_FILE_VARIABLE, SEED_VARIABLE};
+use crate::{Options, Outcome};
 
-/// How long Helm and its post-renderer wait for certwire to notice them.
-const POLL: Duration = Duration::from_millis(10);
+/// The name under which certwire needs no subcommand, so that it can be helmfile's `helmBinary`.
+pub const OWN_NAME: &str = "certwire-helm";
+/// Helm has these too, and certwire follows Helm's.
+const HELMS_OPTIONS: [&str; 3] = ["namespace", "kubeconfig", "help"];
+/// certwire looks by itself.
+const UNUSED_OPTIONS: &[&str] = &["live", "again", "from_cluster", "context", "kubeconfig"];
 
-const EXAMPLE: &str = "\
-Example:
-  certwire helm --seed-file ~/staging.seed upgrade --install demo CHART -n demo
+const EXAMPLES: &str = "\
+Examples:
+  certwire helm upgrade --install demo CHART -n demo
+  certwire helm --config certwire.yaml upgrade demo CHART -n demo
+  certwire helm --seed-file ~/staging.seed template demo CHART -n demo --include-crds
 
-Runs $HELM_BIN or `helm`, and reads the cluster with `kubectl`. The exit status is Helm's, unless certwire refuses.";
+Runs $HELM_BIN or `helm`, and reads the cluster with `kubectl`. certwire's options go before Helm's verb.
+The exit status is Helm's, unless certwire refuses.";
 
 #[derive(Args)]
-#[command(after_help = EXAMPLE, mut_args(settings::hiding(&["live", "again"])))]
+#[command(after_help = EXAMPLES, mut_args = hiding(UNUSED_OPTIONS))]
 #[group(skip)]
 pub struct Arguments {
     #[command(flatten)]
     settings: Settings,
-    /// `install` or `upgrade`, and then Helm's own arguments
-    #[arg(required = true, trailing_var_arg = true, value_name = "HELM_ARGS")]
+    #[command(flatten)]
+    report: Report,
+    /// Helm's verb and arguments
+    #[arg(trailing_var_arg = true, value_name = "HELM_ARGS")]
     words: Vec<String>,
 }
 
-pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let mut deploy = prepare(arguments)?;
-    let interruption = Interruption::catch()?;
-    let relay = Relay::new(deploy.is_helm_4, deploy.cluster.setting("HELM_PLUGINS").unwrap_or_default())?;
-    loop {
-        let (verdict, status) = run_helm(&deploy, &relay, &interruption)?;
-        match (verdict, interruption.status()) {
-            (Some(Verdict::Apply(_, findings)), _) => tell_notes(findings, status == 0),
-            (_, Some(interrupted)) => return Err(Failure::of_a_program(interrupted)),
-            (Some(Verdict::Refuse(findings)), _) => return Err(Failure::of(&findings)),
-            (Some(Verdict::Needs(flags)), _) => {
-                let names: Vec<_> = flags.iter().map(|flag| format!("--{}", flag.name())).collect();
-                output::tell(&format!(
-                    "certwire passes {}: that takes over only this install's TLS\n",
-                    names.join(" ")
-                ));
-                deploy.flags = flags;
-                continue;
-            }
-            (None, None) => {}
-        }
-        return if status == 0 { Ok(()) } else { Err(Failure::of_a_program(status)) };
+/// `words` are those after `certwire helm` or `certwire-helm`.
+pub fn run(words: Vec<String>) -> Result<(), Failure> {
+    let command = super::Arguments::command().find_subcommand("helm").cloned().context("there is no `helm` command")?;
+    let mut command = command.bin_name("certwire helm").no_binary_name(true).args_override_self(true);
+    command.build();
+    let (mut own, call) = Call::parse_with_own(words, &own_options(&command));
+    let helm = Helm::installed()?;
+    if call.asks_for_help() || !matches!(call.verb(), Verb::Install | Verb::Upgrade | Verb::Template) {
+        return Err(pass_through(&helm, &call));
     }
-}
+    let call = take_renderer_options(call, &mut own)?;
+    let arguments = command.try_get_matches_from(own).and_then(|matches| Arguments::from_arg_matches(&matches));
+    let arguments = arguments.map_err(|error| Failure::of_the_call(error.render().ansi().to_string()))?;
 
-fn prepare(Arguments { settings, words }: &Arguments) -> Result<Deploy, Failure> {
-    let call = read_call(settings, words)?;
-    let mut options = settings.seeded_options(None, SightFiles::NONE)?;
-    let own_namespace = options.config.namespace().map(|namespace| format!("--namespace={namespace}"));
-    let version = capture(helm().args(["version", "--template={{.Version}}"]))?;
-    let cluster = Cluster::new(&capture(helm().arg("env").args(own_namespace).args(call.connection()))?);
-
-    let namespace = cluster.setting("HELM_NAMESPACE").context("`helm env` names no namespace")?.to_owned();
-    if let Some(own) = options.config.namespace().filter(|own| *own != namespace) {
-        let finding = Code::BadCall.says(format!("certwire is given the namespace `{own}`, and Helm `{namespace}`"));
-        return Err(Failure::of(&[finding.fix("give only Helm's: certwire follows it")]));
-    }
-    let label = namespace.parse().map_err(|error| anyhow::anyhow!("Helm's namespace cannot be used: {error}"))?;
-    options.config.namespace = Some(label);
-    let is_helm_4 = !version.trim_start().starts_with("v3");
-    options.sight.shows_hooks = is_helm_4;
-    let release = Release { namespace, name: call.release().map(Into::into) };
-    Ok(Deploy { call, release, cluster, options, is_helm_4, flags: Vec::new() })
-}
-
-fn read_call(settings: &Settings, words: &[String]) -> Result<Call> {
-    let Some((verb, rest)) = words.split_first().filter(|(verb, _)| ["install", "upgrade"].contains(&verb.as_str()))
-    else {
-        let fix = "write `certwire helm [OPTIONS] install|upgrade ARGS…`; run Helm itself for anything else";
-        return Code::BadCall.says("`certwire helm` runs only `install` and `upgrade`").fix(fix).fail();
-    };
-    let call = Call::new(verb.clone(), rest.to_vec());
-    if settings.live.is_some() {
-        Code::BadCall.says("`certwire helm` takes its own dump").fix("leave out `--live`").fail()
-    } else if settings.again.is_some() {
-        Code::BadCall
-            .says("`certwire helm` has Helm render the chart, and takes no render from a file")
-            .fix("leave out `--again`")
-            .fail()
-    } else if call.flag("post-renderer").or(call.flag("post-renderer-args")).is_some() {
-        let fix = format!("leave out `--post-renderer` and its arguments; certwire's options go before `{verb}`");
-        Code::BadCall.says("Helm runs one post-renderer, and here that is certwire").fix(fix).fail()
+    arguments.report.spare_inputs(&arguments.settings)?;
+    let prepared = arguments.prepare(helm, call);
+    let (target, options) = prepared.map_err(|fatal| arguments.refuse(Outcome::<()>::from(fatal)))?;
+    // Helm picks and splits files only after its post-renderer.
+    let picks_files = ["output-dir", "show-only"].iter().any(|flag| target.call.flag(flag).is_some());
+    if target.call.verb() == Verb::Template && !picks_files {
+        arguments.template(&target, options)
     } else {
-        Ok(call)
+        arguments.deploy(&target, &options)
     }
 }
 
-/// The verdict on Helm's render, if it came to one, and Helm's status.
-fn run_helm(deploy: &Deploy, relay: &Relay, interruption: &Interruption) -> anyhow::Result<(Option<Verdict>, u8)> {
-    let mut command = helm();
-    command.args([&deploy.call.verb, "--namespace", &deploy.release.namespace]);
-    relay.attach_to(&mut command)?;
-    command.args(deploy.flags.iter().map(|flag| format!("--{}", flag.name()))).args(&deploy.call.arguments);
-    let mut child = program::spawn(&mut command)?;
-    let (mut verdict, mut is_stopping) = (None, false);
-    loop {
-        if let Some(status) = child.try_wait()? {
-            return Ok((verdict, program::status_of(status)));
-        } else if interruption.status().is_some() && !std::mem::replace(&mut is_stopping, true) {
-            program::terminate(&child);
+fn own_options(command: &clap::Command) -> Vec<OwnOption> {
+    let option = |argument: &clap::Arg| {
+        let long = argument.get_long().filter(|long| !HELMS_OPTIONS.contains(long))?.into();
+        Some(OwnOption { long, short: argument.get_short(), takes_value: argument.get_action().takes_values() })
+    };
+    command.get_arguments().filter_map(option).collect()
+}
+
+/// Returns only if Helm cannot be started.
+fn pass_through(helm: &Helm, call: &Call) -> Failure {
+    let mut command = helm.command();
+    // A plugin such as helm-diff runs the post-renderer, which needs the seed.
+    if call.flag("post-renderer").is_some() {
+        command.envs(std::env::vars_os().filter(|(name, _)| name == SEED_VARIABLE || name == SEED_FILE_VARIABLE));
+    }
+    anyhow::Error::from(command.args(call.words()).exec()).context("cannot run Helm").into()
+}
+
+/// Reads `--post-renderer certwire` and its arguments as certwire's own options.
+fn take_renderer_options(call: Call, own: &mut Vec<String>) -> Result<Call> {
+    if call.flag("post-renderer").is_some_and(|renderer| Path::new(renderer).file_stem().is_none_or(|it| it != "certwire")) {
+        let finding = Code::BadCall.says("Helm runs one post-renderer, and here that is certwire");
+        return finding.fix("to run both, give plain Helm a script that pipes the other one into `certwire`").fail();
+    }
+    own.extend(call.values("post-renderer-args").map(String::from));
+    Ok(call.without(&["post-renderer", "post-renderer-args"]))
+}
+
+impl Arguments {
+    fn prepare(&self, helm: Helm, mut call: Call) -> Result<(Target, Options<'static>)> {
+        if self.settings.gives_sight() {
+            let finding = Code::BadCall.says("`certwire helm` reads the cluster and renders again by itself");
+            return finding.fix("leave out `--live`, `--again` and `--from-cluster`").fail();
         }
-        let Some(mut request) = relay.request()? else {
-            std::thread::sleep(POLL);
-            continue;
-        };
-        let judged = deploy.judge(std::mem::take(&mut request.manifests));
-        match &judged {
-            _ if interruption.status().is_some() => continue,
-            Verdict::Apply(manifests, _) => request.answer(manifests),
-            // Helm has recorded nothing yet, and would report a failure that is none.
-            Verdict::Needs(_) => child.kill()?,
-            Verdict::Refuse(_) => {}
+        let options = Options { explains: self.report.is_wanted(), ..self.settings.seeded_options(None, SightFiles::NONE)? };
+        if call.flag("namespace").is_none() {
+            call = call.with(options.config.namespace().map(|namespace| format!("--namespace={namespace}")));
         }
-        verdict = Some(judged);
+        Ok((Target::of(helm, call)?, options))
+    }
+
+    fn refuse<T>(&self, outcome: Outcome<T>) -> Failure {
+        Failure::of(&self.report.write(outcome).findings)
+    }
+
+    /// As a pipe, which sees the hooks and `crds/` that Helm keeps from a post-renderer.
+    fn template(&self, target: &Target, mut options: Options) -> Result<(), Failure> {
+        let mut helm = target.helm.command();
+        let rendered = program::spawn(helm.args(target.call.words()).stdout(Stdio::piped()))?.wait_with_output();
+        let rendered = rendered.context("cannot read Helm's output")?;
+        if !rendered.status.success() {
+            return Err(Failure::of_a_program(program::status_of(rendered.status)));
+        }
+        options.sight.shows_hooks = !target.call.is_on("no-hooks");
+        let deploy = Deploy { target, options: &options, added_flags: None };
+        let outcome = self.report.write(deploy.decide(&Input::of(rendered.stdout, None)?));
+        let Some(Decision::Apply(manifests)) = outcome.output else { return Err(Failure::of(&outcome.findings)) };
+        output::print([manifests])?;
+        output::tell_what_matters(&outcome.findings);
+        Ok(())
+    }
+
+    fn deploy(&self, target: &Target, options: &Options) -> Result<(), Failure> {
+        let mut flags = Vec::new();
+        loop {
+            let (status, outcome) = run_helm(Deploy { target, options, added_flags: Some(&flags) }, &flags)?;
+            let Some(outcome) = outcome.filter(|_| program::interrupted().is_none()) else { return exit_with(status) };
+            let outcome = self.report.write(outcome);
+            match outcome.output {
+                None => return Err(Failure::of(&outcome.findings)),
+                Some(Decision::AddFlags(needed)) => {
+                    output::tell(&format!("certwire passes {}: that takes over only this install's TLS\n", Flag::list(&needed)));
+                    flags = needed;
+                }
+                Some(Decision::Apply(_)) => {
+                    let findings = outcome.findings.into_iter().filter(|it| status == 0 || !it.is_step_of_a_move());
+                    output::tell_what_matters(&findings.collect::<Vec<_>>());
+                    return exit_with(status);
+                }
+            }
+        }
     }
 }
 
-/// After Helm's own output, with the step that is due at the very end.
-fn tell_notes(findings: Vec<Finding>, has_succeeded: bool) {
-    let (steps, mut notes): (Vec<_>, Vec<_>) = findings.into_iter().partition(Finding::is_step_of_a_move);
-    let due = "another step is due: when every pod has restarted, run the same command again";
-    notes.extend(steps.into_iter().filter(|_| has_succeeded).map(|step| step.fix(due)));
-    output::tell(&output::render(&notes));
+/// Helm's exit status, and what became of its render if it got that far.
+fn run_helm(deploy: Deploy, flags: &[Flag]) -> anyhow::Result<(u8, Option<Outcome<Decision>>)> {
+    let Target { helm, call, settings, .. } = deploy.target;
+    let mut decided = None;
+    let status = Relay::run(helm, settings, &call.with(flags.iter().map(Flag::to_string)), |manifests| {
+        let outcome = Input::of(manifests, None).map_or_else(Outcome::from, |input| deploy.decide(&input));
+        match &decided.insert(outcome).output {
+            Some(Decision::Apply(manifests)) => Answer::Manifests(manifests.clone()),
+            // Helm has recorded nothing yet, and its own words about a post-renderer would only mislead.
+            Some(Decision::AddFlags(_)) | None => Answer::StopQuietly,
+        }
+    })?;
+    Ok((status, decided))
 }
 
-/// The post-renderer that certwire gives to the Helm that it starts.
-pub fn relay(socket: &std::path::Path) -> Result<(), Failure> {
+fn exit_with(status: u8) -> Result<(), Failure> {
+    if status == 0 { Ok(()) } else { Err(Failure::of_a_program(status)) }
+}
+
+/// The post-renderer that certwire gives to a Helm that it starts.
+pub fn relay(socket: &Path) -> Result<(), Failure> {
     let refused = || Failure::of_the_call("certwire refused the manifests\n".into());
     output::print([relay::exchange(socket)?.ok_or_else(refused)?])
 }

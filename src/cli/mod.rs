@@ -9,7 +9,10 @@ mod export;
 mod helm;
 mod output;
 mod overwrite;
+#[cfg(unix)]
+mod post_renderer;
 mod redact;
+mod report;
 mod seed;
 mod settings;
 mod setup;
@@ -25,10 +28,8 @@ use crate::hosts::helm::PLUGIN_FLAG;
 
 pub fn main() -> ExitCode {
     #[cfg(unix)]
-    if let [_, flag, socket] = &std::env::args_os().collect::<Vec<_>>()[..]
-        && flag == crate::hosts::helm::relay::RELAY_FLAG
-    {
-        return helm::relay(socket.as_ref()).map_or_else(Failure::report, |()| ExitCode::SUCCESS);
+    if let Some(result) = run_for_helm() {
+        return result.map_or_else(Failure::report, |()| ExitCode::SUCCESS);
     }
     let is_helm_plugin = std::env::args_os().nth(1).is_some_and(|first| first == PLUGIN_FLAG);
     let result = match Arguments::try_parse() {
@@ -46,6 +47,20 @@ pub fn main() -> ExitCode {
     }
 }
 
+/// The calls whose arguments are Helm's, which clap cannot read.
+#[cfg(unix)]
+fn run_for_helm() -> Option<Result<(), Failure>> {
+    let words: Vec<_> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+    match &words[..] {
+        [_, flag, socket] if flag == crate::hosts::helm::relay::RELAY_FLAG => Some(helm::relay(socket.as_ref())),
+        [program, rest @ ..] if std::path::Path::new(program).ends_with(helm::OWN_NAME) => Some(helm::run(rest.into())),
+        [_, command, first, ..] if command == "helm" && first != "--help" && first != "-h" => {
+            Some(helm::run(words[2..].into()))
+        }
+        _ => None,
+    }
+}
+
 fn run(arguments: Arguments) -> Result<(), Failure> {
     match arguments.command {
         None => transform::run(&arguments.transform),
@@ -54,7 +69,7 @@ fn run(arguments: Arguments) -> Result<(), Failure> {
         Some(Command::Export(export)) => export::run(&export),
         Some(Command::Seed(command)) => seed::run(&command),
         #[cfg(unix)]
-        Some(Command::Helm(helm)) => helm::run(&helm),
+        Some(Command::Helm(_)) => Err(Failure::of_the_call("`certwire helm` needs Helm's verb and arguments\n".into())),
         Some(Command::Argocd(argocd)) => argocd::run(&argocd),
         Some(Command::Setup(command)) => setup::run(&command),
         Some(Command::Schema) => output::print([format!("{:#}\n", crate::config::schema())]),

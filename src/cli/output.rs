@@ -85,10 +85,20 @@ pub fn tell_warnings(findings: &[Finding]) {
 }
 
 /// What every command that transforms must say, terminal or not: the warnings, and last the step of a move.
+pub fn what_matters(findings: &[Finding]) -> String {
+    render(findings.iter().filter(|finding| finding.severity == Severity::Warning || finding.is_step_of_a_move()))
+}
+
 pub fn tell_what_matters(findings: &[Finding]) {
-    tell(&render(
-        findings.iter().filter(|finding| finding.severity == Severity::Warning || finding.is_step_of_a_move()),
-    ));
+    tell(&what_matters(findings));
+}
+
+/// Helm discards a post-renderer's stderr, so this goes to Helm's own.
+#[cfg(unix)]
+pub fn tell_helm(helm: &helm::Helm, text: &str) {
+    if !text.is_empty() && !helm.tell(&anstream::adapter::strip_str(&redact::text(text)).to_string()) {
+        tell(text);
+    }
 }
 
 /// A file with mode 0600 and these bytes, safely on disk beside `path`, for the caller to move into place.

@@ -12,7 +12,7 @@ use super::output::{self, Failure};
 use super::settings::parse_seeds;
 use crate::finding::Code;
 use crate::hosts::input::{self, Input};
-use crate::pki::{self, RotationStep, Seed};
+use crate::pki::{self, Fingerprint, RotationStep, Seed};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -20,32 +20,66 @@ pub enum Command {
     New { file: PathBuf },
     /// Advance a seed file by one of the three steps of a rotation
     Rotate { file: PathBuf },
+    /// Write out the seed that a Helm release keeps for itself; never overwrites
+    #[cfg(unix)]
+    Export(Export),
+}
+
+#[cfg(unix)]
+#[derive(clap::Args)]
+pub struct Export {
+    release: String,
+    file: PathBuf,
+    /// The release's namespace [default: Helm's]
+    #[arg(short, long, value_name = "NAME")]
+    namespace: Option<String>,
+    /// The kubeconfig context
+    #[arg(long, visible_alias = "context", value_name = "NAME")]
+    kube_context: Option<String>,
+    /// The kubeconfig file
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<String>,
 }
 
 pub fn run(command: &Command) -> Result<(), Failure> {
     let seed = Seed::random().context("cannot draw a seed")?;
     let report = match command {
-        Command::New { file } => new(file, &seed)?,
+        Command::New { file } => new(file, &seed.to_file(), seed.fingerprint())?,
+        #[cfg(unix)]
+        Command::Export(arguments) => export(arguments)?,
         Command::Rotate { file } => rotate(file, seed)?,
     };
     // The file has changed, and whoever is not told so would rotate it again.
     output::print([&report]).inspect_err(|_| output::tell(&report))
 }
 
-fn new(path: &Path, seed: &Seed) -> Result<String, Failure> {
+fn new(path: &Path, text: &str, fingerprint: Fingerprint) -> Result<String, Failure> {
     let name = path.display();
     let written =
-        output::private_file_beside(path, seed.to_file().as_bytes()).and_then(|file| Ok(file.persist_noclobber(path)?));
+        output::private_file_beside(path, text.as_bytes()).and_then(|file| Ok(file.persist_noclobber(path)?));
     if written.as_ref().is_err_and(|error| error.kind() == ErrorKind::AlreadyExists) {
         let finding = Code::BadCall.says(format!("{name} exists, and a running install may depend on it"));
         return Err(Failure::of(&[finding.fix("choose another name, or change its seed with `certwire seed rotate`")]));
     }
     written.with_context(|| format!("cannot write {name}"))?;
     sync_folder_of(path);
-    let fingerprint = seed.fingerprint();
     Ok(format!(
         "Wrote {name}, with the fingerprint {fingerprint}.\nKeep it secret and back it up: every key follows from it.\n"
     ))
+}
+
+#[cfg(unix)]
+fn export(Export { release, file, namespace, kube_context, kubeconfig }: &Export) -> Result<String, Failure> {
+    use crate::hosts::helm::{Call, Helm, Target};
+
+    let flags = [("namespace", namespace), ("kube-context", kube_context), ("kubeconfig", kubeconfig)];
+    let flags = flags.into_iter().filter_map(|(flag, value)| Some(format!("--{flag}={}", value.as_ref()?)));
+    let target = Target::of_release(Helm::installed()?, Call::parse(flags.collect()), release)?;
+    let own = target.read_own_seed()?.ok_or_else(|| {
+        let message = format!("no release `{release}` in the namespace {} keeps its own seed", target.release.namespace);
+        Box::new(Code::BadCall.says(message).fix("check the name and `--namespace`; a release on a seed file has none"))
+    })?;
+    new(file, &own.text, own.seeds.signer().fingerprint())
 }
 
 fn rotate(path: &Path, fresh: Seed) -> Result<String, Failure> {

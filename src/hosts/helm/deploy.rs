@@ -1,139 +1,181 @@
-//! Transforms one render against what is running, and decides which flags Helm needs for it.
+//! Decides what one render of Helm's becomes: renders again, reads the cluster, and transforms with both in sight.
+//!
+//! The post-renderer and `certwire helm` both come here. They differ only in that the latter can add flags to Helm.
 
-use std::path::Path;
+use std::thread::{ScopedJoinHandle, scope};
 
-use super::Call;
-use super::takeover::{self, Flag, Obstacle};
-use crate::finding::{Code, Finding, Result};
-use crate::hosts::cluster::{Cluster, Interest, Release};
+use super::takeover::{Flag, Takeover};
+use super::{DryRun, Target, Verb, dry_run};
+use crate::apply::Seeding;
+use crate::config::Feature;
+use crate::finding::{Code, Finding, Result, Severity};
+use crate::hosts::cluster::{Interest, Look, look};
 use crate::hosts::input::Input;
-use crate::hosts::program::{capture, helm};
-use crate::{Options, Outcome, Sight, Stream, kube};
+use crate::kube::{self, Kind, Object};
+use crate::sight::Sight;
+use crate::yaml::{Edits, Stream};
+use crate::{Options, Outcome};
 
 /// What findings call the dump.
 const DUMP: Option<&str> = Some("<cluster>");
-/// kubectl prints nothing where no object exists, and a dump without any text is refused.
-const NOTHING_YET: &str = "{apiVersion: v1, kind: List, items: []}\n";
 
-pub struct Deploy {
-    pub call: Call,
-    pub release: Release,
-    pub cluster: Cluster,
-    pub options: Options<'static>,
-    pub is_helm_4: bool,
-    /// The flags that certwire adds.
-    pub flags: Vec<Flag>,
+pub struct Deploy<'d> {
+    pub target: &'d Target,
+    pub options: &'d Options<'d>,
+    /// The flags that certwire has added to Helm's call. `None` for a post-renderer, which cannot add any.
+    pub added_flags: Option<&'d [Flag]>,
 }
 
-pub enum Verdict {
-    Apply(String, Vec<Finding>),
+pub enum Decision {
+    Apply(String),
     /// Helm has to start again with these.
-    Needs(Vec<Flag>),
-    Refuse(Vec<Finding>),
+    AddFlags(Vec<Flag>),
 }
 
-impl Deploy {
-    pub fn judge(&self, manifests: Vec<u8>) -> Verdict {
-        self.render(manifests).unwrap_or_else(|fatal| Verdict::Refuse(vec![*fatal]))
+/// What is known of the running release.
+struct Running {
+    look: Look,
+    last_revision: Option<Input>,
+}
+
+impl Target {
+    /// certwire reads the cluster exactly where Helm does, unless it is told not to.
+    pub fn reads_cluster(&self, options: &Options) -> bool {
+        let helm_does = match (self.call.verb(), self.call.dry_run()) {
+            (Verb::Template, dry_run) => dry_run == DryRun::Server || self.call.is_on("validate"),
+            (Verb::Install, DryRun::Client) => !self.helm.is_4(),
+            _ => true,
+        };
+        helm_does && options.config.is_on(Feature::Cluster)
     }
 
-    fn render(&self, manifests: Vec<u8>) -> Result<Verdict> {
-        let text = Input::of(manifests, None)?;
-        let input = text.parse()?;
-        let interest = Interest::of(&input, &self.options);
-        let mut findings = Vec::new();
-        let dump = self.dump(&interest, &mut findings)?;
-
-        let Options { config, seeding, application, sight, now, .. } = &self.options;
-        let cluster = Some(kube::parse(&dump, DUMP)?);
-        let sight =
-            Sight { cluster, is_dump_complete: true, shows_hooks: sight.shows_hooks, findings, ..Sight::default() };
-        let (config, seeding, application) = (config.clone(), seeding.clone(), application.clone());
-        let options = Options { config, seeding, application, sight, ..Options::at(*now) };
-        let Outcome { output, findings, .. } = crate::transform(&input, &options);
-        let (Some(output), Some(live)) = (output, &options.sight.cluster) else { return Ok(Verdict::Refuse(findings)) };
-        Ok(self
-            .missing_flags(&output, live, &interest)?
-            .unwrap_or_else(|| Verdict::Apply(output.to_string(), findings)))
+    /// `template` is asked for the real output. The dry runs of `install` and `upgrade` are not.
+    pub fn is_dry_run(&self) -> bool {
+        self.call.verb() != Verb::Template && self.call.dry_run() != DryRun::No
     }
 
-    fn dump(&self, interest: &Interest, findings: &mut Vec<Finding>) -> Result<String> {
-        let mut dump = NOTHING_YET.to_owned() + &self.cluster.get(&interest.objects).map_err(unreadable)?;
-        let follow_up = interest.follow_up(&kube::parse(&dump, DUMP)?, &self.release)?;
-        dump += &self.cluster.get(&follow_up.secrets).map_err(unreadable)?;
-        let Some(role) = follow_up.vanishing_role else { return Ok(dump) };
-        match self.cluster.bindings() {
-            Ok(bindings) => dump += &bindings,
-            Err(error) => {
-                let message =
-                    format!("{role} gets a new name, and it is unknown who else binds it: {}", error.root_cause());
-                let fix = "keep the names with `--disable rbac`, or pass `--allow binding-orphaned` if nobody does";
-                findings.push(Code::BindingOrphaned.says(message).fix(fix));
+    pub fn changes_cluster(&self) -> bool {
+        self.call.verb() != Verb::Template && !self.is_dry_run()
+    }
+}
+
+impl Deploy<'_> {
+    pub fn decide(&self, manifests: &Input) -> Outcome<Decision> {
+        self.try_to_decide(manifests).unwrap_or_else(Outcome::from)
+    }
+
+    fn try_to_decide(&self, manifests: &Input) -> Result<Outcome<Decision>> {
+        let target = self.target;
+        let input = manifests.parse()?;
+        let mut options = self.options.with_sight(Sight::default());
+        options.config.namespace = Some(target.install_namespace(&input, &options)?);
+
+        let (again, running) = scope(|threads| {
+            let again = threads.spawn(|| target.helm.second_render(&target.call, &target.settings));
+            let running = target.reads_cluster(&options).then(|| self.read_running(&input, &options));
+            (join(again), running.transpose())
+        });
+        let (running, mut findings) = (running?, Vec::new());
+        let again = again.unwrap_or_else(|error| {
+            findings.push(no_second_render(&error));
+            None
+        });
+        let second_render = again.as_deref().map(|text| kube::parse(text, Some("<second render>"))).transpose()?;
+        if is_empty_chart(&input, second_render.as_ref())? {
+            return Ok(Outcome::of(&options, |_| Ok(Decision::Apply("# The chart has no objects.\n".into()))));
+        }
+        // A script between Helm and certwire may have changed the manifests beyond recognition.
+        let second_render = second_render.filter(|again| Sight::is_same_source(&input, again));
+
+        let mut options = options.with_sight(Sight {
+            is_second_render_whole: second_render.is_some(),
+            second_render,
+            shows_hooks: self.options.sight.shows_hooks || target.helm.is_4(),
+            findings,
+            ..Sight::default()
+        });
+        match &running {
+            Some(running) => self.add_to_sight(running, &mut options)?,
+            // Helm contacts no cluster, and the keys are not shown.
+            None if target.is_dry_run() && matches!(options.seeding, Seeding::None) => options.config.one_off = true,
+            None => {}
+        }
+        let interest = Interest::of(&input, &options);
+        options.sight.findings.extend(self.keys_in_config_maps(&interest));
+        Ok(crate::transform(&input, &options).and_then(|output| self.finish(&output, &options, &interest)))
+    }
+
+    fn read_running(&self, input: &Stream, options: &Options) -> Result<Running> {
+        let target = self.target;
+        scope(|threads| {
+            let last_revision = threads.spawn(|| target.stored(None));
+            let look = look(&target.cluster, input, options, Some(&target.release), &target.seed_object())?;
+            Ok(Running { look, last_revision: join(last_revision)? })
+        })
+    }
+
+    fn add_to_sight<'t>(&self, running: &'t Running, options: &mut Options<'t>) -> Result<()> {
+        let last_revision = running.last_revision.as_ref().map(Input::parse).transpose()?;
+        let mut dump = kube::parse(&running.look.dump, DUMP)?;
+        if last_revision.is_none() {
+            dump = self.without_leftovers(&dump)?;
+        }
+        self.target.choose_seed(options, self.target.own_seed(&dump, last_revision.as_ref())?)?;
+        let sight = &mut options.sight;
+        sight.findings.extend(running.look.findings.iter().cloned());
+        (sight.cluster, sight.is_dump_complete) = (Some(dump), true);
+        (sight.last_revision, sight.cert_manager) = (last_revision, running.look.cert_manager);
+        Ok(())
+    }
+
+    /// An uninstall leaves the Secrets that Helm is told to keep. Nothing runs on them, and a new install replaces them.
+    fn without_leftovers<'t>(&self, dump: &Stream<'t>) -> Result<Stream<'t>> {
+        let mut edits = Edits::default();
+        for object in kube::read(dump.roots())? {
+            if object.annotation(Object::SEED).exists() && self.target.release.owns(&object) {
+                edits.remove(object.node);
             }
         }
-        Ok(dump)
+        Ok(dump.edited(&edits)?)
     }
 
-    /// `None` if Helm can go on as it is.
-    fn missing_flags(&self, output: &Stream, live: &Stream, interest: &Interest) -> Result<Option<Verdict>> {
-        let near = takeover::obstacles(output, live, interest, &self.release)?;
-        let mut flags: Vec<_> =
-            near.iter().filter(|obstacle| obstacle.is_certwires).map(|obstacle| obstacle.flag).collect();
-        flags.sort();
-        flags.dedup();
-        flags.retain(|flag| self.call.flag(flag.name()).is_none());
-        flags.retain(|flag| *flag != Flag::ForceConflicts || self.applies_server_side());
-        if flags.is_empty() {
-            return Ok(None);
-        }
-
-        let names = takeover::names(output, interest, &self.release)?;
-        let refuse = |obstacles: &mut dyn Iterator<Item = &Obstacle>, why: &str| {
-            let obstacles = obstacles.filter(|obstacle| flags.contains(&obstacle.flag));
-            Ok(Some(Verdict::Refuse(obstacles.take(1).map(|obstacle| obstacle.refusal(&flags, why)).collect())))
-        };
-        let whole = match self.cluster.get(&names) {
-            Ok(whole) => whole,
-            Err(error) => return refuse(&mut near.iter(), &format!("it {error:#}")),
-        };
-        let all = takeover::obstacles(output, &kube::parse(&whole, DUMP)?, interest, &self.release)?;
-        let mut harmful =
-            all.iter().filter(|obstacle| !obstacle.is_harmless && flags.contains(&obstacle.flag)).peekable();
-        if harmful.peek().is_some() {
-            refuse(&mut harmful, "that would take over what may be someone else's")
-        } else if flags.iter().all(|flag| self.flags.contains(flag)) {
-            Ok(None)
-        } else if !self.flags.is_empty() || self.call.inputs().any(is_read_once) {
-            refuse(&mut near.iter(), "Helm would have to start again, and cannot read a pipe twice")
-        } else {
-            Ok(Some(Verdict::Needs(flags)))
-        }
+    fn keys_in_config_maps(&self, interest: &Interest) -> Option<Finding> {
+        let driver = std::env::var("HELM_DRIVER").ok()?;
+        let secret = interest.stores.keys().filter(|store| store.is_secret()).min()?;
+        (driver.starts_with("configmap") && self.target.changes_cluster()).then(|| {
+            let message = format!("with HELM_DRIVER={driver}, Helm would store the key of {secret} in a ConfigMap");
+            let fix = "unset HELM_DRIVER, or pass `--allow keys-in-configmaps` if those ConfigMaps are guarded like Secrets";
+            Code::KeysInConfigmaps.says(message).fix(fix)
+        })
     }
 
-    /// Only then are there conflicts, and Helm refuses `--force-conflicts` otherwise.
-    fn applies_server_side(&self) -> bool {
-        let last_time = || {
-            let mut get = helm();
-            get.args(["get", "metadata", "--output=json", "--namespace", &self.release.namespace]);
-            let metadata = capture(get.args(self.call.connection()).arg("--").arg(self.release.name.as_ref()?)).ok()?;
-            Some(serde_json::from_str::<serde_json::Value>(&metadata).ok()?["applyMethod"] == "ssa")
-        };
-        let replaces = ["force", "force-replace"].iter().any(|flag| self.call.flag(flag) == Some("true"));
-        self.is_helm_4
-            && !replaces
-            && match self.call.flag("server-side") {
-                None | Some("auto") => last_time().unwrap_or(true),
-                Some(choice) => choice == "true",
+    fn finish(&self, output: &Stream, options: &Options, interest: &Interest) -> Result<Decision> {
+        let target = self.target;
+        if let Some(dump) = options.sight.cluster.as_ref().filter(|_| target.call.verb() != Verb::Template) {
+            let flags = Takeover { target, output, interest, added: self.added_flags }.missing_flags(dump)?;
+            if !flags.is_empty() {
+                return Ok(Decision::AddFlags(flags));
             }
+        }
+        Ok(Decision::Apply(match target.is_dry_run() {
+            true => dry_run::without_secrets(output, target.seed_secret().as_ref())?,
+            false => output.to_string(),
+        }))
     }
 }
 
-fn is_read_once(input: &str) -> bool {
-    let is_special = Path::new(input).metadata().is_ok_and(|file| !file.is_file() && !file.is_dir());
-    input == "-" || input.starts_with("/dev/") || is_special
+fn join<T>(thread: ScopedJoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
-fn unreadable(error: anyhow::Error) -> Box<Finding> {
-    let fix = "`certwire helm` reads the release's objects and Secrets with kubectl, as the user that Helm is given";
-    Box::new(Code::BadCall.says(format!("{error:#}")).fix(fix))
+/// No input is usually a failure upstream, and answering it would delete the release. Here Helm itself has said so twice.
+fn is_empty_chart(input: &Stream, again: Option<&Stream>) -> Result<bool> {
+    let Some(again) = again.filter(|_| input.roots().all(|root| root.is_null())) else { return Ok(false) };
+    let is_hidden = |object: &Object| object.is_helm_hook() || object.kind == Kind::CustomResourceDefinition;
+    Ok(kube::read(again.roots())?.iter().all(is_hidden))
+}
+
+fn no_second_render(error: &anyhow::Error) -> Finding {
+    let message = format!("certwire cannot render the chart again, so it has to guess what is random: {error:#}");
+    Code::BadCall.says(message).severity(Severity::Warning).fix("check that the same call works with `--dry-run=server`")
 }

@@ -1,11 +1,13 @@
 //! What Helm will refuse to overwrite. Its flags for that apply to the whole release, so each object is judged.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::fmt;
 
 use serde_json::{Map, Value};
 use strum::IntoStaticStr;
 
-use crate::finding::{Code, Finding, ObjectName, Result};
+use super::Target;
+use crate::finding::{Code, ObjectName, Result};
 use crate::hosts::cluster::{Interest, Maker, Release};
 use crate::kube::{self, Object, Objects, Store};
 use crate::survey::Survey;
@@ -21,35 +23,89 @@ pub enum Flag {
     ForceConflicts,
 }
 
-pub struct Obstacle {
-    pub flag: Flag,
-    /// Whether it stands in the way of something that certwire writes.
-    pub is_certwires: bool,
-    /// Whether the flag would take over only what is the install's.
-    pub is_harmless: bool,
-    what: String,
-}
-
 impl Flag {
-    pub fn name(self) -> &'static str {
-        self.into()
+    pub fn list(flags: &[Self]) -> String {
+        flags.iter().map(Self::to_string).collect::<Vec<_>>().join(" ")
     }
 }
 
-impl Obstacle {
-    /// `why` says what keeps certwire from passing the flags itself.
-    pub fn refusal(&self, flags: &[Flag], why: &str) -> Finding {
-        let flags: Vec<_> = flags.iter().map(|flag| format!("--{}", flag.name())).collect();
-        let fix = format!(
-            "this deploy needs `{}`, which certwire does not pass, since {why}.\nPass that yourself if Helm may take it over",
-            flags.join(" ")
-        );
-        Code::SecretOwned.says(&self.what).fix(fix)
+impl fmt::Display for Flag {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "--{}", <&str>::from(self))
+    }
+}
+
+/// Something that Helm overwrites only with a flag.
+struct Obstacle {
+    flag: Flag,
+    /// Whether it stands in the way of something that certwire writes.
+    is_certwires: bool,
+    /// Whether the flag would take over only what is the install's.
+    is_harmless: bool,
+    what: String,
+}
+
+pub struct Takeover<'t> {
+    pub target: &'t Target,
+    pub output: &'t Stream<'t>,
+    pub interest: &'t Interest,
+    /// The flags that certwire has added to the call. `None` if it cannot add any.
+    pub added: Option<&'t [Flag]>,
+}
+
+impl Takeover<'_> {
+    /// The flags with which Helm has to start again. It is an error if certwire may not or cannot pass them.
+    pub fn missing_flags(&self, dump: &Stream) -> Result<Vec<Flag>> {
+        let Self { target, output, interest, added } = *self;
+        let mut ours = obstacles(output, dump, interest, &target.release)?;
+        ours.retain(|obstacle| obstacle.is_certwires && target.call.flag(obstacle.flag.into()).is_none());
+        if ours.iter().any(|obstacle| obstacle.flag == Flag::ForceConflicts) && !self.applies_server_side() {
+            ours.retain(|obstacle| obstacle.flag != Flag::ForceConflicts);
+        }
+        let Some(first) = ours.first() else { return Ok(Vec::new()) };
+        let flags = Vec::from_iter(ours.iter().map(|obstacle| obstacle.flag).collect::<BTreeSet<_>>());
+        let refuse = |obstacle: &Obstacle, advice: String| {
+            Code::SecretOwned.says(&obstacle.what).fix(format!("this deploy needs `{}`{advice}", Flag::list(&flags))).fail()
+        };
+        let not_passed = |why: &str| {
+            format!(", which certwire does not pass, since {why}.\nPass that yourself if Helm may take it over")
+        };
+
+        // The flags apply to the whole release, so all of it has to be read.
+        let whole = match target.cluster.get(&names(output, interest, &target.release)?) {
+            Ok(whole) => whole,
+            Err(unreadable) => return refuse(first, not_passed(&format!("it cannot check the rest: {}", unreadable.message))),
+        };
+        let all = obstacles(output, &kube::parse(&whole, None)?, interest, &target.release)?;
+        if let Some(harmful) = all.iter().find(|obstacle| !obstacle.is_harmless && flags.contains(&obstacle.flag)) {
+            return refuse(harmful, not_passed("that would take over what may be someone else's"));
+        } else if flags.contains(&Flag::TakeOwnership) && !target.helm.can_take_ownership().unwrap_or(true) {
+            return refuse(first, ", which Helm has only since 3.17. Use a newer Helm for this one deploy".into());
+        }
+        match added {
+            None => refuse(first, format!(", which a post-renderer cannot add. Run this instead:\n    certwire helm {}", target.call.shown())),
+            Some(added) if flags.iter().all(|flag| added.contains(flag)) => Ok(Vec::new()),
+            Some([]) if !target.call.reads_a_pipe() => Ok(flags),
+            Some([]) => refuse(first, not_passed("Helm would have to start again, and cannot read a pipe twice")),
+            Some(_) => refuse(first, not_passed("the cluster changed while Helm started again")),
+        }
+    }
+
+    /// Only then are there conflicts, and Helm refuses `--force-conflicts` otherwise.
+    fn applies_server_side(&self) -> bool {
+        let Target { helm, call, release, .. } = self.target;
+        let last_time = || helm.apply_method(call, &release.namespace, release.name.as_ref()?);
+        helm.is_4()
+            && !["force", "force-replace"].iter().any(|flag| call.is_on(flag))
+            && match call.flag("server-side") {
+                None | Some("auto") => last_time().unwrap_or(true),
+                Some(_) => call.is_on("server-side"),
+            }
     }
 }
 
 /// Everything that Helm will apply, and the objects that vouch for Secrets outside the release.
-pub fn names(output: &Stream, interest: &Interest, release: &Release) -> Result<Vec<ObjectName>> {
+fn names(output: &Stream, interest: &Interest, release: &Release) -> Result<Vec<ObjectName>> {
     let makers = interest.stores.values().filter_map(|maker| match maker {
         Some(Maker::For(object)) => Some(object.clone()),
         _ => None,
@@ -57,7 +113,7 @@ pub fn names(output: &Stream, interest: &Interest, release: &Release) -> Result<
     Ok(applied(output, release)?.iter().map(Object::full_name).chain(makers).collect())
 }
 
-pub fn obstacles(output: &Stream, dump: &Stream, interest: &Interest, release: &Release) -> Result<Vec<Obstacle>> {
+fn obstacles(output: &Stream, dump: &Stream, interest: &Interest, release: &Release) -> Result<Vec<Obstacle>> {
     let live = Survey::new(kube::read(dump.roots())?, Some(&release.namespace));
     let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
     live.objects.iter().for_each(|object| by_name.entry((object.kind_name, object.name)).or_default().push(object));
