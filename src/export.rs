@@ -9,6 +9,7 @@ use crate::plan::{Export, Files, Plan};
 use crate::yaml::Stream;
 use crate::{Options, Outcome};
 
+/// What `certwire export` is asked to write.
 #[derive(Clone, Copy)]
 pub enum Wanted<'w> {
     Secret(&'w Reference),
@@ -16,7 +17,7 @@ pub enum Wanted<'w> {
     Webhook(&'w Reference),
 }
 
-/// The names are safe to join to a folder.
+/// The files to export. Their names are valid entry names, and so cannot escape the target folder.
 pub fn files(inputs: &[Stream], options: &Options, wanted: Wanted) -> Outcome<Vec<(EntryName, Vec<u8>)>> {
     crate::with_plan(Envelope::Stream, inputs, options, |cx, plan, findings| {
         findings.stop_at_errors()?;

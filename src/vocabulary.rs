@@ -33,6 +33,17 @@ pub enum Topic {
     WebhookConfiguration,
     /// Objects that often have the same name as a role.
     NotRbac,
+    /// The endings of a flag whose value is the name of a role, binding or webhook configuration.
+    RenamedKind,
+    /// Run-together spellings that leave no doubt about the kind.
+    ClearlyRbacRole,
+    ClearlyWebhookConfiguration,
+    /// Fields of a custom resource under which `name` is that of the Secret it creates.
+    SecretTarget,
+    /// The extensions of certificate and key files.
+    TlsExtension,
+    /// The extensions of other files that TLS flags point to.
+    OtherExtension,
 }
 
 impl Topic {
@@ -67,6 +78,12 @@ impl Topic {
             Self::Inject => &["inject"],
             Self::CaBundle => &["ca", "cabundle"],
             Self::FillSecret => &["from", "source", "replicate", "reflects", "inject", "generate", "autogenerate"],
+            Self::RenamedKind => &["role", "binding", "webhook", "config", "configuration"],
+            Self::ClearlyRbacRole => &["clusterrole", "rbacrole"],
+            Self::ClearlyWebhookConfiguration => &["webhookconfig", "mutating", "validating"],
+            Self::SecretTarget => &["target", "destination", "metadata"],
+            Self::TlsExtension => &[".crt", ".pem", ".key", ".cert", ".cer"],
+            Self::OtherExtension => &[".yaml", ".yml", ".json", ".conf", ".toml", ".p12", ".jks"],
             Self::Issuer => &["issuer"],
             Self::Role => &["role", "roles", "rolename"],
             Self::WebhookConfiguration => &["webhook", "mutating", "validating"],
@@ -84,7 +101,12 @@ impl Topic {
         words.iter().any(|word| self.has(word))
     }
 
-    /// Whether one of its words stands anywhere in the text, even inside a longer one.
+    /// Whether the text ends with one of the topic's words. Case matters.
+    pub fn ends(self, text: &str) -> bool {
+        self.words().iter().any(|word| text.ends_with(word))
+    }
+
+    /// Whether one of the topic's words stands anywhere in the text, even inside a longer one.
     pub fn occurs_in(self, text: &str) -> bool {
         let text = text.to_lowercase();
         self.words().iter().any(|word| text.contains(word))

@@ -100,12 +100,13 @@ fn sign(cx: &Context, plan: &Plan, version: &Version, signed: &Signed) -> Result
         Issuer::Itself => None,
         Issuer::Supplied(ca) => Some(Signer { certificate: &ca.certificate, key: &ca.key }),
         Issuer::Ours(parent) => {
-            // Each version of an intermediate hangs under the same version of its root.
+            // An intermediate is signed by the version of its root that has the same seed and generation.
             let versions = signed.get(parent).ok_or_else(unsigned)?;
-            let is_twin = |(other, _): &&(Version, _)| {
+            let is_same_version = |(other, _): &&(Version, _)| {
                 is_ca && std::ptr::eq(other.request.seed, seed) && other.request.generation == generation
             };
-            let (parent, certificate) = versions.iter().find(is_twin).or(versions.first()).ok_or_else(unsigned)?;
+            let (parent, certificate) =
+                versions.iter().find(is_same_version).or(versions.first()).ok_or_else(unsigned)?;
             Some(Signer { certificate, key: &parent.key })
         }
     };

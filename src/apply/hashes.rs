@@ -58,7 +58,7 @@ impl Hash {
     }
 }
 
-/// Over the certificates and keys that certwire gives a Secret, and their settings.
+/// Hashes the certificates and public keys that certwire gives a Secret, and their settings.
 pub fn of_secret(cx: &Context, plan: &Plan, rendered: &Rendered, store: &Store) -> String {
     let mut hash = Hash::default();
     rendered.own_entries(cx, plan, store).iter().for_each(|(name, entry)| hash.add_public_parts(name, entry));
@@ -78,7 +78,7 @@ pub fn of_whole_secret(cx: &Context, plan: &Plan, rendered: &Rendered, store: &S
     hash.finish()
 }
 
-/// Over the certificates that a workload's pods get from certwire; `None` if they read none of them.
+/// Hashes the certificates that a workload's pods get from certwire; `None` if they read none of them.
 pub fn of_own_entries(cx: &Context, plan: &Plan, rendered: &Rendered, restart: &Restart) -> Option<String> {
     let mut hash = None;
     for store in restart.uses.keys().filter(|store| plan.stores.contains(store)) {
@@ -91,7 +91,7 @@ pub fn of_own_entries(cx: &Context, plan: &Plan, rendered: &Rendered, restart: &
     hash.map(Hash::finish)
 }
 
-/// Over every Secret and ConfigMap, since a pod may read any of them through the API. Random entries are left out.
+/// Hashes every Secret and ConfigMap, since a pod may read any through the API. Random entries are left out.
 /// `None` if there is no key to keep the passwords among them private.
 pub fn of_all_stores<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, rendered: &Rendered) -> Option<String> {
     let mut written = plan.certificates.identities().filter(|identity| identity.role() == Role::Written);

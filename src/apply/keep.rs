@@ -100,7 +100,7 @@ fn fault(cx: &Context, plan: &Plan, identity: Identity, versions: &[Certificate]
     } else if !issuance.profile.names.is_subset(&first.profile().names) {
         Some("lacks a name that is now needed")
     } else if !has_same_issuer
-        || !is_alike(&issuance.profile, first.profile())
+        || !satisfies_profile(&issuance.profile, first.profile())
         || first.public_key().algorithm() != Some(cx.algorithm(identity, issuance))
     {
         Some("is not what is now asked for")
@@ -113,7 +113,7 @@ fn fault(cx: &Context, plan: &Plan, identity: Identity, versions: &[Certificate]
     }
 }
 
-fn is_alike(asked: &Profile, issued: &Profile) -> bool {
+fn satisfies_profile(asked: &Profile, issued: &Profile) -> bool {
     // Only RSA keys are given key encipherment.
     let has_usages = asked.usages.iter().all(|usage| *usage == Usage::KeyEncipherment || issued.usages.contains(usage));
     asked.subject == issued.subject && asked.is_ca == issued.is_ca && has_usages

@@ -59,7 +59,7 @@ impl<'r> Rendered<'r> {
         old.chain(new).collect()
     }
 
-    /// Those of them that certwire writes, with the entries that are linked to these by issuer or by key.
+    /// The entries that certwire writes into a store, and those linked to them by issuer or by key.
     ///
     /// One pass writes a supplied CA or a running pair, and the next only finds it there. Both must count it.
     pub(super) fn own_entries<'e>(

@@ -9,6 +9,7 @@ use crate::finding::{Named, Reason};
 use crate::kube::{Backend, Endpoint, Kind, Object, Reach, Ref, Route, Store, Workload};
 use crate::survey::{FileRole, Mounted, PemField, Served, Survey};
 
+/// The input of every check.
 pub struct Audit<'s, 'a> {
     pub survey: &'s Survey<'a>,
     pub config: &'s Config,
@@ -32,7 +33,7 @@ pub struct Server<'s, 'a> {
     pub mounted: Option<Mounted<'a>>,
     /// The entry that it presents; `None` if the Secret is absent or holds no certificate there.
     pub chain: Option<&'s PemField<'a>>,
-    /// Otherwise it is only the likeliest of the Secrets that the backend uses.
+    /// False if `secret` is only the likeliest of the Secrets that the backend uses.
     pub is_proven: bool,
 }
 
@@ -94,18 +95,19 @@ impl<'s, 'a> Audit<'s, 'a> {
         survey.injection(&object).map(|_| Reason::AsksInjector(Named::of(object))).or_else(updater)
     }
 
-    /// Whether a store's entries may change without anyone's doing. What runs has had its chance to fill it.
+    /// Whether a controller may still fill this Secret or ConfigMap. A live one has had its chance, and never counts.
     pub fn will_be_filled(&self, object: &Object<'a>) -> bool {
         let Some(store) = Store::of(object).filter(|_| !object.is_live()) else { return false };
         let reach = |account| self.survey.rbac.reach(account, &["update", "patch"], object.kind, object.namespace);
         // Most operators may write any Secret, so that alone says nothing.
         let is_listed = |reach: &Reach| matches!(reach, Reach::Named(name) if *name == object.name);
-        let mut neighbours = self.accounts.get(object.namespace).into_iter().flatten();
-        let mut knowing = self.survey.workloads.naming(object.name).chain(self.survey.workloads.users(&store));
+        let mut accounts_in_namespace = self.accounts.get(object.namespace).into_iter().flatten();
+        let mut workloads_naming_it =
+            self.survey.workloads.naming(object.name).chain(self.survey.workloads.users(&store));
         self.survey.inventory.is_blank(&store)
             || self.survey.injection(object).is_some()
             || store.is_secret() && self.survey.maker(&store.name).is_some()
-            || knowing.any(|writer| reach(&writer.account).iter().any(|reach| matches!(reach, Reach::All)))
-            || neighbours.any(|account| reach(account).iter().any(is_listed))
+            || workloads_naming_it.any(|writer| reach(&writer.account).iter().any(|reach| matches!(reach, Reach::All)))
+            || accounts_in_namespace.any(|account| reach(account).iter().any(is_listed))
     }
 }

@@ -14,8 +14,8 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
     let bound: HashSet<_> = audit.survey.rbac.bindings.iter().flat_map(|binding| &binding.accounts).collect();
     let mut findings = Vec::new();
     for route in &audit.survey.routes {
-        // Whoever would fill the bundle is elsewhere if the backend is, or its account and roles.
-        let shows_its_owners = route.backends.iter().any(|backend| {
+        // Unless the backend and its ServiceAccount are in the input, a controller outside it may fill the bundle.
+        let shows_backend_rbac = route.backends.iter().any(|backend| {
             let account = &audit.survey.workloads[backend.workload].account;
             account.name == "default"
                 || bound.contains(account)
@@ -23,7 +23,7 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
         });
         for webhooks in route.endpoints.chunk_by(|one, other| one.object == other.object) {
             let mut ours = webhooks.iter().filter(|one| !operators.iter().any(|operator| olm::rewrites(operator, one)));
-            findings.extend(ours.find_map(|endpoint| on_route(audit, route, endpoint, shows_its_owners)));
+            findings.extend(ours.find_map(|endpoint| on_route(audit, route, endpoint, shows_backend_rbac)));
         }
     }
     let all = audit.survey.objects.iter().flat_map(Endpoint::all_of);

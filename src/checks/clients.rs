@@ -13,8 +13,8 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
     let (survey, inventory) = (audit.survey, &audit.survey.inventory);
     let is_a_client = |leaf: &Certificate| leaf.allows(Usage::ClientAuth) && inventory.has_key_of(leaf);
     let mut clients_by_issuer: HashMap<_, Vec<_>> = HashMap::new();
-    for value in inventory.values.iter().filter(|value| value.certificates.first().is_some_and(is_a_client)) {
-        value.certificates.iter().for_each(|link| clients_by_issuer.entry(link.issuer()).or_default().push(value));
+    for field in inventory.values.iter().filter(|field| field.certificates.first().is_some_and(is_a_client)) {
+        field.certificates.iter().for_each(|link| clients_by_issuer.entry(link.issuer()).or_default().push(field));
     }
     let has_client = |server: &Workload, ca: &Certificate| {
         let clients = clients_by_issuer.get(&ca.profile().subject).into_iter().flatten();
@@ -30,11 +30,11 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
             let is_for_clients = |entry: &str| [entry, path, &used.store.name.name].into_iter().any(names_a_client_ca);
             let trusted = inventory
                 .values_in(&used.store)
-                .filter(|(entry, value)| !value.certificates.is_empty() && is_for_clients(entry));
-            let trusted: Vec<_> = trusted.map(|(_, value)| value).collect();
+                .filter(|(entry, field)| !field.certificates.is_empty() && is_for_clients(entry));
+            let trusted: Vec<_> = trusted.map(|(_, field)| field).collect();
             if let Some(first) = trusted.first()
                 && seen.insert(&used.store)
-                && !trusted.iter().flat_map(|value| &value.certificates).any(|ca| has_client(workload, ca))
+                && !trusted.iter().flat_map(|field| &field.certificates).any(|ca| has_client(workload, ca))
             {
                 let message = format!("{} trusts a client CA, but no client here has a key under it", workload.object);
                 let finding = Code::ClientKeyMissing.says(message).at(workload.object.place_of(used.node));
@@ -45,11 +45,11 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
     findings
 }
 
-/// Charts make a server's own certificate with both usages.
-fn is_served_by(survey: &Survey, value: &PemField, server: &Workload) -> bool {
+/// Whether this is the server's own certificate. Charts often give that `clientAuth` too, but it is no client.
+fn is_served_by(survey: &Survey, field: &PemField, server: &Workload) -> bool {
     let is_its_alone = |store: Store| matches!(survey.workloads.user_ids(&store), [id] if survey.workloads[*id].object == server.object);
-    value.certificates.iter().take(1).any(|leaf| leaf.allows(Usage::ServerAuth))
-        && Store::of(&value.object).is_some_and(is_its_alone)
+    field.certificates.iter().take(1).any(|leaf| leaf.allows(Usage::ServerAuth))
+        && Store::of(&field.object).is_some_and(is_its_alone)
 }
 
 /// A CA that certwire named comes from a configuration, whose clients may be only exported.

@@ -1,4 +1,4 @@
-//! Copies of a CA that their source has left behind.
+//! Copies of a CA that no longer match their source.
 
 use super::audit::Audit;
 use super::{called, listed, spread};
@@ -15,7 +15,7 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
     let injected = objects.iter().filter(Object::is_live).filter_map(|object| of_injection(audit, object));
     let configured = audit.config.bundles.iter().filter_map(|bundle| of_configuration(audit, bundle));
     let secrets: Vec<_> = objects.of(Kind::Secret).collect();
-    let beside = spread(&secrets, |secret| Vec::from_iter(beside_its_leaf(audit, secret)));
+    let beside = spread(&secrets, |secret| Vec::from_iter(ca_that_did_not_sign_leaf(audit, secret)));
     injected.chain(configured).chain(beside).collect()
 }
 
@@ -50,15 +50,16 @@ fn stale(copy: &PemField, source: &PemField, fix: &str) -> Option<Finding> {
 }
 
 /// `ca.crt` may be for other peers, unless it has the very name of the leaf's issuer.
-fn beside_its_leaf(audit: &Audit, secret: &Object) -> Option<Finding> {
+fn ca_that_did_not_sign_leaf(audit: &Audit, secret: &Object) -> Option<Finding> {
     let value = |entry| audit.survey.inventory.value(&Store::secret(&secret.reference()), entry);
     let (copy, chain) = (value(CA_ENTRY)?, value(FileRole::Certificate.default_entry())?);
     let leaf = chain.certificates.first().filter(|leaf| !copy.certificates.contains(leaf))?;
     let signed = |ca: &Certificate| {
         leaf.authority_key_id().is_some_and(|id| ca.subject_key_id() == Some(id)) || leaf.is_signed_by(ca)
     };
-    let mut namesakes = copy.certificates.iter().filter(|ca| ca.profile().subject == *leaf.issuer()).peekable();
-    (namesakes.peek().is_some() && !namesakes.any(signed)).then(|| {
+    let mut cas_with_issuer_name =
+        copy.certificates.iter().filter(|ca| ca.profile().subject == *leaf.issuer()).peekable();
+    (cas_with_issuer_name.peek().is_some() && !cas_with_issuer_name.any(signed)).then(|| {
         let message =
             format!("{secret} has a CA called `{}`, but not the one that signed its certificate", leaf.issuer());
         let finding =

@@ -1,4 +1,4 @@
-//! Certificates near their end, and those past it that no endpoint is seen to meet.
+//! Certificates that expire soon, and expired ones that the handshake check does not report.
 
 use std::collections::HashSet;
 
@@ -17,31 +17,32 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
     let presented = inventory
         .values
         .iter()
-        .filter(|value| value.certificates.first().is_some_and(|leaf| inventory.has_key_of(leaf)));
+        .filter(|field| field.certificates.first().is_some_and(|leaf| inventory.has_key_of(leaf)));
     let issuers: HashSet<_> =
-        presented.clone().flat_map(|value| &value.certificates).map(Certificate::issuer).collect();
+        presented.clone().flat_map(|field| &field.certificates).map(Certificate::issuer).collect();
     let verified = audit.servers.iter().filter(|server| server.route.is_verified());
-    let judged: HashSet<_> = verified.filter_map(|server| Some(server.chain?.node)).collect();
+    let checked_by_handshake: HashSet<_> = verified.filter_map(|server| Some(server.chain?.node)).collect();
 
     let mut seen = HashSet::new();
     let mut findings = Vec::new();
-    let bundles = inventory.values.iter().filter(|value| matches!(value.location, Location::Bundle(_)));
-    for value in presented.chain(bundles) {
+    let bundles = inventory.values.iter().filter(|field| matches!(field.location, Location::Bundle(_)));
+    for field in presented.chain(bundles) {
         let end = |certificate: &Certificate| certificate.validity().not_after;
-        let is_judged_elsewhere = judged.contains(&value.node) || matches!(value.location, Location::Bundle(_));
-        for (index, certificate) in value.certificates.iter().enumerate().filter(|(_, one)| is_near_its_end(audit, one))
+        let is_judged_elsewhere =
+            checked_by_handshake.contains(&field.node) || matches!(field.location, Location::Bundle(_));
+        for (index, certificate) in field.certificates.iter().enumerate().filter(|(_, one)| is_near_its_end(audit, one))
         {
             let subject = &certificate.profile().subject;
-            let mut heirs = value.certificates.iter().filter(|other| end(other) > end(certificate));
+            let mut later_expiring = field.certificates.iter().filter(|other| end(other) > end(certificate));
             // An old CA may stand beside its successor.
             let is_needed = index == 0 && inventory.has_key_of(certificate)
                 || match issuers.contains(subject) {
-                    true => !heirs.any(|heir| heir.profile().subject == *subject),
-                    false => heirs.next().is_none(),
+                    true => !later_expiring.any(|successor| successor.profile().subject == *subject),
+                    false => later_expiring.next().is_none(),
                 };
             let is_reported = is_judged_elsewhere && end(certificate) < audit.now;
             if is_needed && seen.insert(certificate.der()) && !is_reported {
-                findings.push(finding(audit, value, certificate));
+                findings.push(finding(audit, field, certificate));
             }
         }
     }
@@ -57,16 +58,16 @@ fn is_near_its_end(audit: &Audit, certificate: &Certificate) -> bool {
         .map_or_else(|| left <= USUAL_NOTICE && !validity.has_quarter_left(audit.now), |notice| left <= notice)
 }
 
-fn finding(audit: &Audit, value: &PemField, certificate: &Certificate) -> Finding {
+fn finding(audit: &Audit, field: &PemField, certificate: &Certificate) -> Finding {
     let end = certificate.validity().not_after;
-    let what = format!("{} in {}", called(certificate), value.object);
+    let what = format!("{} in {}", called(certificate), field.object);
     let finding = match end.duration_since(audit.now).as_hours() / 24 {
         _ if end < audit.now => Code::Expired.says(format!("{what} expired at {end}")).severity(Severity::Warning),
         0 | 1 => Code::Expiring.says(format!("{what} expires at {end}")),
         days => Code::Expiring.says(format!("{what} expires in {days} days, at {end}")),
     };
     let is_ours = certificate.mark().is_some();
-    finding.at(value.place()).fix(if is_ours {
+    finding.at(field.place()).fix(if is_ours {
         "render the install with certwire again, and apply it"
     } else {
         "renew it"

@@ -40,8 +40,8 @@ fn of_server<'a>(audit: &Audit<'_, 'a>, server: &Server<'_, 'a>, chain: &PemFiel
     if findings.is_empty() || is_proven && !(may_change && audit.will_be_filled(&chain.object)) {
         return findings;
     }
-    let doubt = if is_proven { "unless an operator replaces it" } else { "if that is the one that it serves" };
-    let soften = |fault: Finding| Finding { message: format!("{} ({doubt})", fault.message), ..fault };
+    let caveat = if is_proven { "unless an operator replaces it" } else { "if that is the one that it serves" };
+    let soften = |fault: Finding| Finding { message: format!("{} ({caveat})", fault.message), ..fault };
     findings.into_iter().map(|fault| soften(fault).severity(Severity::Warning)).collect()
 }
 
@@ -121,8 +121,8 @@ fn why_unknown(chain: &[Certificate], bundle: &[Certificate]) -> Option<(String,
     let parent = |child: &&Certificate| chain.iter().find(|ca| ca != child && ca.profile().subject == *child.issuer());
     let path: Vec<_> = std::iter::successors(chain.first(), parent).take(chain.len()).collect();
     let issuer = path.last()?.issuer();
-    let namesake = bundle.iter().find(|ca| ca.profile().subject == *issuer);
-    Some(match namesake {
+    let ca_with_issuer_name = bundle.iter().find(|ca| ca.profile().subject == *issuer);
+    Some(match ca_with_issuer_name {
         Some(_) if path.iter().any(|link| link.has_weak_signature()) => {
             ("it is signed with SHA-1 or MD5".into(), "sign it again with SHA-256")
         }
@@ -141,7 +141,7 @@ fn why_unknown(chain: &[Certificate], bundle: &[Certificate]) -> Option<(String,
     })
 }
 
-/// Adds the other way out to a fault's fix.
+/// Extends a finding's fix with how to have certwire reissue the certificate.
 pub fn or_reissue(fault: Finding, chain: &PemField) -> Finding {
     let way = match chain.certificates.first() {
         Some(leaf) if leaf.mark().is_some() => "render its install again or, in another install, ",

@@ -20,18 +20,20 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
         Some(service) => no_backend(audit, route, service).filter(|_| operators.is_empty() || service.0.is_live()),
     });
     // Pods may share a Secret whose maker shows on only one of their routes.
-    let kept = LazyCell::new(|| -> HashSet<_> {
+    let owned_secrets = LazyCell::new(|| -> HashSet<_> {
         audit.servers.iter().filter(|server| has_owner(audit, server)).map(|server| &server.secret).collect()
     });
-    let to_secrets =
-        audit.servers.iter().filter_map(|server| secret_missing(audit, server, || kept.contains(&server.secret)));
+    let to_secrets = audit
+        .servers
+        .iter()
+        .filter_map(|server| secret_missing(audit, server, || owned_secrets.contains(&server.secret)));
     let workloads = audit.survey.workloads.iter().filter(|workload| workload.is_long_running());
     let volumes =
         workloads.flat_map(|workload| workload.volumes.iter().filter_map(move |volume| unused(workload, volume)));
     to_backends.chain(to_secrets).chain(volumes).collect()
 }
 
-/// Says that a clean result proves nothing here.
+/// A note that the dump lacks the kinds of object needed to check this route.
 fn not_checked(route: &Route, what: &str) -> Finding {
     let outcome = format!("{} is not checked", route.name.host());
     Code::LeftAlone.because(outcome, &Reason::NotInDump(Named::of(what))).at(route.place())
@@ -46,15 +48,15 @@ fn will_be_made<'a>(audit: &Audit<'_, 'a>, route: &Route<'a>, kind: Kind) -> boo
 
 fn service_missing<'a>(audit: &Audit<'_, 'a>, route: &Route<'a>) -> Option<Finding> {
     // Every cluster has the API server's own Service, through which webhooks reach aggregated APIs.
-    let dialler = route.endpoints.first().filter(|_| route.name != Ref::new("default", "kubernetes"))?.object;
-    if !audit.would_show(Some(Kind::Service), &route.name.namespace, &dialler) {
+    let caller = route.endpoints.first().filter(|_| route.name != Ref::new("default", "kubernetes"))?.object;
+    if !audit.would_show(Some(Kind::Service), &route.name.namespace, &caller) {
         return Some(not_checked(route, "Services"));
     }
-    let fix = match dialler.is_live() {
+    let fix = match caller.is_live() {
         true => "restore the Service, or delete the endpoint if an earlier install left it behind",
         false => "correct the name and namespace, unless another install brings that Service",
     };
-    let finding = Code::ServiceMissing.says(format!("{dialler} dials the Service {}, which is not here", route.name));
+    let finding = Code::ServiceMissing.says(format!("{caller} dials the Service {}, which is not here", route.name));
     (!will_be_made(audit, route, Kind::Service)).then(|| finding.at(route.place()).fix(fix))
 }
 
@@ -88,13 +90,17 @@ fn has_owner<'a>(audit: &Audit<'_, 'a>, Server { secret, route, chain, .. }: &Se
             || will_be_made(audit, route, Kind::Secret))
 }
 
-fn secret_missing<'a>(audit: &Audit<'_, 'a>, server: &Server<'_, 'a>, is_kept: impl Fn() -> bool) -> Option<Finding> {
+fn secret_missing<'a>(
+    audit: &Audit<'_, 'a>,
+    server: &Server<'_, 'a>,
+    has_creator: impl Fn() -> bool,
+) -> Option<Finding> {
     let (survey, secret, workload): (_, _, Object) = (audit.survey, &server.secret, server.workload.object);
     let mounted = server.mounted.as_ref().filter(|_| survey.objects.find(Kind::Secret, secret).is_none())?;
     if !audit.would_show(Some(Kind::Secret), &secret.namespace, &workload) {
         return Some(not_checked(server.route, "Secrets"));
     }
-    (mounted.is_required && (workload.is_live() || !is_kept())).then(|| {
+    (mounted.is_required && (workload.is_live() || !has_creator())).then(|| {
         let finding = Code::SecretMissing.says(format!("{workload} waits for the Secret {secret}, which is not here"));
         finding.at(workload.place_of(mounted.node)).fix("make it, or pipe the manifests through certwire")
     })

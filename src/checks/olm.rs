@@ -1,4 +1,4 @@
-//! Endpoints that reach an operator's pods past the Service for which OLM makes their certificate.
+//! Endpoints that dial an operator through another Service than the one named in its certificate from OLM.
 
 use std::collections::HashMap;
 
@@ -22,7 +22,7 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
     faults.collect()
 }
 
-/// OLM copies a ClusterServiceVersion into each namespace that it watches.
+/// The ClusterServiceVersions, without the copies that OLM puts into each watched namespace.
 pub fn originals<'a>(audit: &Audit<'_, 'a>) -> impl Iterator<Item = Object<'a>> {
     let all = audit.survey.objects.of(Kind::ClusterServiceVersion);
     all.filter(|operator| !operator.labels().get("olm.copiedFrom").exists())

@@ -1,4 +1,4 @@
-//! Certificates that cert-manager or OpenShift will make, and that will not do.
+//! Certificates that cert-manager or OpenShift has yet to issue, and that the API server will refuse.
 
 use std::collections::HashMap;
 

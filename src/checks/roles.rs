@@ -27,7 +27,8 @@ pub fn built_in_overwrites(survey: &Survey) -> Vec<Finding> {
     roles.map(finding).collect()
 }
 
-/// Hooks take turns with a name, and a dump beside its manifests has everything twice.
+/// Cluster-wide names with two different definitions. Hooks run at different times, and live objects repeat
+/// their manifests, so neither counts.
 fn collisions(survey: &Survey) -> Vec<Finding> {
     let grants =
         |object: &Object| ["rules", "aggregationRule", "roleRef", "subjects"].map(|f| object.node.get(f).to_json());

@@ -9,7 +9,7 @@ use crate::finding::{Code, Finding, Severity};
 use crate::kube::{Endpoint, Object, Ref, Route, Store};
 use crate::survey::{Survey, has_helm_shape};
 
-/// What a transform answers for.
+/// What a transform changed, and so has to verify.
 pub struct Wired<'w, 'a> {
     /// Service ports of the input, each with a Secret that it now serves.
     pub routes: Vec<(&'w Route<'a>, &'w Ref)>,
@@ -54,7 +54,7 @@ fn with_secret<'a>(
     }
 }
 
-/// The same for a served certificate that certwire was not asked to take: another install's, an old one of Helm's,
+/// Faults in a served certificate that certwire was not asked to manage: another install's, an old one of Helm's,
 /// or a person's. One that a person chose may be replaced before it is served, so a missing name is only a warning.
 fn with_reissuable<'a>(
     survey: &Survey<'a>,

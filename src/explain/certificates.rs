@@ -14,9 +14,11 @@ use crate::plan::{Block, Issuance, Issuer, Plan, Source};
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Id(String);
 
+/// Every certificate that the explanation mentions.
 #[derive(Default)]
 pub struct Certificates(BTreeMap<Id, Certificate>);
 
+/// The public facts about one certificate, and where it is stored.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Certificate {
@@ -141,8 +143,8 @@ impl Certificates {
     /// Adds a certificate and its CAs among `others`. They are matched by name: `check` looks at signatures.
     pub fn add_supplied(&mut self, supplied: &pki::Certificate, others: &[pki::Certificate]) -> &mut Certificate {
         let parent_of = |child: &pki::Certificate| {
-            let namesakes = others.iter().filter(|other| other.profile().subject == *child.issuer());
-            namesakes.min_by_key(|ca| ca.subject_key_id() != child.authority_key_id()).filter(|ca| *ca != child)
+            let with_issuer_name = others.iter().filter(|other| other.profile().subject == *child.issuer());
+            with_issuer_name.min_by_key(|ca| ca.subject_key_id() != child.authority_key_id()).filter(|ca| *ca != child)
         };
         let view = |certificate: &pki::Certificate| Certificate {
             algorithm: certificate.public_key().algorithm().map(|algorithm| algorithm.to_string()),

@@ -10,6 +10,7 @@ use crate::kube::{Definitions, Kind, Object};
 use crate::plan::{self, Plan, Source};
 use crate::rbac::is_unique_as_it_is;
 
+/// An object that gets a name unique to the install.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Rename {
@@ -21,12 +22,14 @@ pub struct Rename {
     pub keep_old: bool,
 }
 
+/// An object that is dropped because certwire does its work.
 #[derive(Serialize)]
 pub struct Removal {
     pub object: String,
     pub source: Source,
 }
 
+/// A cluster-wide name on which two installs would collide.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct SharedName {
     pub kind: String,

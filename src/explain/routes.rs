@@ -13,6 +13,7 @@ use crate::plan::{Plan, Wiring};
 use crate::policy::{self, ServedCertificate};
 use crate::survey::url_host;
 
+/// A Service port or URL that the API server dials.
 #[derive(Serialize)]
 pub struct Route {
     /// The name that the certificate must have.
@@ -29,6 +30,7 @@ pub struct Route {
     pub certificates: BTreeSet<Id>,
 }
 
+/// Where a route's certificate comes from: certwire, the manifests, or neither.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "lowercase")]
@@ -39,6 +41,7 @@ pub enum Status {
     LeftAlone,
 }
 
+/// A webhook, APIService or CRD that dials a route.
 #[derive(Serialize)]
 pub struct Endpoint {
     pub object: String,
@@ -60,6 +63,7 @@ pub enum Bundle {
     Unverified,
 }
 
+/// A workload that answers on a route.
 #[derive(Serialize)]
 pub struct Backend {
     pub workload: String,
@@ -68,6 +72,7 @@ pub struct Backend {
     pub mounts: Vec<Mount>,
 }
 
+/// Where a backend mounts its serving Secret.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Mount {
@@ -82,9 +87,9 @@ pub fn all<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, certificates: &mut Certifi
     let services = services.map(|(route, wirings)| to_service(cx, plan, route, &wirings, certificates));
 
     let mut by_host: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for dialler in cx.survey.objects.iter().flat_map(kube::Endpoint::all_of) {
-        if let Some(url) = dialler.config.get("url").str() {
-            by_host.entry(url_host(url)).or_default().push(endpoint(cx, plan, &dialler));
+    for caller in cx.survey.objects.iter().flat_map(kube::Endpoint::all_of) {
+        if let Some(url) = caller.config.get("url").str() {
+            by_host.entry(url_host(url)).or_default().push(endpoint(cx, plan, &caller));
         }
     }
     let to_url = |(host, endpoints): (&str, Vec<Endpoint>)| Route {
@@ -130,7 +135,7 @@ fn to_service<'a>(
         }
         backends.push(backend(cx, plan, behind, secret));
     }
-    let endpoints: Vec<_> = route.endpoints.iter().map(|dialler| endpoint(cx, plan, dialler)).collect();
+    let endpoints: Vec<_> = route.endpoints.iter().map(|caller| endpoint(cx, plan, caller)).collect();
     let ours = wirings.first().map(|wiring| Id::from(wiring.certificate));
     let mut reason = None;
     let (status, why) = match ours.as_ref().or(served.first()).and_then(|id| certificates.get(id)) {

@@ -94,18 +94,18 @@ impl<'a> Creation<'a> {
         replica_set.into_iter().chain([made("", "pods")])
     }
 
-    /// Whether an entry of `webhooks` may be called. What the stream cannot decide, such as `matchConditions`, holds.
+    /// Whether an entry of `webhooks` may be called. `matchConditions` and other unknowns are assumed to match.
     pub fn may_reach(&self, webhook: Node<'a>, objects: &Objects<'a>) -> bool {
-        // The API server spares these, so that a broken webhook can be removed.
+        // The API server never sends this group's objects to webhooks, so that a broken webhook can be removed.
         let is_exempt = self.group == Kind::ValidatingWebhookConfiguration.group();
         let is_exact = webhook.get("matchPolicy").str() == Some("Exact");
         !is_exempt
-            && webhook.get("rules").items().any(|rule| self.meets(Rule(rule), is_exact))
+            && webhook.get("rules").items().any(|rule| self.matches_rule(Rule(rule), is_exact))
             && selects(webhook.get("objectSelector"), self.labels)
-            && self.may_lie_in(webhook.get("namespaceSelector"), objects)
+            && self.may_match_namespace(webhook.get("namespaceSelector"), objects)
     }
 
-    fn meets(&self, rule: Rule, is_exact: bool) -> bool {
+    fn matches_rule(&self, rule: Rule, is_exact: bool) -> bool {
         let lists = |version: &&str| rule.has("apiVersions", version);
         let has_equivalent = || self.equivalents.as_ref().is_none_or(|versions| versions.iter().any(lists));
         let is_in_scope = match rule.0.get("scope").str() {
@@ -122,7 +122,7 @@ impl<'a> Creation<'a> {
             && rule.0.get("resources").items().filter_map(Node::str).any(covers)
     }
 
-    fn may_lie_in(&self, selector: Node<'a>, objects: &Objects<'a>) -> bool {
+    fn may_match_namespace(&self, selector: Node<'a>, objects: &Objects<'a>) -> bool {
         let is_a_namespace = self.group.is_empty() && self.resource == "namespaces";
         if self.is_namespaced != Some(true) && !is_a_namespace || self.namespace.is_empty() {
             return true;

@@ -4,10 +4,11 @@ use std::collections::HashMap;
 
 use crate::yaml::Node;
 
+/// A container or init container of a pod template.
 pub struct Container<'a> {
     pub node: Node<'a>,
     pub name: &'a str,
-    /// Whether it runs beside the others, and so can serve.
+    /// True for regular containers and sidecars (init containers with `restartPolicy: Always`), which can serve.
     pub is_long_running: bool,
     pub mounts: Vec<Mount<'a>>,
     /// Flags and variables, with `$(VAR)` filled in.
@@ -18,6 +19,7 @@ pub struct Container<'a> {
     variables: HashMap<&'a str, usize>,
 }
 
+/// One entry of a container's `volumeMounts`.
 pub struct Mount<'a> {
     pub node: Node<'a>,
     pub volume: &'a str,

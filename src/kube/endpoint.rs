@@ -8,6 +8,7 @@ use crate::yaml::Node;
 
 const DEFAULT_PORT: i64 = 443;
 
+/// One client configuration through which the API server calls out over TLS.
 #[derive(Clone, Copy)]
 pub struct Endpoint<'a> {
     pub object: Object<'a>,
@@ -65,7 +66,7 @@ impl<'a> Endpoint<'a> {
         self.skip_verify().bool() == Some(true)
     }
 
-    /// The Service that it will dial once the host has repaired the reference.
+    /// The Service that the endpoint dials, after kustomize has updated references to renamed objects.
     pub fn service(&self, objects: &Objects) -> Option<Ref> {
         self.written_service(objects)
             .map(|written| objects.resolve_in(&self.object, Kind::Service, &written.namespace, &written.name))

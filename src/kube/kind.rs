@@ -2,6 +2,7 @@
 
 use strum::{Display, EnumString};
 
+/// A kind that certwire treats specially, or `Other`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Display, EnumString)]
 pub enum Kind {
     Namespace,

@@ -41,9 +41,9 @@ fn free_text(object: Object<'_>) -> impl Iterator<Item = Node<'_>> {
         Some(template) => {
             let containers = ["containers", "initContainers"].map(|field| template.at(&["spec", field]));
             let containers = containers.into_iter().flat_map(Node::items);
-            let told = containers.flat_map(|container| ["command", "args", "env"].map(|field| container.get(field)));
+            let inputs = containers.flat_map(|container| ["command", "args", "env"].map(|field| container.get(field)));
             let volumes = template.at(&["spec", "volumes"]).items();
-            told.chain(volumes.map(|volume| volume.at(&["csi", "volumeAttributes"]))).collect()
+            inputs.chain(volumes.map(|volume| volume.at(&["csi", "volumeAttributes"]))).collect()
         }
         None if object.is_custom_resource() => {
             let fields = object.node.entries().filter(|(key, _)| !matches!(*key, "apiVersion" | "kind" | "metadata"));

@@ -12,27 +12,27 @@ pub fn infer<'a>(objects: &[Object<'a>]) -> Result<&'a str, Vec<&'a str>> {
     let subjects: Vec<_> = objects.iter().flat_map(|object| object.node.get("subjects").items()).collect();
 
     // A reference to an object that names no namespace has to spell out the install's.
-    let floating: HashSet<_> =
+    let without_namespace: HashSet<_> =
         objects.iter().filter(|o| o.own_namespace().is_none()).map(|o| (o.kind, o.name)).collect();
     let references = services.iter().map(|node| (Kind::Service, node));
     let references = references.chain(subjects.iter().map(|node| (Kind::ServiceAccount, node)));
-    let to_floating =
-        references.filter(|(kind, node)| node.get("name").str().is_some_and(|n| floating.contains(&(*kind, n))));
-    if let [namespace] = distinct(to_floating.filter_map(|(_, node)| namespace_of(node)))[..] {
+    let references_to_those = references
+        .filter(|(kind, node)| node.get("name").str().is_some_and(|n| without_namespace.contains(&(*kind, n))));
+    if let [namespace] = distinct(references_to_those.filter_map(|(_, node)| namespace_of(node)))[..] {
         return Ok(namespace);
     }
 
     let workloads: Vec<_> = objects.iter().filter(|object| workload::template(object).is_some()).collect();
-    // Beside workloads that float, one that names a namespace may be an outpost there.
-    let is_settled = workloads.iter().all(|workload| workload.own_namespace().is_some());
+    // If some workloads name no namespace, one that does may be deployed outside the install's, as in kube-system.
+    let all_have_a_namespace = workloads.iter().all(|workload| workload.own_namespace().is_some());
     let of_workloads = distinct(workloads.iter().filter_map(|workload| workload.own_namespace()));
-    let witnesses = [
-        if is_settled { of_workloads.clone() } else { Vec::new() },
+    let evidence = [
+        if all_have_a_namespace { of_workloads.clone() } else { Vec::new() },
         distinct(services.iter().filter_map(namespace_of)),
         distinct(subjects.iter().filter_map(namespace_of)),
         distinct(objects.iter().filter_map(Object::own_namespace)),
     ];
-    match witnesses.into_iter().find(|namespaces| !namespaces.is_empty()).unwrap_or_default()[..] {
+    match evidence.into_iter().find(|namespaces| !namespaces.is_empty()).unwrap_or_default()[..] {
         [namespace] => Ok(namespace),
         ref several => Err(several.to_vec()),
     }

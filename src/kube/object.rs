@@ -46,6 +46,7 @@ impl fmt::Display for Ref {
     }
 }
 
+/// A Kubernetes object in the input, with its identifying fields read.
 #[derive(Clone, Copy, Debug)]
 pub struct Object<'a> {
     pub node: Node<'a>,
@@ -107,7 +108,7 @@ impl<'a> Object<'a> {
         self.annotation(annotation).str() == Some("true")
     }
 
-    /// The names that kustomize has taken from it.
+    /// The names that the object had before kustomize renamed it.
     pub fn former_names(&self) -> impl Iterator<Item = &'a str> + use<'a> {
         self.annotation("internal.config.kubernetes.io/previousNames")
             .str()
@@ -119,7 +120,7 @@ impl<'a> Object<'a> {
         self.name == name || self.former_names().any(|former| former == name)
     }
 
-    /// Whether it is one of the roles and bindings that the API server keeps.
+    /// Whether this is a default role or binding, which the API server reconciles at each start.
     pub fn is_bootstrapped(&self) -> bool {
         self.labels().get("kubernetes.io/bootstrapping").exists()
     }

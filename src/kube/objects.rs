@@ -53,6 +53,7 @@ fn holds_nothing(node: Node) -> bool {
     node.is_null() || node.is_map() && node.entries().all(|(key, _)| matches!(key, "Pulled" | "Digest"))
 }
 
+/// The objects that will be applied, indexed by kind and name.
 pub struct Objects<'a> {
     all: Vec<Object<'a>>,
     /// The install's namespace, or the candidates for it if it is unclear.
@@ -111,7 +112,7 @@ impl<'a> Objects<'a> {
         self.definitions(kind, name).last()
     }
 
-    /// What a reference will name once the host has repaired it.
+    /// The object that a reference means. kustomize updates references to renamed objects only after functions run.
     pub fn resolve(&self, kind: Kind, namespace: &str, name: &str) -> Ref {
         let written = Ref::new(if kind.is_cluster_wide() { "" } else { namespace }, name);
         if self.by_former_name.is_empty() {
@@ -120,7 +121,8 @@ impl<'a> Objects<'a> {
         self.find(kind, &written).map_or(written, |object| object.reference())
     }
 
-    /// The same for a reference inside an object. Copies of one base had the same names, and each means its own.
+    /// Like `resolve`, for a reference inside `referrer`. Overlays of one kustomize base share their former names,
+    /// so the candidate with the referrer's prefixes, suffixes and namespace wins.
     pub fn resolve_in(&self, referrer: &Object, kind: Kind, namespace: &str, name: &str) -> Ref {
         let key = (kind, Ref::new(if kind.is_cluster_wide() { "" } else { namespace }, name));
         let Some(former) = self.by_former_name.get(&key) else { return key.1 };

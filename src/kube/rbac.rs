@@ -19,7 +19,7 @@ impl<'a> Rule<'a> {
         self.0.get(field).items().any(|item| item.str() == Some(word))
     }
 
-    /// The same, or `*`.
+    /// Whether the list in `field` has this word or the wildcard `*`.
     pub(super) fn has(self, field: &str, word: &str) -> bool {
         self.spells(field, word) || self.spells(field, "*")
     }
@@ -37,6 +37,7 @@ impl<'a> Rule<'a> {
     }
 }
 
+/// A RoleBinding or ClusterRoleBinding, with its references resolved.
 pub struct Binding<'a> {
     pub object: Object<'a>,
     pub role_kind: Kind,
@@ -53,6 +54,7 @@ pub enum Reach<'a> {
     Named(&'a str),
 }
 
+/// The stream's bindings and rules, indexed by ServiceAccount.
 pub struct Rbac<'a> {
     pub bindings: Vec<Binding<'a>>,
     /// Bindings by account. A group of accounts has an empty name, and all accounts an empty namespace too.
@@ -118,13 +120,13 @@ impl<'a> Rbac<'a> {
         let cluster_roles: Vec<_> = objects.of(Kind::ClusterRole).collect();
         let rules = bindings.iter().map(|binding| {
             let role = objects.find(binding.role_kind, &binding.role)?;
-            Some(Self::with_parts(role, &cluster_roles).into_iter().flat_map(Rule::all_of).collect())
+            Some(Self::with_aggregated_roles(role, &cluster_roles).into_iter().flat_map(Rule::all_of).collect())
         });
         Self { rules: rules.collect(), bindings, by_account }
     }
 
     /// A role and all that it aggregates, at any depth.
-    fn with_parts(role: Object<'a>, cluster_roles: &[Object<'a>]) -> HashSet<Object<'a>> {
+    fn with_aggregated_roles(role: Object<'a>, cluster_roles: &[Object<'a>]) -> HashSet<Object<'a>> {
         let (mut all, mut waiting) = (HashSet::from([role]), vec![role]);
         while let Some(whole) = waiting.pop() {
             if whole.node.get("aggregationRule").is_map() {
@@ -148,11 +150,11 @@ impl<'a> Rbac<'a> {
         self.reach_in(account, verbs, kind, Some(namespace))
     }
 
-    /// The same in one namespace, or in any.
+    /// Like `reach`, where a `namespace` of `None` means any namespace.
     fn reach_in(&self, account: &Ref, verbs: &[&str], kind: Kind, namespace: Option<&str>) -> Vec<Reach<'a>> {
-        let holders = [account.clone(), Ref::new(&account.namespace, ""), Ref::new("", "")];
+        let subjects = [account.clone(), Ref::new(&account.namespace, ""), Ref::new("", "")];
         let mut reach = Vec::new();
-        for &index in holders.iter().filter_map(|holder| self.by_account.get(holder)).flatten() {
+        for &index in subjects.iter().filter_map(|subject| self.by_account.get(subject)).flatten() {
             let binding = &self.bindings[index];
             if binding.object.kind == Kind::RoleBinding
                 && (kind.is_cluster_wide() || namespace.is_some_and(|it| it != binding.object.namespace))

@@ -7,7 +7,7 @@ pub fn selects(selector: Node, labels: Node) -> bool {
     may_select(selector, |key| Some(labels.get(key).str()))
 }
 
-/// The same where `known` gives `None` for a label that may be anything, and `Some(None)` for one that is absent.
+/// Like `selects`, for partly known labels: `known` gives `None` if unknown, and `Some(None)` if absent.
 pub(super) fn may_select<'l>(selector: Node, known: impl Fn(&str) -> Option<Option<&'l str>>) -> bool {
     let holds = |expression: Node| {
         let Some(label) = known(expression.get("key").str().unwrap_or_default()) else { return true };

@@ -3,6 +3,7 @@
 use super::{Container, Object, WorkloadId, Workloads};
 use crate::yaml::Node;
 
+/// A view of a Service's selector and ports.
 #[derive(Clone, Copy)]
 pub struct Service<'a>(pub Object<'a>);
 
@@ -27,35 +28,44 @@ impl<'a> Service<'a> {
 
     /// The workloads that the selector picks, and whether their templates have every label that it asks for.
     ///
-    /// A label that no template has is taken to be set at run time, as leaders mark themselves.
+    /// A label that no template has is assumed to be set at run time, as when an elected leader labels its own pod.
     pub fn selected(self, workloads: &Workloads<'a>) -> (Vec<WorkloadId>, bool) {
         let selector = self.0.spec().get("selector").entries();
-        let holders =
+        let matches_by_label =
             selector.map(|(key, value)| workloads.labelled(self.0.namespace, key, value.str().unwrap_or_default()));
-        let known: Vec<_> = holders.clone().flatten().collect();
+        let known: Vec<_> = matches_by_label.clone().flatten().collect();
         let fewest = known.iter().copied().min_by_key(|ids| ids.len()).unwrap_or_default();
         let selected = fewest.iter().copied().filter(|id| known.iter().all(|ids| ids.binary_search(id).is_ok()));
-        (selected.collect(), known.len() == holders.count())
+        (selected.collect(), known.len() == matches_by_label.count())
     }
 
     /// The backends of one port, or of all ports.
     pub fn backends(self, port: Option<i64>, workloads: &Workloads<'a>) -> Vec<Backend> {
-        let ports = self.0.spec().get("ports").items().filter(|own| port.is_none() || own.get("port").int() == port);
-        let target = |own: Node<'a>| {
-            own.get("targetPort").str().filter(|target| !matches!(*target, "" | "0")).or(own.get("port").str())
+        let ports = self
+            .0
+            .spec()
+            .get("ports")
+            .items()
+            .filter(|service_port| port.is_none() || service_port.get("port").int() == port);
+        let target = |service_port: Node<'a>| {
+            service_port
+                .get("targetPort")
+                .str()
+                .filter(|target| !matches!(*target, "" | "0"))
+                .or(service_port.get("port").str())
         };
         let targets: Vec<_> = ports.filter_map(target).collect();
         let (selected, is_exact) = self.selected(workloads);
         let backend = |workload| {
-            let those = |owns: &dyn Fn(&Container, &str) -> bool| {
+            let containers_where = |owns: &dyn Fn(&Container, &str) -> bool| {
                 let containers = workloads[workload].containers.iter().enumerate();
                 let owners = containers.filter(|(_, c)| c.is_long_running && targets.iter().any(|port| owns(c, port)));
                 Some(owners.map(|(index, _)| index).collect::<Vec<_>>()).filter(|owners| !owners.is_empty())
             };
             // A numbered port reaches the pod whether or not a container declares it.
-            let containers = those(&|container, port| container.declares(port))
-                .or_else(|| those(&|container, port| container.is_told_port(port)))
-                .or_else(|| those(&|_, port| is_exact && port.parse::<u16>().is_ok()))?;
+            let containers = containers_where(&|container, port| container.declares(port))
+                .or_else(|| containers_where(&|container, port| container.is_told_port(port)))
+                .or_else(|| containers_where(&|_, port| is_exact && port.parse::<u16>().is_ok()))?;
             Some(Backend { workload, containers })
         };
         selected.into_iter().filter_map(backend).collect()

@@ -9,6 +9,7 @@ use base64::engine::general_purpose::STANDARD;
 use super::{Kind, Object, Ref};
 use crate::yaml::Node;
 
+/// The two kinds that hold named entries, which certwire calls stores.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum StoreKind {
     Secret,

@@ -4,12 +4,12 @@ use super::{Container, command_line};
 use crate::yaml::Node;
 
 /// Words of the shell that may stand before a command.
-const KEYWORDS: [&str; 9] = ["until", "while", "do", "done", "if", "then", "else", "fi", "!"];
+const SHELL_KEYWORDS: [&str; 9] = ["until", "while", "do", "done", "if", "then", "else", "fi", "!"];
 /// Commands that change nothing outside the container, whatever their arguments.
-const HARMLESS: [&str; 14] =
+const HARMLESS_COMMANDS: [&str; 14] =
     ["sleep", "echo", "printf", "set", "true", ":", "exit", "break", "test", "[", "grep", "nslookup", "dig", "getent"];
 /// The starts of the options with which curl and wget send something, or take options from elsewhere.
-const SENDING: [&str; 9] = ["request", "data", "form", "upload", "json", "config", "post", "method", "execute"];
+const SENDING_OPTIONS: [&str; 9] = ["request", "data", "form", "upload", "json", "config", "post", "method", "execute"];
 
 impl Container<'_> {
     /// Whether it is an init container whose whole command line only looks and sleeps, and that can leave no file behind.
@@ -30,7 +30,7 @@ fn is_harmless_script(script: &str) -> bool {
     let lines = script.lines().filter(|line| !line.trim_start().starts_with('#'));
     !runs_more
         && lines.flat_map(|line| line.split([';', '&', '|'])).all(|command| {
-            let words: Vec<_> = command.split_whitespace().skip_while(|word| KEYWORDS.contains(word)).collect();
+            let words: Vec<_> = command.split_whitespace().skip_while(|word| SHELL_KEYWORDS.contains(word)).collect();
             words.is_empty() || is_harmless(&words)
         })
 }
@@ -38,7 +38,7 @@ fn is_harmless_script(script: &str) -> bool {
 fn is_harmless(command: &[&str]) -> bool {
     let Some((program, arguments)) = command.split_first() else { return false };
     let sends = |argument: &&str| match argument.strip_prefix("--") {
-        Some(option) => SENDING.iter().any(|start| option.starts_with(start)),
+        Some(option) => SENDING_OPTIONS.iter().any(|start| option.starts_with(start)),
         None => argument.starts_with('-') && argument.contains(['X', 'd', 'F', 'K', 'e']),
     };
     match program.rsplit('/').next().unwrap_or_default() {
@@ -47,6 +47,6 @@ fn is_harmless(command: &[&str]) -> bool {
         "wget" => !arguments.iter().any(sends),
         "nc" => arguments.iter().any(|argument| argument.starts_with('-') && argument.contains('z')),
         "kubectl" => matches!(arguments, ["wait" | "get", ..] | ["rollout", "status", ..]),
-        program => HARMLESS.contains(&program),
+        program => HARMLESS_COMMANDS.contains(&program),
     }
 }

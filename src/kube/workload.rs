@@ -17,9 +17,10 @@ const ENV_PATHS: [(&str, &[&str], StoreKind); 4] = [
     ("envFrom", &["secretRef"], StoreKind::Secret),
     ("envFrom", &["configMapRef"], StoreKind::ConfigMap),
 ];
-/// The ways in which a volume or a projection does.
+/// The fields in which a volume or a projected source names a store.
 const VOLUME_FIELDS: [(&str, StoreKind); 2] = [("secret", StoreKind::Secret), ("configMap", StoreKind::ConfigMap)];
 
+/// A Pod, or any object with a pod template.
 pub struct Workload<'a> {
     pub object: Object<'a>,
     /// Has `metadata` and `spec`.
@@ -30,12 +31,12 @@ pub struct Workload<'a> {
     pub uses: Vec<Use<'a>>,
     /// Positions in `volumes`, by name.
     volume_positions: HashMap<&'a str, usize>,
-    lookup: OnceLock<Lookup<'a>>,
+    indexes: OnceLock<Indexes<'a>>,
 }
 
-/// Answers what is asked once for each mount or store, without a search. Most workloads are never asked.
+/// Indexes of mounts and uses. Built on first use, since most workloads never need them.
 #[derive(Default)]
-struct Lookup<'a> {
+struct Indexes<'a> {
     /// Positions in `containers` and in their `mounts`, by volume.
     mounts: HashMap<&'a str, Vec<(usize, usize)>>,
     /// Positions in `uses`.
@@ -43,6 +44,7 @@ struct Lookup<'a> {
     in_own_volumes: HashSet<Ref>,
 }
 
+/// One entry of a pod's `volumes`.
 pub struct Volume<'a> {
     pub node: Node<'a>,
     pub name: &'a str,
@@ -68,13 +70,14 @@ pub struct Use<'a> {
     pub way: Way<'a>,
     /// Whether the pod waits for the store.
     pub is_required: bool,
-    /// Empty for all of them.
+    /// The entries that the container uses; empty if it uses all.
     pub entries: Vec<&'a str>,
 }
 
+/// How a container gets the data of a Secret or ConfigMap.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Way<'a> {
-    /// On this path.
+    /// As a volume mounted on this path.
     Mount(&'a str),
     Environment,
     /// A flag or variable names the Secret, and the program reads it through the API.
@@ -121,7 +124,7 @@ impl<'a> Workload<'a> {
                 .collect(),
             volumes,
             uses: Vec::new(),
-            lookup: OnceLock::new(),
+            indexes: OnceLock::new(),
         };
         workload.uses = (0..workload.containers.len()).flat_map(|index| workload.uses_of(index, &store)).collect();
         Some(workload)
@@ -144,37 +147,37 @@ impl<'a> Workload<'a> {
 
     /// Whether certwire gave it a volume for this Secret in an earlier pass.
     pub fn has_own_volume(&self, secret: &Ref) -> bool {
-        self.lookup().in_own_volumes.contains(secret)
+        self.indexes().in_own_volumes.contains(secret)
     }
 
     /// Every mount of a volume, in any container.
     pub fn mounts_of(&self, volume: &str) -> impl Iterator<Item = &Mount<'a>> {
-        let positions = self.lookup().mounts.get(volume).into_iter().flatten();
+        let positions = self.indexes().mounts.get(volume).into_iter().flatten();
         positions.map(|&(container, mount)| &self.containers[container].mounts[mount])
     }
 
     pub fn uses(&self, store: &Store) -> impl Iterator<Item = &Use<'a>> {
-        self.lookup().uses.get(store).into_iter().flatten().map(|&position| &self.uses[position])
+        self.indexes().uses.get(store).into_iter().flatten().map(|&position| &self.uses[position])
     }
 
     pub fn requires(&self, store: &Store) -> bool {
         self.uses(store).any(|used| used.is_required)
     }
 
-    fn lookup(&self) -> &Lookup<'a> {
-        self.lookup.get_or_init(|| {
-            let mut lookup = Lookup::default();
+    fn indexes(&self) -> &Indexes<'a> {
+        self.indexes.get_or_init(|| {
+            let mut indexes = Indexes::default();
             for (index, container) in self.containers.iter().enumerate() {
                 for (position, mount) in container.mounts.iter().enumerate() {
-                    lookup.mounts.entry(mount.volume).or_default().push((index, position));
+                    indexes.mounts.entry(mount.volume).or_default().push((index, position));
                 }
             }
             for (position, used) in self.uses.iter().enumerate() {
-                lookup.uses.entry(used.store.clone()).or_default().push(position);
+                indexes.uses.entry(used.store.clone()).or_default().push(position);
             }
             let own = self.volumes.iter().filter(|volume| volume.is_own()).flat_map(|volume| &volume.sources);
-            lookup.in_own_volumes.extend(own.map(|source| source.store.name.clone()));
-            lookup
+            indexes.in_own_volumes.extend(own.map(|source| source.store.name.clone()));
+            indexes
         })
     }
 

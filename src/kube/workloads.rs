@@ -6,9 +6,11 @@ use std::sync::OnceLock;
 
 use super::{Objects, Store, Workload};
 
+/// A workload's position in `Workloads`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct WorkloadId(usize);
 
+/// All workloads, without the Pods and ReplicaSets that another object in the stream owns.
 #[derive(Default)]
 pub struct Workloads<'a> {
     all: Vec<Workload<'a>>,

@@ -13,6 +13,7 @@ use crate::pki::{
 };
 use crate::survey::FileRole;
 
+/// The planned certificates, by the identity from which each key is derived.
 #[derive(Default)]
 pub struct Certificates(BTreeMap<Identity, Issuance>);
 
@@ -20,7 +21,7 @@ pub struct Certificates(BTreeMap<Identity, Issuance>);
 #[derive(Clone)]
 pub struct Issuance {
     pub profile: Profile,
-    /// What the manifests state or imply.
+    /// The key algorithm that the manifests state or imply.
     pub algorithm: Algorithm,
     pub issuer: Issuer,
     pub lifetime: Option<Lifetime>,
@@ -30,6 +31,7 @@ pub struct Issuance {
     pub place: Place,
 }
 
+/// Who signs a planned certificate.
 #[derive(Clone, PartialEq)]
 pub enum Issuer {
     Itself,
@@ -179,12 +181,12 @@ impl Certificates {
         path
     }
 
-    /// What a bundle needs in order to trust a certificate.
+    /// The trust anchor of a certificate: the topmost CA above it, which bundles must hold.
     pub fn anchor(&self, identity: Identity) -> Block {
         self.path(identity).pop().unwrap_or(Block::Certificate(identity))
     }
 
-    /// The same for whatever an issuer signs.
+    /// The trust anchor for the certificates that this issuer signs.
     pub fn anchor_of(&self, issuer: &Issuer) -> Option<Block> {
         match issuer {
             Issuer::Itself => None,

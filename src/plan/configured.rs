@@ -6,6 +6,7 @@ use super::{Block, Content, Issuer};
 use crate::kube::Ref;
 use crate::pki::Identity;
 
+/// The authorities, servers and exports that the configuration has produced so far.
 #[derive(Default)]
 pub struct Configured {
     authorities: BTreeMap<String, Issuer>,
@@ -14,13 +15,14 @@ pub struct Configured {
     exports: BTreeMap<Export, Files>,
 }
 
+/// A set of files that `certwire export` can write.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Export {
     Client(String),
     Webhook(Ref),
 }
 
-/// By their names.
+/// The contents of exported files, by file name.
 pub type Files = BTreeMap<String, Content>;
 
 impl Configured {

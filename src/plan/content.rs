@@ -13,6 +13,7 @@ pub enum Block {
     Supplied(Certificate),
 }
 
+/// One stretch of a `Content`.
 #[derive(Clone)]
 pub enum Piece {
     /// PEM, with what ends its lines.
@@ -23,6 +24,7 @@ pub enum Piece {
     Verbatim(Part),
 }
 
+/// The future value of a field, with certificates and keys named by identity.
 #[derive(Clone, Default)]
 pub struct Content(pub Vec<Piece>);
 

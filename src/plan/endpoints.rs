@@ -7,6 +7,7 @@ use crate::kube::{Endpoint, Ref};
 use crate::pki::Identity;
 use crate::yaml::Node;
 
+/// The planned changes to `caBundle` and `failurePolicy` fields.
 #[derive(Default)]
 pub struct EndpointEdits<'a> {
     /// By the endpoint's `config` node.

@@ -71,7 +71,7 @@ impl Plan<'_> {
                 &place,
             )?;
             if roles.iter().eq(&[FileRole::Authority]) && Topic::Client.is_among(&words(name)) {
-                self.stores.mark_as_stand_in(&store, name);
+                self.stores.mark_as_replaceable(&store, name);
             }
         }
         Ok(())

@@ -6,6 +6,7 @@ use super::{Content, Source};
 use crate::kube::Object;
 use crate::yaml::Node;
 
+/// The planned changes that concern neither stores, endpoints nor pods.
 #[derive(Default)]
 pub struct ObjectEdits<'a> {
     /// By the object's node, and so in the order of the stream.
@@ -17,6 +18,7 @@ pub struct ObjectEdits<'a> {
     pem_fields: Vec<(Object<'a>, Node<'a>, Content)>,
 }
 
+/// An object and its new name.
 pub struct Rename<'a> {
     pub object: Object<'a>,
     pub name: String,

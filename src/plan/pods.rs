@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use crate::kube::{OWN_VOLUME, Ref, Store, Workload, WorkloadId, Workloads};
 use crate::yaml::Node;
 
+/// The planned changes to pod templates.
 #[derive(Default)]
 pub struct PodEdits<'a> {
     mounts: BTreeMap<WorkloadId, Vec<NewMount>>,
@@ -16,6 +17,7 @@ pub struct PodEdits<'a> {
     random_entries: HashSet<(Store, String)>,
 }
 
+/// A Secret to mount into one container.
 pub struct NewMount {
     pub container: usize,
     pub secret: Ref,

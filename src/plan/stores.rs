@@ -7,9 +7,11 @@ use crate::finding::{Code, Place, Result};
 use crate::kube::{Object, Ref, Store};
 use crate::pki::Identity;
 
+/// The planned writes, by Secret or ConfigMap.
 #[derive(Default)]
 pub struct Stores<'a>(BTreeMap<Store, StorePlan<'a>>);
 
+/// What one Secret or ConfigMap gets.
 #[derive(Default)]
 pub struct StorePlan<'a> {
     entries: BTreeMap<String, EntryPlan>,
@@ -23,12 +25,13 @@ pub struct StorePlan<'a> {
     pub is_exclusive: bool,
 }
 
+/// What one entry gets, and who asked for it.
 pub struct EntryPlan {
     pub content: Content,
     pub source: Source,
     pub place: Place,
-    /// A client CA that the pod reads, filled with the server's own CA until someone asks for another.
-    is_stand_in: bool,
+    /// True for a client CA entry that defaults to the server's own CA. A later request may replace it.
+    is_replaceable: bool,
 }
 
 impl StorePlan<'_> {
@@ -81,9 +84,9 @@ impl<'a> Stores<'a> {
     }
 
     pub fn write(&mut self, store: &Store, name: &str, content: Content, source: Source, place: &Place) -> Result<()> {
-        let entry = EntryPlan { content, source, place: place.clone(), is_stand_in: false };
+        let entry = EntryPlan { content, source, place: place.clone(), is_replaceable: false };
         match self.edit(store).entries.insert(name.into(), entry) {
-            Some(first) if !first.source.adopts() && !first.is_stand_in => {
+            Some(first) if !first.source.adopts() && !first.is_replaceable => {
                 let finding =
                     Code::Conflict.says(format!("the entry `{name}` of {store} is asked for twice")).at(place.clone());
                 finding
@@ -101,8 +104,8 @@ impl<'a> Stores<'a> {
     }
 
     /// Lets a later request for this entry replace it.
-    pub(super) fn mark_as_stand_in(&mut self, store: &Store, name: &str) {
-        self.edit(store).entries.entry(name.into()).and_modify(|entry| entry.is_stand_in = true);
+    pub(super) fn mark_as_replaceable(&mut self, store: &Store, name: &str) {
+        self.edit(store).entries.entry(name.into()).and_modify(|entry| entry.is_replaceable = true);
     }
 
     /// The certificates of ours whose keys a Secret will hold.

@@ -13,16 +13,16 @@ use crate::plan::Plan;
 const GUARDS: &[fn(&SharedRole) -> Option<Reason>] =
     &[is_unbound, grants_only_urls, is_named_in_text, serves_only_idle_accounts, is_bound_per_namespace];
 
-/// Judges the stream as it will be, without what the plan removes, so that a second pass judges alike.
+/// How roles are used. Objects that the plan removes are ignored, so that a second pass decides the same.
 pub struct RoleUse<'p, 's, 'a> {
     cx: &'p Context<'s, 'a>,
     bindings: HashMap<(Kind, &'s Ref), Vec<&'s Binding<'a>>>,
     /// The object by which the install shows that it handles RBAC itself.
-    handler: Option<Object<'a>>,
+    rbac_manager: Option<Object<'a>>,
     aggregates: Vec<Object<'a>>,
     mentions: Mentions<'a>,
     /// The names of objects outside RBAC.
-    namesakes: HashSet<&'p str>,
+    non_rbac_names: HashSet<&'p str>,
     /// `None` if the stream has no workloads.
     running_accounts: Option<HashSet<Ref>>,
     cluster_wide_accounts: HashSet<&'s Ref>,
@@ -42,7 +42,8 @@ impl<'p, 's, 'a> RoleUse<'p, 's, 'a> {
             matches!(binding.role.name.as_str(), "cluster-admin" | "admin")
                 && survey.objects.find(binding.role_kind, &binding.role).is_none()
         };
-        let handler = staying.clone().find(|object| object.kind.is_rbac() && Rule::all_of(*object).any(handles_rbac));
+        let rbac_manager =
+            staying.clone().find(|object| object.kind.is_rbac() && Rule::all_of(*object).any(handles_rbac));
         let workloads: Vec<_> =
             survey.workloads.iter().filter(|workload| !plan.objects.removes(&workload.object)).collect();
         let running = workloads
@@ -55,10 +56,10 @@ impl<'p, 's, 'a> RoleUse<'p, 's, 'a> {
         Self {
             cx,
             bindings,
-            handler: handler.or(all_bindings.clone().find(is_built_in_admin).map(|binding| binding.object)),
+            rbac_manager: rbac_manager.or(all_bindings.clone().find(is_built_in_admin).map(|binding| binding.object)),
             aggregates: staying.clone().filter(|object| object.node.get("aggregationRule").is_map()).collect(),
             mentions: Mentions::find(roles.map(|role| role.name), staying),
-            namesakes: others.chain(plan.stores.names().map(|store| store.name.name.as_str())).collect(),
+            non_rbac_names: others.chain(plan.stores.names().map(|store| store.name.name.as_str())).collect(),
             running_accounts: (!workloads.is_empty()).then(|| running.collect()),
             cluster_wide_accounts: cluster_wide.flat_map(|binding| &binding.accounts).collect(),
         }
@@ -75,9 +76,9 @@ impl<'p, 's, 'a> RoleUse<'p, 's, 'a> {
             Some(kept(object, &Reason::BindingLeftAlone(Named::of(binding.object))))
         } else if must_change {
             None
-        } else if let Some(handler) = self.handler {
-            let reason = Reason::HandlesRbac(Named::of(handler));
-            Some(Code::NameKept.because("RBAC names are kept", &reason).at(handler.place()))
+        } else if let Some(rbac_manager) = self.rbac_manager {
+            let reason = Reason::HandlesRbac(Named::of(rbac_manager));
+            Some(Code::NameKept.because("RBAC names are kept", &reason).at(rbac_manager.place()))
         } else {
             let role = SharedRole { usage: self, object: *object, bindings };
             let guards = GUARDS.iter().filter(|_| matches!(object.kind, Kind::Role | Kind::ClusterRole));
@@ -120,7 +121,7 @@ fn grants_only_urls(role: &SharedRole) -> Option<Reason> {
 
 fn is_named_in_text(SharedRole { usage, object, .. }: &SharedRole) -> Option<Reason> {
     let (holder, _) = usage.mentions.of(object.name).first()?;
-    (!usage.namesakes.contains(object.name)).then(|| Reason::NamedInText(Named::of(holder)))
+    (!usage.non_rbac_names.contains(object.name)).then(|| Reason::NamedInText(Named::of(holder)))
 }
 
 fn serves_only_idle_accounts(role: &SharedRole) -> Option<Reason> {

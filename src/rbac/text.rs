@@ -1,4 +1,4 @@
-//! Arguments and variables follow the object that they name. Other text that may mean it gets a warning.
+//! Updates arguments and variables that name a renamed object. Other text that may mean it gets a warning.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -12,7 +12,7 @@ use crate::vocabulary::{Topic, words};
 use crate::yaml::Node;
 
 /// An argument or variable whose whole value is a name.
-struct Told<'a> {
+struct NameArgument<'a> {
     /// The flag or variable; empty for an operand.
     label: &'a str,
     /// What stands before the name in the same scalar: `--flag=`, or nothing.
@@ -35,13 +35,13 @@ pub fn follow<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, names: &Names<'a>) 
     names.iter().for_each(|(object, new)| by_old_name.entry(object.name).or_default().push((*object, new)));
     let staying: Vec<_> = cx.survey.objects.iter().filter(|object| !plan.objects.removes(object)).collect();
     let mentions = Mentions::find(by_old_name.keys().copied(), staying.iter().copied());
-    let mut namesakes: HashMap<&str, HashSet<Kind>> = HashMap::new();
+    let mut kinds_keeping_name: HashMap<&str, HashSet<Kind>> = HashMap::new();
     for object in staying.iter().filter(|_| !names.is_empty()) {
         // Labels hold the names of the release and the program.
         let labels = object.labels().scalars().filter_map(Node::str).chain([object.namespace]);
         let own = (!names.contains_key(object) && !is_binding(object.kind)).then_some((object.name, object.kind));
         for (name, kind) in labels.map(|label| (label, Kind::Other)).chain(own) {
-            namesakes.entry(name).or_default().insert(kind);
+            kinds_keeping_name.entry(name).or_default().insert(kind);
         }
     }
     let enough = if cx.config.is_on(Feature::AllRoles) { Hint::Bare } else { Hint::Clear };
@@ -49,26 +49,27 @@ pub fn follow<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, names: &Names<'a>) 
     for (old, mut renamed) in by_old_name {
         renamed.sort_by_key(|(object, _)| (is_binding(object.kind), object.kind, object.node));
         // `admin` and `view` are everyday words.
-        let is_ambiguous = namesakes.contains_key(old)
+        let is_ambiguous = kinds_keeping_name.contains_key(old)
             || renamed.iter().any(|(object, _)| object.has_built_in_name())
             || renamed.iter().all(|(object, _)| is_binding(object.kind));
         let (mut seen, mut warned) = (HashSet::new(), HashSet::new());
         for &(holder, node) in mentions.of(old).iter().filter(|(_, node)| seen.insert(*node) && !is_a_reference(*node))
         {
-            let told = Told::at(node, old);
-            let context = told.as_ref().map_or_else(|| around(node, old), |told| words(told.label));
+            let argument = NameArgument::at(node, old);
+            let context = argument.as_ref().map_or_else(|| words_around(node, old), |argument| words(argument.label));
             let hinted = renamed.iter().rev().map(|(object, new)| (hint(&context, object.kind), object, *new));
             let Some((hint, object, new)) = hinted.max_by_key(|(hint, ..)| *hint) else { continue };
             if is_ambiguous && hint == Hint::None {
                 continue;
             }
-            // One of its own kind may keep the name, or get another.
-            let has_rival =
-                namesakes.get(old).is_some_and(|kinds| kinds.iter().any(|kind| rivals(*kind, object, &context)))
-                    || renamed.iter().any(|(other, name)| other.kind == object.kind && *name != new);
-            let is_sure = (!is_ambiguous || hint >= enough) && !has_rival;
-            if let Some(told) = told.filter(|_| is_sure && !cx.skips(&holder)) {
-                plan.objects.set_name_in(node, format!("{}{new}", told.prefix));
+            // Another object of a like kind may keep the old name, or get a different new one.
+            let may_mean_another = kinds_keeping_name
+                .get(old)
+                .is_some_and(|kinds| kinds.iter().any(|kind| may_mean_kind(*kind, object, &context)))
+                || renamed.iter().any(|(other, name)| other.kind == object.kind && *name != new);
+            let is_sure = (!is_ambiguous || hint >= enough) && !may_mean_another;
+            if let Some(argument) = argument.filter(|_| is_sure && !cx.skips(&holder)) {
+                plan.objects.set_name_in(node, format!("{}{new}", argument.prefix));
             } else if warned.insert(holder) {
                 let finding =
                     Code::NameMentioned.says(format!("{holder} mentions `{old}`, and {object} becomes `{new}`"));
@@ -79,7 +80,7 @@ pub fn follow<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, names: &Names<'a>) 
     }
 }
 
-impl<'a> Told<'a> {
+impl<'a> NameArgument<'a> {
     fn at(node: Node<'a>, name: &str) -> Option<Self> {
         let (prefix, list) = (node.str()?.strip_suffix(name)?, node.parent());
         if node.key() == Some("value") && list.parent().key() == Some("env") {
@@ -106,7 +107,7 @@ fn is_a_reference(node: Node) -> bool {
 }
 
 /// The words that lead up to a name in its lines, and the keys above it.
-fn around(node: Node, name: &str) -> Vec<String> {
+fn words_around(node: Node, name: &str) -> Vec<String> {
     const REACH: usize = 3;
     let text = node.str().unwrap_or_default();
     let pieces = text.split(name).take(text.matches(name).count());
@@ -124,22 +125,22 @@ fn is_binding(kind: Kind) -> bool {
 
 fn hint(context: &[String], kind: Kind) -> Hint {
     let joined = context.concat();
-    let says = |parts: &[&str]| parts.iter().any(|part| joined.contains(part));
+    let says = |part: &str| joined.contains(part);
     let (is_clear, is_vague) = match kind {
         _ if context.iter().rfind(|word| *word != "name").is_some_and(|last| Topic::NotRbac.has(last)) => {
             (false, false)
         }
         _ if kind.is_webhook_configuration() => {
-            (says(&["webhookconfig", "mutating", "validating"]), says(&["webhookname"]))
+            (Topic::ClearlyWebhookConfiguration.occurs_in(&joined), says("webhookname"))
         }
-        _ if is_binding(kind) != says(&["binding"]) => (false, false),
-        _ if is_binding(kind) => (says(&["rolebinding"]), false),
+        _ if is_binding(kind) != says("binding") => (false, false),
+        _ if is_binding(kind) => (says("rolebinding"), false),
         _ if matches!(joined.as_str(), "role" | "rolename") => return Hint::Bare,
-        _ => (says(&["clusterrole", "rbacrole"]), Topic::Role.is_among(context)),
+        _ => (Topic::ClearlyRbacRole.occurs_in(&joined), Topic::Role.is_among(context)),
     };
     // The last word says what the value is: `CLUSTER_ROLE_PREFIX` holds no role.
     let noun = joined.trim_end_matches("name");
-    let names_it = ["role", "binding", "webhook", "config", "configuration"].iter().any(|end| noun.ends_with(end));
+    let names_it = Topic::RenamedKind.ends(noun);
     match (is_clear && names_it, is_clear || is_vague) {
         (true, _) => Hint::Clear,
         (false, true) => Hint::Vague,
@@ -148,7 +149,7 @@ fn hint(context: &[String], kind: Kind) -> Hint {
 }
 
 /// Whether the text may as well mean an object of this kind that keeps the name.
-fn rivals(kind: Kind, renamed: &Object, context: &[String]) -> bool {
+fn may_mean_kind(kind: Kind, renamed: &Object, context: &[String]) -> bool {
     match (kind, renamed.kind) {
         (Kind::Role, Kind::ClusterRole) => !context.concat().contains("clusterrole"),
         (Kind::Role | Kind::ClusterRole, Kind::Role) => true,

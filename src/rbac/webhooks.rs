@@ -1,4 +1,4 @@
-//! `webhook-names`: renames webhook configurations whose names nothing pins.
+//! `webhook-names`: renames the webhook configurations that no role or text refers to by name.
 
 use super::{Names, is_unique_as_it_is, kept, may_rename, unique_name};
 use crate::context::Context;
@@ -23,17 +23,18 @@ pub fn rename<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, names: &mut Names<'
                     && rule.allows(&["get", "update", "patch", "delete"], configuration.kind)
         };
         let by_role = rules.iter().find(|(_, rule)| reaches(rule)).map(|(role, _)| *role);
-        let is_namesake = || {
+        let is_name_of_another_kind = || {
             staying
                 .iter()
                 .any(|other: &Object| other.name == configuration.name && !other.kind.is_webhook_configuration())
         };
         let mut by_text = mentions.of(configuration.name).iter();
         let by_text = by_text.find(|(_, node)| {
-            Topic::WebhookConfiguration.occurs_in(&node.source_line().replace(configuration.name, "")) || !is_namesake()
+            Topic::WebhookConfiguration.occurs_in(&node.source_line().replace(configuration.name, ""))
+                || !is_name_of_another_kind()
         });
         match by_role.or(by_text.map(|(object, _)| *object)) {
-            Some(pin) => plan.findings.push(kept(&configuration, &Reason::KnownByName(Named::of(pin)))),
+            Some(referrer) => plan.findings.push(kept(&configuration, &Reason::KnownByName(Named::of(referrer)))),
             None => drop(names.insert(configuration, unique_name(cx, &configuration)?)),
         }
     }

@@ -6,6 +6,7 @@ use crate::vocabulary::{Topic, words};
 /// Where controller-runtime looks for `tls.crt` and `tls.key`.
 const DEFAULT_DIRECTORY: &str = "/tmp/k8s-webhook-server/serving-certs";
 
+/// The part that a file or Secret entry plays in a TLS setup.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FileRole {
     Certificate,
@@ -63,7 +64,7 @@ pub struct ServingPaths<'s, 'a> {
     /// A path, or a file name within the directory.
     pub certificate: Option<&'s Setting<'a>>,
     pub key: Option<&'s Setting<'a>>,
-    /// One that points to a place that only the running pod knows: through a variable, or from its working directory.
+    /// A setting whose path only the running pod can resolve: it has a variable in it, or is relative.
     pub unclear: Option<&'s Setting<'a>>,
 }
 
@@ -73,7 +74,7 @@ impl<'s, 'a> ServingPaths<'s, 'a> {
             Some(path) => !path.is_empty(),
             None => Topic::FileName.is_among(&words(&setting.name)) && is_tls_file_name(&setting.value),
         };
-        // These two name the system's trusted CAs.
+        // OpenSSL and Go read the system's trusted CAs from these two variables.
         let settings =
             container.settings.iter().filter(|s| !matches!(s.name.as_str(), "SSL_CERT_FILE" | "SSL_CERT_DIR"));
         let mut settings: Vec<_> = settings.filter(|s| is_file(s) && is_for_webhook(&s.name) != Some(false)).collect();
@@ -86,25 +87,26 @@ impl<'s, 'a> ServingPaths<'s, 'a> {
         let is_directory = |setting: &&Setting| {
             let words = words(&setting.name);
             let may_be_file = Topic::File.is_among(&words) || key.is_some_and(|key| key.value.starts_with('/'));
-            let says_so = Topic::Directory.is_among(&words);
-            setting.value.starts_with('/') && (says_so || !may_be_file && !is_tls_file_name(&setting.value))
+            let is_named_as_directory = Topic::Directory.is_among(&words);
+            setting.value.starts_with('/')
+                && (is_named_as_directory || !may_be_file && !is_tls_file_name(&setting.value))
         };
         let about_tls = |setting: &&Setting| {
             speaks_of_tls(&setting.name) && matches!(FileRole::of(&setting.name), None | Some(FileRole::Certificate))
         };
         let directory =
-            settings.iter().copied().filter(about_tls).find(|s| is_directory(s) && !has_extension(&s.value));
+            settings.iter().copied().filter(about_tls).find(|s| is_directory(s) && !is_other_file_name(&s.value));
         let certificate = with_role(FileRole::Certificate).find(|setting| !is_directory(setting));
-        let is_told = directory.or(certificate).is_some();
+        let has_explicit_path = directory.or(certificate).is_some();
         let is_unclear = |setting: &&Setting| {
             let (name, value) = (&setting.name, &setting.value);
             let is_relative = !value.starts_with('/') && (value.contains('/') || is_tls_file_name(value));
-            let may_be_a_path = value.contains('$') || !is_told && is_relative && !value.contains(':');
+            let may_be_a_path = value.contains('$') || !has_explicit_path && is_relative && !value.contains(':');
             let names_a_path = || words(name).last().is_some_and(|word| Topic::Path.has(word));
             may_be_a_path && names_a_path() && about_tls(setting) && is_for_webhook(name) != Some(false)
         };
         let unclear = container.settings.iter().find(is_unclear);
-        Self { directory, certificate, key: key.filter(|_| is_told), unclear }
+        Self { directory, certificate, key: key.filter(|_| has_explicit_path), unclear }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -125,7 +127,7 @@ impl<'s, 'a> ServingPaths<'s, 'a> {
     }
 }
 
-/// Without the user, password and port.
+/// A URL's host, without user, password or port (RFC 3986, section 3.2).
 pub fn url_host(url: &str) -> &str {
     let authority =
         url.split_once("://").map_or(url, |(_, rest)| rest).split(['/', '?', '#']).next().unwrap_or_default();
@@ -140,9 +142,9 @@ pub fn is_service_url(url: &str) -> bool {
 }
 
 pub fn is_tls_file_name(path: &str) -> bool {
-    [".crt", ".pem", ".key", ".cert", ".cer"].iter().any(|extension| path.ends_with(extension))
+    Topic::TlsExtension.ends(path)
 }
 
-fn has_extension(path: &str) -> bool {
-    [".yaml", ".yml", ".json", ".conf", ".toml", ".p12", ".jks"].iter().any(|extension| path.ends_with(extension))
+fn is_other_file_name(path: &str) -> bool {
+    Topic::OtherExtension.ends(path)
 }

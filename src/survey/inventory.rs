@@ -10,7 +10,7 @@ use crate::kube::{Endpoint, Object, Objects, Ref, Store, decode_base64};
 use crate::pki::{Certificate, PrivateKey, PublicKey, Usage};
 use crate::yaml::Node;
 
-/// No PEM block is shorter.
+/// Shorter scalars cannot hold a PEM certificate or key, and are not scanned.
 const SHORTEST_PEM: usize = 100;
 
 /// A scalar that holds certificates or keys.
@@ -20,10 +20,11 @@ pub struct PemField<'a> {
     pub location: Location<'a>,
     pub parts: Vec<Part>,
     pub certificates: Vec<Certificate>,
-    /// Those that are not lost to a program that reads it as PEM.
+    /// The certificates that a PEM parser would find. Badly wrapped or doubly encoded ones are left out.
     pub loadable: Vec<Certificate>,
 }
 
+/// The sort of field in which certificates or keys were found.
 pub enum Location<'a> {
     Entry(Store, &'a str),
     Bundle(Endpoint<'a>),
@@ -31,6 +32,7 @@ pub enum Location<'a> {
     Field,
 }
 
+/// One entry of a Secret or ConfigMap, decoded.
 pub struct Entry<'a> {
     pub node: Node<'a>,
     pub bytes: Cow<'a, [u8]>,
@@ -45,6 +47,7 @@ pub struct Pair<'s, 'a> {
     pub key: &'s PrivateKey,
 }
 
+/// All fields with certificates or keys, indexed by node and by public key.
 #[derive(Default)]
 pub struct Inventory<'a> {
     pub values: Vec<PemField<'a>>,
@@ -62,7 +65,7 @@ impl<'a> PemField<'a> {
         items_in(&self.parts).into_iter().filter_map(Item::key)
     }
 
-    /// The Secret and entry that this is.
+    /// The Secret and the entry's name, if this field is an entry of a Secret.
     pub fn secret_entry(&self) -> Option<(&Ref, &'a str)> {
         match &self.location {
             Location::Entry(store, entry) if store.is_secret() => Some((&store.name, entry)),
@@ -110,12 +113,12 @@ impl<'a> Inventory<'a> {
             return;
         }
         let loadable = if matches!(location, Location::Field) { Vec::new() } else { loadable_in(&parts) };
-        let value = PemField { object, node, location, certificates: certificates_in(&parts), loadable, parts };
-        for key in value.keys() {
+        let field = PemField { object, node, location, certificates: certificates_in(&parts), loadable, parts };
+        for key in field.keys() {
             self.by_key.entry(key.public().clone()).or_default().push(self.values.len());
         }
         self.by_node.insert(node, self.values.len());
-        self.values.push(value);
+        self.values.push(field);
     }
 
     pub fn at(&self, node: Node<'a>) -> Option<&PemField<'a>> {
@@ -150,12 +153,12 @@ impl<'a> Inventory<'a> {
         self.at(endpoint.bundle()).map_or(&[], |value| &value.certificates)
     }
 
-    /// Those of them that the API server can read.
+    /// The certificates in an endpoint's `caBundle` that the API server can parse, and so trusts.
     pub fn anchors(&self, endpoint: &Endpoint<'a>) -> &[Certificate] {
         self.at(endpoint.bundle()).map_or(&[], |value| &value.loadable)
     }
 
-    /// The values that hold the private half of this key.
+    /// The fields that hold the private half of this key.
     pub fn holders(&self, key: &PublicKey) -> impl Iterator<Item = &PemField<'a>> + use<'a, '_> {
         self.by_key.get(key).into_iter().flatten().map(|&index| &self.values[index])
     }
@@ -197,7 +200,7 @@ impl<'s> Pair<'s, '_> {
         &certificates[certificates.iter().position(|known| known == self.leaf).unwrap_or(0)..]
     }
 
-    /// It is no CA, and not for clients alone.
+    /// Whether the leaf could be a serving certificate: it is not a CA, and allows `serverAuth`.
     pub fn suits_a_server(&self) -> bool {
         !self.leaf.profile().is_ca && self.leaf.allows(Usage::ServerAuth)
     }

@@ -26,6 +26,7 @@ pub use served::{Offer, Served};
 
 use crate::kube::{Endpoint, Kind, Object, Objects, Rbac, Ref, Route, Service, Store, WorkloadId, Workloads};
 
+/// Everything that the manifests show, indexed once for all later stages.
 pub struct Survey<'a> {
     pub objects: Objects<'a>,
     pub workloads: Workloads<'a>,
@@ -61,7 +62,7 @@ impl<'a> Survey<'a> {
         &self.routes[start..end]
     }
 
-    /// The endpoint here that is the same as one in another stream.
+    /// Finds this stream's version of an endpoint from another stream, by object and webhook name.
     pub fn twin_of(&self, endpoint: &Endpoint) -> Option<Endpoint<'a>> {
         let object = self.objects.find(endpoint.object.kind, &endpoint.object.reference())?;
         Endpoint::all_of(object).find(|twin| twin.entry_name() == endpoint.entry_name())

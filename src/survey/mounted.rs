@@ -12,11 +12,11 @@ use crate::yaml::Node;
 /// How likely it is that a mounted Secret holds the serving certificate, least first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Purpose {
-    /// Its names, or the container's flags, say that it is for something else.
+    /// The mount's names, or the container's flags, say that the Secret is for something else.
     Other,
     Unknown,
     NamedForWebhook,
-    /// It lies where the program looks.
+    /// The Secret is mounted where the program loads its serving certificate.
     Serving,
 }
 
@@ -30,9 +30,9 @@ pub struct Mounted<'a> {
     pub reads: BTreeMap<String, Read<'a>>,
     /// The entries at the paths from which the program loads its serving certificate and key.
     pub opens: BTreeMap<FileRole, String>,
-    /// Whether the container is told only a directory, so that those are merely the usual names.
+    /// Whether the container is given only a directory, so that `opens` assumes the default file names.
     pub guesses_file_names: bool,
-    /// Whether the container sees entries beyond those.
+    /// Whether the whole Secret is mounted, without `items` or `subPath`.
     pub sees_all: bool,
     pub purpose: Purpose,
     is_named_for_tls: bool,
@@ -41,6 +41,7 @@ pub struct Mounted<'a> {
     listed_by: BTreeSet<Node<'a>>,
 }
 
+/// How a container reads one entry of a Secret.
 pub struct Read<'a> {
     /// The flag or volume that names the entry.
     pub node: Node<'a>,
@@ -48,13 +49,13 @@ pub struct Read<'a> {
 }
 
 /// The paths that a container's flags and variables give.
-struct Told<'s, 'a> {
+struct ConfiguredPaths<'s, 'a> {
     serving: ServingPaths<'s, 'a>,
     /// Each with its position among the settings, and sorted by path.
     paths: Vec<(String, usize, &'s Setting<'a>)>,
 }
 
-impl<'s, 'a> Told<'s, 'a> {
+impl<'s, 'a> ConfiguredPaths<'s, 'a> {
     fn of(container: &'s Container<'a>) -> Self {
         let serving = ServingPaths::of(container);
         let path = |setting: &Setting| {
@@ -68,7 +69,7 @@ impl<'s, 'a> Told<'s, 'a> {
         Self { serving, paths }
     }
 
-    /// Those that lead into a mount, in the container's order.
+    /// The paths that lie within a mount, in the order of the container's settings.
     fn within(&self, mount: &Mount) -> impl Iterator<Item = (&str, &'s Setting<'a>)> {
         let from = &self.paths[self.paths.partition_point(|(path, ..)| path.as_str() < mount.path)..];
         let near = from.iter().take_while(|(path, ..)| path.starts_with(mount.path));
@@ -80,7 +81,7 @@ impl<'s, 'a> Told<'s, 'a> {
 
 impl<'a> Mounted<'a> {
     pub fn all(workload: &Workload<'a>, container: &Container<'a>) -> Vec<Self> {
-        let told = LazyCell::new(|| Told::of(container));
+        let configured = LazyCell::new(|| ConfiguredPaths::of(container));
         let (mut all, mut positions) = (Vec::new(), HashMap::new());
         for mount in &container.mounts {
             let sources = workload.volume(mount).map_or(&[][..], |volume| &volume.sources);
@@ -89,7 +90,7 @@ impl<'a> Mounted<'a> {
                     all.push(Self::new(source));
                     all.len() - 1
                 });
-                all[index].add(&told, mount, source, sources.len() == 1);
+                all[index].add(&configured, mount, source, sources.len() == 1);
             }
         }
         all
@@ -116,8 +117,14 @@ impl<'a> Mounted<'a> {
         }
     }
 
-    fn add(&mut self, told: &Told<'_, 'a>, mount: &Mount<'a>, source: &VolumeSource<'a>, is_alone: bool) {
-        let paths = &told.serving;
+    fn add(
+        &mut self,
+        configured: &ConfiguredPaths<'_, 'a>,
+        mount: &Mount<'a>,
+        source: &VolumeSource<'a>,
+        is_only_source: bool,
+    ) {
+        let paths = &configured.serving;
         let entry_at = |path: &str| {
             let below = path.strip_prefix(mount.path).filter(|_| mount.holds(path))?;
             let file = format!("{}{below}", mount.sub_path.unwrap_or_default());
@@ -125,11 +132,11 @@ impl<'a> Mounted<'a> {
         };
         let mut named = Vec::new();
         // In a projection, a file that is not listed may come from any of the sources.
-        if is_alone || !source.items.is_empty() {
+        if is_only_source || !source.items.is_empty() {
             let opened = |role| Some((role, entry_at(&paths.path(role))?));
             self.opens.extend([FileRole::Certificate, FileRole::Key].into_iter().filter_map(opened));
             self.guesses_file_names = !paths.is_empty() && (paths.certificate.is_none() || paths.key.is_none());
-            for (path, setting) in told.within(mount) {
+            for (path, setting) in configured.within(mount) {
                 if let Some(entry) = entry_at(path) {
                     self.read(&entry, setting.node, FileRole::of(&setting.name).or(FileRole::of(&entry)));
                     named.push(setting.name.as_str());
@@ -191,7 +198,7 @@ pub fn mount_obstacle(workload: &Workload, container: &Container) -> Option<Reas
         return Some(Reason::PathUnclear { setting: Named::of(&setting.name), workload: Named::of(object) });
     }
     let certificate = paths.path(FileRole::Certificate);
-    // A driver, the node, a claim or another container may bring a certificate.
+    // A CSI driver, a hostPath, a PersistentVolumeClaim or another container may supply a certificate.
     let may_supply = |mount: &&Mount| {
         let volume = workload.volume(mount);
         let is_likely = is_only_for_tls(mount.path) && FileRole::of(mount.path) != Some(FileRole::Authority);

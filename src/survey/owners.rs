@@ -25,7 +25,7 @@ impl<'a> Survey<'a> {
         Injection::of(object, &self.objects).map(|(injection, _)| injection)
     }
 
-    /// What the endpoint itself says of who looks after it, its bundle aside.
+    /// Why the endpoint's own fields rule out a caBundle from certwire: it skips verification, or asks an injector.
     pub fn declared_owner(&self, endpoint: &Endpoint<'a>) -> Option<Reason> {
         if endpoint.skips_verification() {
             return Some(Reason::SkipsVerification(Named::of(endpoint.object)));
@@ -45,33 +45,50 @@ impl<'a> Survey<'a> {
         self.makers.get_or_init(|| self.find_makers()).get(secret).copied()
     }
 
-    /// Who will make or fill a Secret that serves these endpoints. Only workloads for which `counts` holds are asked.
+    /// Why a Secret that serves these endpoints is someone else's to create or fill. `is_relevant` filters workloads.
     pub fn secret_owner(
         &self,
         secret: &Ref,
         endpoints: &[Endpoint<'a>],
-        counts: impl Fn(&Object<'a>) -> bool,
+        is_relevant: impl Fn(&Object<'a>) -> bool,
     ) -> Option<Reason> {
         let store = Store::secret(secret);
-        if let Some(object) = self.objects.find(Kind::Secret, secret)
-            && self.inventory.is_blank(&store)
-            && (asks_to_be_filled(&object) || self.secret_updaters(&object).any(|updater| counts(&updater.object)))
+        if let Some(empty) = self.empty_secret_to_be_filled(secret, &is_relevant) {
+            return Some(Reason::EmptyForOperator(Named::of(empty)));
+        }
+        if let Some(creator) =
+            self.maker(secret).or_else(|| self.workload_that_may_create(secret, endpoints, &is_relevant))
         {
-            return Some(Reason::EmptyForOperator(Named::of(object)));
-        }
-        if let Some(maker) = self.maker(secret) {
-            return Some(Reason::MakesSecret(Named::of(maker)));
-        }
-        let updaters = endpoints.iter().flat_map(|endpoint| self.updaters(&endpoint.object));
-        let makes = |workload: &&Workload<'a>| {
-            let may_create = || self.rbac.may_create(&workload.account, Kind::Secret, &secret.namespace);
-            counts(&workload.object) && !workload.requires(&store) && may_create()
-        };
-        if let Some(maker) = self.workloads.naming(&secret.name).chain(updaters).find(makes) {
-            return Some(Reason::MakesSecret(Named::of(maker.object)));
+            return Some(Reason::MakesSecret(Named::of(creator)));
         }
         let reader = self.workloads.users(&store).find(|user| self.rbac.knows_secret(&user.account, secret));
         reader.map(|reader| Reason::ReadsSecretByName(Named::of(reader.object)))
+    }
+
+    /// Charts ship an empty Secret so that the pod can start, and leave it to an operator to write the certificate.
+    fn empty_secret_to_be_filled(&self, secret: &Ref, is_relevant: impl Fn(&Object<'a>) -> bool) -> Option<Object<'a>> {
+        let object = self.objects.find(Kind::Secret, secret)?;
+        let has_updater = || self.secret_updaters(&object).any(|updater| is_relevant(&updater.object));
+        (self.inventory.is_blank(&Store::secret(secret)) && (asks_to_be_filled(&object) || has_updater()))
+            .then_some(object)
+    }
+
+    /// A workload that is given the Secret's name or may update the endpoints, and that RBAC lets create Secrets.
+    /// A pod that requires the Secret cannot be its creator: the kubelet would not start it.
+    fn workload_that_may_create(
+        &self,
+        secret: &Ref,
+        endpoints: &[Endpoint<'a>],
+        is_relevant: impl Fn(&Object<'a>) -> bool,
+    ) -> Option<Object<'a>> {
+        let store = Store::secret(secret);
+        let endpoint_updaters = endpoints.iter().flat_map(|endpoint| self.updaters(&endpoint.object));
+        let creator = self.workloads.naming(&secret.name).chain(endpoint_updaters).find(|workload| {
+            is_relevant(&workload.object)
+                && !workload.requires(&store)
+                && self.rbac.may_create(&workload.account, Kind::Secret, &secret.namespace)
+        });
+        creator.map(|workload| workload.object)
     }
 
     fn secret_updaters(&self, secret: &Object<'a>) -> impl Iterator<Item = &Workload<'a>> {
@@ -127,7 +144,7 @@ fn asks_to_be_filled(secret: &Object) -> bool {
 }
 
 fn names_a_secret(value: Node) -> bool {
-    let holder = if value.key() == Some("name") { value.parent() } else { value };
-    let key = holder.key().or(holder.parent().key()).unwrap_or_default().to_lowercase();
-    key.contains("secret") && !key.contains("store") || matches!(key.as_str(), "target" | "destination" | "metadata")
+    let field = if value.key() == Some("name") { value.parent() } else { value };
+    let key = field.key().or(field.parent().key()).unwrap_or_default().to_lowercase();
+    key.contains("secret") && !key.contains("store") || Topic::SecretTarget.has(&key)
 }

@@ -13,6 +13,7 @@ const DASHES: &[u8] = b"-----";
 /// How PEM starts: plain, in base64, and in base64 twice.
 const STARTS: [&[u8]; 3] = [BEGIN, b"LS0tLS1CRUdJTi", b"TFMwdExTMUNSVWRKVG"];
 
+/// A stretch of a scalar: plain text, a certificate or key, or base64 around more of these.
 #[derive(Clone)]
 pub enum Part {
     Text(Vec<u8>),
@@ -22,6 +23,7 @@ pub enum Part {
     Base64(Vec<Part>),
 }
 
+/// One PEM block (RFC 7468), with its original text.
 #[derive(Clone)]
 pub struct Pem {
     pub item: Item,
@@ -30,6 +32,7 @@ pub struct Pem {
     pub separator: String,
 }
 
+/// A parsed certificate or private key.
 #[derive(Clone)]
 pub enum Item {
     Certificate(Certificate),
@@ -167,7 +170,7 @@ impl Scanner {
         (block.len(), item.map(|item| Part::Pem(Pem { item, text: block.to_vec().into(), separator })))
     }
 
-    /// The same for base64. Only a whole value can be wrapped over lines.
+    /// The length of the base64 run that starts here, and what it holds. Only a whole value can be wrapped over lines.
     fn base64(&mut self, text: &[u8], is_at_start: bool) -> (usize, Option<Part>) {
         let run = text.iter().take_while(|byte| byte.is_ascii_alphanumeric() || b"+/=".contains(byte)).count();
         let whole = is_at_start.then(|| Some((text.trim_ascii_end().len(), decode_base64(text)?))).flatten();

@@ -9,14 +9,15 @@ use crate::pki::{self, AltName, Certificate, Usage};
 /// A certificate that a Secret holds or will hold, as it looks from one route.
 pub struct Offer<T> {
     pub certificate: T,
-    /// It has the name that the route dials.
+    /// The certificate covers the DNS name that the API server dials.
     pub has_name: bool,
     /// The route's bundles hold its CA, or ask for it.
     pub is_trusted: bool,
-    /// It is no CA, and not for clients alone.
+    /// The certificate is not a CA, and allows `serverAuth`.
     pub suits_a_server: bool,
 }
 
+/// The Secret and certificate that a backend most likely presents.
 pub struct Served<T> {
     pub secret: Ref,
     /// `None` if the Secret is absent or empty.
@@ -69,7 +70,7 @@ impl<'a> Survey<'a> {
             let mount = Mounted::likeliest(mounts.remove(secret).unwrap_or_default(), secret);
             let mut found: Vec<_> = offers(secret).into_iter().map(|offer| offer.map(Some)).collect();
             if found.is_empty() && mount.is_some_and(Mounted::looks_like_tls) {
-                found.push(self.promised(route, secret).of(None));
+                found.push(self.offer_of_unfilled_secret(route, secret).of(None));
             }
             for Offer { certificate, has_name, is_trusted, suits_a_server } in found {
                 // A new mount takes the place of what the program served, unless it is a client's.
@@ -87,7 +88,7 @@ impl<'a> Survey<'a> {
     }
 
     /// What is known of a Secret that someone else will fill.
-    fn promised(&self, route: &Route<'a>, secret: &Ref) -> Offer<()> {
+    fn offer_of_unfilled_secret(&self, route: &Route<'a>, secret: &Ref) -> Offer<()> {
         let host = route.name.host();
         let asks_for_host = |maker: Object| match maker.kind {
             Kind::Service => maker.reference() == route.name,

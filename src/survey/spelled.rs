@@ -6,7 +6,7 @@ use crate::kube::{Ref, Store, Use, Way, Workload, command_line};
 use crate::yaml::Node;
 
 impl<'a> Survey<'a> {
-    /// The certificates and keys that are spelled below the directories in which pods see the whole Secret.
+    /// The certificate and key files that scripts or ConfigMaps name below a mount of the whole Secret.
     pub fn spelled_files(&self, secret: &Ref) -> Vec<String> {
         let store = Store::secret(secret);
         let mut files = Vec::new();

@@ -48,7 +48,7 @@ fn key_entries<'p>(cx: &'p Context, plan: &'p Plan, store: &Store) -> Vec<&'p st
     let planned = plan.stores.get(store).into_iter().flat_map(|planned| planned.entries());
     let planned = planned.filter(|(_, entry)| entry.source != Source::Config && entry.content.keys().next().is_some());
     let found = cx.survey.inventory.values_in(store);
-    let found = found.filter(|(name, value)| value.keys().next().is_some() && plan.stores.entry(store, name).is_none());
+    let found = found.filter(|(name, field)| field.keys().next().is_some() && plan.stores.entry(store, name).is_none());
     planned.map(|(name, _)| name.as_str()).chain(found.map(|(name, _)| name)).collect()
 }
 
@@ -80,7 +80,7 @@ fn copied(cx: &Context, plan: &Plan, from: &BundleSource, path: &str) -> Result<
             }
             let found = cx.survey.inventory.entry(&store, entry).filter(|found| !found.bytes.trim_ascii().is_empty());
             let found = found.map(|found| {
-                cx.survey.inventory.at(found.node).map(|value| supplied(&value.parts)).unwrap_or_default()
+                cx.survey.inventory.at(found.node).map(|field| supplied(&field.parts)).unwrap_or_default()
             });
             let Some(blocks) = plan.stores.entry(&store, entry).map(Content::blocks).or(found) else {
                 return Ok(Vec::new());

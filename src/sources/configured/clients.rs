@@ -42,8 +42,8 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
         }
         *plan.configured.files_mut(Export::Client(client.name.clone())) =
             files.map(|(name, content)| (name.into(), content)).into();
-        if let Some(wish) = &client.mount {
-            mount(cx, plan, wish, secret.as_ref(), &path)?;
+        if let Some(requested) = &client.mount {
+            mount(cx, plan, requested, secret.as_ref(), &path)?;
         }
     }
     Ok(())
@@ -94,15 +94,15 @@ fn issue<'a>(
             .fix("use letters, digits, `-`, `_` and `.`")
             .fail();
     }
-    let list = existing(cx, list, &format!("{path}.trustedBy"))?;
+    let list = existing_trust_store(cx, list, &format!("{path}.trustedBy"))?;
     claim(cx, plan, &list, false, path)?;
     let ca = plan.certificates.add_with_own_ca(identity, &client.name, issuance)?;
     plan.stores.write(&list, &entry, Content::of([Block::Certificate(ca)]), Source::Config, &place)?;
     Ok(identity)
 }
 
-/// A list of trusted CAs that nobody reads is a typing error.
-fn existing(cx: &Context, list: Store, path: &str) -> Result<Store> {
+/// Resolves `trustedBy`. A store that is absent and that no pod uses is most likely a typing error.
+fn existing_trust_store(cx: &Context, list: Store, path: &str) -> Result<Store> {
     let (objects, kind) = (&cx.survey.objects, list.kind.kind());
     if let Some(store) = objects.find(kind, &list.name).and_then(|object| Store::of(&object)) {
         return Ok(store);
@@ -121,12 +121,12 @@ fn existing(cx: &Context, list: Store, path: &str) -> Result<Store> {
 fn mount<'a>(
     cx: &Context<'_, 'a>,
     plan: &mut Plan<'a>,
-    wish: &ClientMount,
+    requested: &ClientMount,
     secret: Option<&Ref>,
     path: &str,
 ) -> Result<()> {
     let asked_at = format!("{path}.mount.workload");
-    let object = cx.object(&wish.workload, &asked_at)?;
+    let object = cx.object(&requested.workload, &asked_at)?;
     let Some((id, workload)) = cx.survey.workloads.with_ids().find(|(_, workload)| workload.object == object) else {
         return cx.config.fault(&asked_at, format!("{object} has no pod template")).fix("name a workload").fail();
     };
@@ -140,15 +140,15 @@ fn mount<'a>(
     };
     let running: Vec<_> =
         (0..workload.containers.len()).filter(|&index| workload.containers[index].is_long_running).collect();
-    let index = container(cx, workload, wish.container.as_ref(), &running, path)?;
+    let index = container(cx, workload, requested.container.as_ref(), &running, path)?;
     let opened = ServingPaths::of(&workload.containers[index]).path(FileRole::Certificate);
     let mut backends = cx.survey.routes.iter().flat_map(|route| &route.backends);
-    if opened.rsplit_once('/').is_some_and(|(directory, _)| directory == wish.path.trim_end_matches('/'))
+    if opened.rsplit_once('/').is_some_and(|(directory, _)| directory == requested.path.trim_end_matches('/'))
         && backends.any(|backend| backend.workload == id && backend.containers.contains(&index))
     {
-        let message = format!("{object} loads its serving certificate from {}", &*wish.path);
+        let message = format!("{object} loads its serving certificate from {}", &*requested.path);
         return cx.config.fault(&format!("{path}.mount.path"), message).fix("choose another directory").fail();
     }
-    plan.pods.mount(&cx.survey.workloads, (id, index), secret, &wish.path, None);
+    plan.pods.mount(&cx.survey.workloads, (id, index), secret, &requested.path, None);
     Ok(())
 }

@@ -16,7 +16,7 @@ use crate::plan::Plan;
 use crate::policy;
 use crate::survey::PemField;
 
-/// Runs before the sources that guess, so that they stand back.
+/// Runs before the sources that infer certificates, so that the configuration takes precedence.
 pub fn add_servers<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
     authorities::add(cx, plan)?;
     servers::add(cx, plan)
@@ -61,15 +61,15 @@ fn claim(cx: &Context, plan: &Plan, store: &Store, writes_a_pair: bool, path: &s
             .fix("choose another Secret, or remove that object")
             .fail();
     }
-    let is_a_persons = |(_, value): (_, &PemField)| {
-        value.certificates.first().is_some_and(|leaf| !leaf.profile().is_ca && !cx.is_own(leaf))
+    let is_supplied_leaf = |(_, field): (_, &PemField)| {
+        field.certificates.first().is_some_and(|leaf| !leaf.profile().is_ca && !cx.is_own(leaf))
     };
     if !writes_a_pair || !plan.stores.pairs_in(secret).is_empty() {
         Ok(())
     } else if policy::is_supplied(cx, plan, secret) {
         let fault = fault(format!("{store} holds a certificate that a person supplied"));
         fault.fix(format!("to replace it, add `adopt: [{secret}]` to the configuration")).fail()
-    } else if cx.survey.inventory.values_in(store).any(is_a_persons) {
+    } else if cx.survey.inventory.values_in(store).any(is_supplied_leaf) {
         let fault = fault(format!("{store} holds a certificate that a person supplied, and no readable key for it"));
         fault.fix("`adopt` needs that key: to replace the certificate, take it out of the manifests").fail()
     } else {

@@ -72,7 +72,7 @@ pub fn for_service<'a>(
     let identity = request.serve(cx, plan, layout, &opened)?;
     plan.certificates.add_service_names(identity, &route.name, cx.every_name_of(Service(service)));
     plan.configured.add_server(route.name.clone(), identity);
-    // To list a Service is to ask that it be verified.
+    // A Service under `servers` is meant to be verified, so all its endpoints get the CA.
     for endpoint in route.endpoints.iter().filter(|endpoint| !cx.skips(&endpoint.object)) {
         plan.endpoints.set_bundle(*endpoint, Content::of([plan.certificates.anchor(identity)]));
     }
@@ -128,7 +128,7 @@ struct ServerEntry<'r, 'a> {
 }
 
 impl<'a> ServerEntry<'_, 'a> {
-    /// `keys` takes the place of the entries in `read`, but for those that a pod is known to open.
+    /// Plans the certificate and its entries. Names under `keys` replace those in `read`, except the `opened` ones.
     fn serve(&self, cx: &Context<'_, 'a>, plan: &mut Plan<'a>, read: Layout, opened: &[&String]) -> Result<Identity> {
         let (entry, store) = (self.entry, Store::secret(self.secret));
         claim(cx, plan, &store, true, self.path)?;
@@ -161,7 +161,7 @@ impl<'a> ServerEntry<'_, 'a> {
                 }
                 let layout = named.fold(layout, |layout, (role, name)| layout.with(role, name));
                 let identity = layout.identity(self.secret);
-                // Bundles that come back without the Secret still show the CA that it had.
+                // On a second pass without the Secret, the caBundles still hold its earlier CA, which is reused.
                 let issuer = match (entry.authority.as_deref(), Identity::issuer_of(identity)) {
                     (None, own) if plan.certificates.is_ca(own) => Issuer::Ours(own),
                     (name, _) => authority(cx, plan, name.unwrap_or(DEFAULT), &asked_at)?,

@@ -16,7 +16,7 @@ pub(super) fn add<'a>(
     route: &Route<'a>,
     identity: Identity,
 ) -> Result<()> {
-    let (store, wish) = (Store::secret(request.secret), request.entry.mount.clone().unwrap_or_default());
+    let (store, requested) = (Store::secret(request.secret), request.entry.mount.clone().unwrap_or_default());
     if route.backends.is_empty() && request.entry.mount.is_some() {
         let fault = cx.config.fault(
             &format!("{}.mount", request.path),
@@ -30,9 +30,9 @@ pub(super) fn add<'a>(
         if is_mounted && request.entry.mount.is_none() {
             continue;
         }
-        let index = container(cx, workload, wish.container.as_ref(), &backend.containers, request.path)?;
+        let index = container(cx, workload, requested.container.as_ref(), &backend.containers, request.path)?;
         let at = (backend.workload, index);
-        match &wish.path {
+        match &requested.path {
             Some(path) => plan.pods.mount(&cx.survey.workloads, at, request.secret, path, None),
             None if workload.uses(&store).any(|used| used.container == index) => {}
             None => {
@@ -41,7 +41,7 @@ pub(super) fn add<'a>(
             }
         }
         refuse_what_cannot_work(cx, plan, request, at)?;
-        plan.pods.add_arguments(workload.containers[index].node, &wish.args);
+        plan.pods.add_arguments(workload.containers[index].node, &requested.args);
     }
     Ok(())
 }
@@ -56,9 +56,10 @@ fn refuse_a_mount_that_nothing_reads(
 ) -> Result<()> {
     let workload = &cx.survey.workloads[id];
     let mut arguments = request.entry.mount.iter().flat_map(|mount| &mount.args);
-    let is_told = arguments.any(|argument| plan.pods.mounts_in(id).iter().any(|mount| argument.contains(&mount.path)));
+    let has_path_argument =
+        arguments.any(|argument| plan.pods.mounts_in(id).iter().any(|mount| argument.contains(&mount.path)));
     let api = policy::api_without_a_path(route, &workload.containers[index]);
-    let Some(api) = api.filter(|api| !is_told && !cx.skips(&api.object)) else { return Ok(()) };
+    let Some(api) = api.filter(|api| !has_path_argument && !cx.skips(&api.object)) else { return Ok(()) };
     let message =
         format!("nothing tells {} where to find the certificate that {} would verify", workload.object, api.object);
     let fix = "set `mount.path`, and point the program there with `mount.args`, as in\n\
