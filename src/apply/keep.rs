@@ -1,4 +1,4 @@
-//! Without a seed: keeps the certificates of an earlier pass, where content hashes show that they are in order.
+//! Without a seed: keeps the certificates of an earlier pass, if content hashes show that they still fit the plan.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
@@ -22,7 +22,7 @@ pub fn what_is_in_order(
     exports: &[&Content],
 ) -> (Issuances, Option<Finding>) {
     let mut found: HashMap<Identity, Vec<Certificate>> = HashMap::new();
-    for certificate in cx.survey.inventory.values.iter().flat_map(|value| &value.certificates).filter(|c| cx.is_own(c))
+    for certificate in cx.survey.inventory.values.iter().flat_map(|field| &field.certificates).filter(|c| cx.is_own(c))
     {
         let Some(versions) = certificate.mark().map(|mark| found.entry(mark.identity).or_default()) else { continue };
         if !versions.contains(certificate) {
@@ -47,13 +47,13 @@ pub fn what_is_in_order(
     if faults.is_empty() || cx.config.one_off {
         let rendered = Rendered::new(plan, &kept);
         for (store, planned) in plan.stores.iter().filter(|(store, _)| store.is_secret()) {
-            let stamp = cx
+            let stored_hash = cx
                 .survey
                 .objects
                 .find(Kind::Secret, &store.name)
                 .and_then(|secret| secret.annotation(Object::HASH).str());
-            let forms = [hashes::of_secret, hashes::of_whole_secret];
-            if !forms.iter().any(|hash| stamp == Some(&hash(cx, plan, &rendered, store))) {
+            let hash_functions = [hashes::of_secret, hashes::of_whole_secret];
+            if !hash_functions.iter().any(|hash| stored_hash == Some(&hash(cx, plan, &rendered, store))) {
                 for identity in planned.identities() {
                     faults.entry(identity).or_insert("has changed since it was issued");
                 }

@@ -50,7 +50,7 @@ impl<'r> Rendered<'r> {
         let inventory = &cx.survey.inventory;
         let is_exclusive = plan.stores.get(store).is_some_and(|planned| planned.is_exclusive);
         let old = inventory.entries(store).filter(|_| !is_exclusive).map(|(name, entry)| {
-            let items = inventory.at(entry.node).map(|value| survey::items_in(&value.parts)).unwrap_or_default();
+            let items = inventory.at(entry.node).map(|field| survey::items_in(&field.parts)).unwrap_or_default();
             (name, FinalEntry { bytes: Cow::Borrowed(&*entry.bytes), items })
         });
         let new = self
@@ -73,11 +73,15 @@ impl<'r> Rendered<'r> {
         others.retain(|_, entry| !entry.items.is_empty());
         while !others.is_empty() {
             let certificates = own.values().flat_map(|entry| &entry.items).filter_map(|&item| item.certificate());
-            let names: HashSet<_> =
-                certificates.clone().flat_map(|one| [&one.profile().subject, one.issuer()]).collect();
+            let names: HashSet<_> = certificates
+                .clone()
+                .flat_map(|certificate| [&certificate.profile().subject, certificate.issuer()])
+                .collect();
             let keys: HashSet<_> = certificates.map(Certificate::public_key).collect();
             let is_linked = |item: &&Item| match item {
-                Item::Certificate(one) => names.contains(&one.profile().subject) || names.contains(one.issuer()),
+                Item::Certificate(certificate) => {
+                    names.contains(&certificate.profile().subject) || names.contains(certificate.issuer())
+                }
                 Item::Key(key, _) => keys.contains(key.public()),
             };
             let linked: BTreeMap<_, _>;
@@ -108,7 +112,8 @@ impl<'r> Rendered<'r> {
                     // A move writes the running version of a CA first, and the versions that follow may include it.
                     if block.identity().is_some() {
                         let listed: Vec<_> = last_certificates(&parts).collect();
-                        items.retain(|item| item.certificate().is_none_or(|one| !listed.contains(&one)));
+                        items
+                            .retain(|item| item.certificate().is_none_or(|certificate| !listed.contains(&certificate)));
                     }
                     if items.is_empty() {
                         parts.pop_if(|last| matches!(last, Part::Text(text) if text == separator.as_bytes()));

@@ -15,7 +15,7 @@ pub struct Audit<'s, 'a> {
     pub config: &'s Config,
     pub now: Timestamp,
     pub expires_within: Option<SignedDuration>,
-    pub servers: Vec<Server<'s, 'a>>,
+    pub servers: Vec<ServingBackend<'s, 'a>>,
     /// The routes on which a certificate can be seen.
     seen_routes: HashSet<(&'s Ref, Option<i64>)>,
     /// The accounts that workloads run under, by namespace.
@@ -25,7 +25,7 @@ pub struct Audit<'s, 'a> {
 }
 
 /// A backend, and the Secret from which it serves one route.
-pub struct Server<'s, 'a> {
+pub struct ServingBackend<'s, 'a> {
     pub route: &'s Route<'a>,
     pub workload: &'s Workload<'a>,
     pub secret: Ref,
@@ -37,13 +37,13 @@ pub struct Server<'s, 'a> {
     pub is_proven: bool,
 }
 
-impl<'s, 'a> Server<'s, 'a> {
+impl<'s, 'a> ServingBackend<'s, 'a> {
     fn of(survey: &'s Survey<'a>, route: &'s Route<'a>, backend: &Backend) -> Option<Self> {
         let Served { secret, certificate, is_proven } = survey.served(route, backend)?;
         let mounted = Mounted::likeliest(survey.mounted(backend), &secret);
         let opened = mounted.as_ref().and_then(|mounted| mounted.opens.get(&FileRole::Certificate));
         let opened = opened.and_then(|entry| survey.inventory.value(&Store::secret(&secret), entry));
-        let chain = opened.filter(|value| !value.certificates.is_empty()).or(certificate.map(|pair| pair.value));
+        let chain = opened.filter(|field| !field.certificates.is_empty()).or(certificate.map(|pair| pair.value));
         Some(Self { route, workload: &survey.workloads[backend.workload], secret, mounted, chain, is_proven })
     }
 }
@@ -51,7 +51,7 @@ impl<'s, 'a> Server<'s, 'a> {
 impl<'s, 'a> Audit<'s, 'a> {
     pub fn new(survey: &'s Survey<'a>, config: &'s Config, now: Timestamp, within: Option<SignedDuration>) -> Self {
         let servers = super::spread(&survey.routes, |route| {
-            route.backends.iter().filter_map(|backend| Server::of(survey, route, backend)).collect()
+            route.backends.iter().filter_map(|backend| ServingBackend::of(survey, route, backend)).collect()
         });
         let seen = servers.iter().filter(|server| server.chain.is_some());
         let seen_routes = seen.map(|server| (&server.route.name, server.route.port)).collect();

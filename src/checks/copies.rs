@@ -51,8 +51,8 @@ fn stale(copy: &PemField, source: &PemField, fix: &str) -> Option<Finding> {
 
 /// `ca.crt` may be for other peers, unless it has the very name of the leaf's issuer.
 fn ca_that_did_not_sign_leaf(audit: &Audit, secret: &Object) -> Option<Finding> {
-    let value = |entry| audit.survey.inventory.value(&Store::secret(&secret.reference()), entry);
-    let (copy, chain) = (value(CA_ENTRY)?, value(FileRole::Certificate.default_entry())?);
+    let field_at = |entry| audit.survey.inventory.value(&Store::secret(&secret.reference()), entry);
+    let (copy, chain) = (field_at(CA_ENTRY)?, field_at(FileRole::Certificate.default_entry())?);
     let leaf = chain.certificates.first().filter(|leaf| !copy.certificates.contains(leaf))?;
     let signed = |ca: &Certificate| {
         leaf.authority_key_id().is_some_and(|id| ca.subject_key_id() == Some(id)) || leaf.is_signed_by(ca)

@@ -2,7 +2,7 @@
 
 use memchr::memmem;
 
-use super::audit::{Audit, Server};
+use super::audit::{Audit, ServingBackend};
 use super::listed;
 use crate::finding::{Code, Finding, Place};
 use crate::kube::{Kind, Object, Store};
@@ -45,7 +45,7 @@ pub fn awaited(survey: &Survey, store: &Store, matters: impl Fn(&str) -> bool) -
 }
 
 /// The first of its certificate and key that a server cannot load.
-fn unloadable<'a>(audit: &Audit<'_, 'a>, server: &Server<'_, 'a>) -> Option<Finding> {
+fn unloadable<'a>(audit: &Audit<'_, 'a>, server: &ServingBackend<'_, 'a>) -> Option<Finding> {
     let (survey, store, workload) = (audit.survey, Store::secret(&server.secret), server.workload.object);
     let object = survey.objects.find(Kind::Secret, &server.secret)?;
     let mounted = server.mounted.as_ref().filter(|mounted| mounted.purpose == Purpose::Serving)?;
@@ -63,7 +63,7 @@ fn unloadable<'a>(audit: &Audit<'_, 'a>, server: &Server<'_, 'a>) -> Option<Find
         let (what, is_there) = match role {
             // A key of a kind that certwire cannot read may still be good.
             FileRole::Key => ("key", memmem::find(&found.bytes, b"PRIVATE KEY-----").is_some()),
-            _ => ("certificate", survey.inventory.at(found.node).is_some_and(|value| !value.loadable.is_empty())),
+            _ => ("certificate", survey.inventory.at(found.node).is_some_and(|field| !field.loadable.is_empty())),
         };
         (!is_there).then(|| {
             let finding = Code::EntryMissing

@@ -32,14 +32,9 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
             checked_by_handshake.contains(&field.node) || matches!(field.location, Location::Bundle(_));
         for (index, certificate) in field.certificates.iter().enumerate().filter(|(_, one)| is_near_its_end(audit, one))
         {
-            let subject = &certificate.profile().subject;
-            let mut later_expiring = field.certificates.iter().filter(|other| end(other) > end(certificate));
-            // An old CA may stand beside its successor.
-            let is_needed = index == 0 && inventory.has_key_of(certificate)
-                || match issuers.contains(subject) {
-                    true => !later_expiring.any(|successor| successor.profile().subject == *subject),
-                    false => later_expiring.next().is_none(),
-                };
+            let is_leaf_in_use = index == 0 && inventory.has_key_of(certificate);
+            let is_needed =
+                is_leaf_in_use || !has_successor(field, certificate, issuers.contains(&certificate.profile().subject));
             let is_reported = is_judged_elsewhere && end(certificate) < audit.now;
             if is_needed && seen.insert(certificate.der()) && !is_reported {
                 findings.push(finding(audit, field, certificate));
@@ -47,6 +42,14 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
         }
     }
     findings
+}
+
+/// During a rotation a bundle holds the old CA beside the new. A CA that signed something in use is succeeded only
+/// by one with the same subject.
+fn has_successor(field: &PemField, certificate: &Certificate, is_issuer_in_use: bool) -> bool {
+    let mut later_expiring =
+        field.certificates.iter().filter(|other| other.validity().not_after > certificate.validity().not_after);
+    later_expiring.any(|other| !is_issuer_in_use || other.profile().subject == certificate.profile().subject)
 }
 
 /// Short-lived certificates are always within a month of their end, so by default the last quarter counts too.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use jiff::Timestamp;
 
-use super::audit::{Audit, Server};
+use super::audit::{Audit, ServingBackend};
 use super::{called, listed, spread};
 use crate::finding::{Code, Finding, Reason, Severity};
 use crate::kube::{Endpoint, Route};
@@ -18,8 +18,8 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
     })
 }
 
-fn of_server<'a>(audit: &Audit<'_, 'a>, server: &Server<'_, 'a>, chain: &PemField<'a>) -> Vec<Finding> {
-    let Server { route, is_proven, .. } = *server;
+fn of_server<'a>(audit: &Audit<'_, 'a>, server: &ServingBackend<'_, 'a>, chain: &PemField<'a>) -> Vec<Finding> {
+    let ServingBackend { route, is_proven, .. } = *server;
     let mut findings = Vec::new();
     let mut judged = Vec::new();
     let mut may_change = false;
@@ -91,19 +91,21 @@ fn trust_fault<'a>(
             let (why, fix) = why_unknown(&chain.certificates, bundle)?;
             (Code::Untrusted, why, fix)
         }
-        Distrust::Expired(c) => {
-            (Code::Expired, format!("{} expired at {}", called(&c), c.validity().not_after), "renew it")
-        }
-        Distrust::NotYetValid(c) => {
-            let why = format!("{} starts at {}", called(&c), c.validity().not_before);
+        Distrust::Expired(certificate) => (
+            Code::Expired,
+            format!("{} expired at {}", called(&certificate), certificate.validity().not_after),
+            "renew it",
+        ),
+        Distrust::NotYetValid(certificate) => {
+            let why = format!("{} starts at {}", called(&certificate), certificate.validity().not_before);
             (Code::NotYetValid, why, "check the clock of the machine that made it, and make it again")
         }
-        Distrust::WrongUsage(c) => {
-            let why = format!("{} does not allow server authentication", called(&c));
+        Distrust::WrongUsage(certificate) => {
+            let why = format!("{} does not allow server authentication", called(&certificate));
             (Code::WrongUsage, why, "make it again with the extended key usage `serverAuth`")
         }
-        Distrust::Constrained(c) => {
-            let why = format!("the constraints of {} forbid it", called(&c));
+        Distrust::Constrained(certificate) => {
+            let why = format!("the constraints of {} forbid it", called(&certificate));
             (Code::Untrusted, why, "drop the name constraint, path length or critical extension that is in the way")
         }
     };

@@ -3,7 +3,7 @@
 use std::cell::LazyCell;
 use std::collections::HashSet;
 
-use super::audit::{Audit, Server};
+use super::audit::{Audit, ServingBackend};
 use super::{listed, olm};
 use crate::finding::{Code, Finding, Named, Reason};
 use crate::kube::{Kind, Object, Ref, Route, Service, Volume, Workload};
@@ -84,7 +84,7 @@ fn no_backend<'a>(audit: &Audit<'_, 'a>, route: &Route<'a>, Service(service): Se
     Some(finding.related(why, service.place_of(node)).fix(fix))
 }
 
-fn has_owner<'a>(audit: &Audit<'_, 'a>, Server { secret, route, chain, .. }: &Server<'_, 'a>) -> bool {
+fn has_owner<'a>(audit: &Audit<'_, 'a>, ServingBackend { secret, route, chain, .. }: &ServingBackend<'_, 'a>) -> bool {
     chain.is_none()
         && (audit.survey.secret_owner(secret, &route.endpoints, |_| true).is_some()
             || will_be_made(audit, route, Kind::Secret))
@@ -92,7 +92,7 @@ fn has_owner<'a>(audit: &Audit<'_, 'a>, Server { secret, route, chain, .. }: &Se
 
 fn secret_missing<'a>(
     audit: &Audit<'_, 'a>,
-    server: &Server<'_, 'a>,
+    server: &ServingBackend<'_, 'a>,
     has_creator: impl Fn() -> bool,
 ) -> Option<Finding> {
     let (survey, secret, workload): (_, _, Object) = (audit.survey, &server.secret, server.workload.object);

@@ -16,12 +16,12 @@ pub struct Id(String);
 
 /// Every certificate that the explanation mentions.
 #[derive(Default)]
-pub struct Certificates(BTreeMap<Id, Certificate>);
+pub struct CertificateViews(BTreeMap<Id, CertificateView>);
 
 /// The public facts about one certificate, and where it is stored.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Certificate {
+pub struct CertificateView {
     pub id: Id,
     pub subject: String,
     pub is_ca: bool,
@@ -31,7 +31,7 @@ pub struct Certificate {
     pub not_after: Timestamp,
     /// The subject of its CA.
     pub issuer: String,
-    /// `None` if it signs itself, or its CA is not known.
+    /// `None` for a self-signed certificate, or if the CA is not known.
     pub issuer_id: Option<Id>,
     /// `None` if a person supplied it.
     pub source: Option<Source>,
@@ -56,7 +56,7 @@ impl From<&pki::Certificate> for Id {
     }
 }
 
-impl Certificate {
+impl CertificateView {
     fn new(id: Id, profile: &Profile, not_after: Timestamp) -> Self {
         Self {
             id,
@@ -97,7 +97,7 @@ impl Certificate {
     }
 }
 
-impl Certificates {
+impl CertificateViews {
     pub fn planned<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>) -> Self {
         let mut all = Self::default();
         plan.certificates.iter().for_each(|(identity, issuance)| all.add_planned(cx, plan, *identity, issuance));
@@ -125,11 +125,11 @@ impl Certificates {
     }
 
     fn add_planned(&mut self, cx: &Context, plan: &Plan, identity: Identity, issuance: &Issuance) {
-        let mut certificate = Certificate {
+        let mut certificate = CertificateView {
             algorithm: Some(cx.algorithm(identity, issuance).to_string()),
             source: Some(issuance.source),
             asked_for_by: issuance.place.object.as_ref().map(ToString::to_string),
-            ..Certificate::new(identity.into(), &issuance.profile, cx.validity(plan, identity).not_after)
+            ..CertificateView::new(identity.into(), &issuance.profile, cx.validity(plan, identity).not_after)
         };
         if let Issuer::Supplied(ca) = &issuance.issuer {
             let ca = self.add_supplied(&ca.certificate, &ca.above);
@@ -141,16 +141,16 @@ impl Certificates {
     }
 
     /// Adds a certificate and its CAs among `others`. They are matched by name: `check` looks at signatures.
-    pub fn add_supplied(&mut self, supplied: &pki::Certificate, others: &[pki::Certificate]) -> &mut Certificate {
+    pub fn add_supplied(&mut self, supplied: &pki::Certificate, others: &[pki::Certificate]) -> &mut CertificateView {
         let parent_of = |child: &pki::Certificate| {
             let with_issuer_name = others.iter().filter(|other| other.profile().subject == *child.issuer());
             with_issuer_name.min_by_key(|ca| ca.subject_key_id() != child.authority_key_id()).filter(|ca| *ca != child)
         };
-        let view = |certificate: &pki::Certificate| Certificate {
+        let view = |certificate: &pki::Certificate| CertificateView {
             algorithm: certificate.public_key().algorithm().map(|algorithm| algorithm.to_string()),
             issuer: certificate.issuer().to_string(),
             issuer_id: parent_of(certificate).map(Id::from),
-            ..Certificate::new(certificate.into(), certificate.profile(), certificate.validity().not_after)
+            ..CertificateView::new(certificate.into(), certificate.profile(), certificate.validity().not_after)
         };
         for ca in std::iter::successors(parent_of(supplied), |ca| parent_of(ca)).take(others.len()) {
             self.0.entry(ca.into()).or_insert_with(|| view(ca));
@@ -158,23 +158,23 @@ impl Certificates {
         self.0.entry(supplied.into()).or_insert_with(|| view(supplied))
     }
 
-    pub fn get(&self, id: &Id) -> Option<&Certificate> {
+    pub fn get(&self, id: &Id) -> Option<&CertificateView> {
         self.0.get(id)
     }
 
-    pub fn issuer_of(&self, certificate: &Certificate) -> Option<&Certificate> {
+    pub fn issuer_of(&self, certificate: &CertificateView) -> Option<&CertificateView> {
         self.get(certificate.issuer_id.as_ref()?)
     }
 
     /// CAs first, then by title.
-    pub fn sorted(&self) -> Vec<&Certificate> {
+    pub fn sorted(&self) -> Vec<&CertificateView> {
         let mut all: Vec<_> = self.0.values().collect();
         all.sort_by_key(|certificate| (!certificate.is_ca, certificate.title()));
         all
     }
 }
 
-impl Serialize for Certificates {
+impl Serialize for CertificateViews {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.sorted().serialize(serializer)
     }

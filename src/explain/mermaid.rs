@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Explanation;
-use super::certificates::{Certificate, Id};
-use super::routes::{Bundle, Route};
+use super::certificates::{CertificateView, Id};
+use super::routes::{BundleOutcome, RouteView};
 use crate::finding::printable;
 use crate::pki::LONGEST_CHAIN;
 
@@ -52,13 +52,13 @@ impl Explanation {
         format!("flowchart LR\n{}{edges}", chart.nodes)
     }
 
-    fn root_of<'c>(&'c self, certificate: &'c Certificate) -> &'c Certificate {
+    fn root_of<'c>(&'c self, certificate: &'c CertificateView) -> &'c CertificateView {
         // Supplied CAs may sign each other.
         let lineage = std::iter::successors(Some(certificate), |child| self.certificates.issuer_of(child));
         lineage.take(LONGEST_CHAIN).last().unwrap_or(certificate)
     }
 
-    fn draw_route(&self, chart: &mut Chart, route: &Route) {
+    fn draw_route(&self, chart: &mut Chart, route: &RouteView) {
         let mut callers: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
         for endpoint in &route.endpoints {
             let kind = endpoint.object.split('/').next().unwrap_or_default();
@@ -71,10 +71,10 @@ impl Explanation {
             }
             for object in objects {
                 let caller = chart.object(&object);
-                let is_trusted = |leaf: &&&Certificate| match bundle {
-                    Bundle::Written => true,
-                    Bundle::Kept => leaf.issuer_id.is_some() || leaf.issuer == leaf.subject,
-                    Bundle::Empty | Bundle::Unverified => false,
+                let is_trusted = |leaf: &&&CertificateView| match bundle {
+                    BundleOutcome::Written => true,
+                    BundleOutcome::Kept => leaf.issuer_id.is_some() || leaf.issuer == leaf.subject,
+                    BundleOutcome::Empty | BundleOutcome::Unverified => false,
                 };
                 for leaf in served.iter().filter(is_trusted) {
                     let root = chart.certificate(self.root_of(leaf));
@@ -92,7 +92,7 @@ impl Explanation {
 }
 
 impl Chart {
-    fn certificate(&mut self, certificate: &Certificate) -> usize {
+    fn certificate(&mut self, certificate: &CertificateView) -> usize {
         let (kind, shape) = if certificate.is_ca { ("CA", ["{{", "}}"]) } else { ("Certificate", ["(", ")"]) };
         let supplied = if certificate.source.is_none() { ", supplied" } else { "" };
         let heading = format!("{kind}{supplied}, until {}", certificate.not_after.strftime("%Y-%m-%d"));
@@ -104,7 +104,7 @@ impl Chart {
         self.node(Key::Label(name.into()), ["[", "]"], [kind, rest])
     }
 
-    fn service(&mut self, route: &Route) -> usize {
+    fn service(&mut self, route: &RouteView) -> usize {
         let status = route.status.to_string();
         self.node(Key::Label(format!("{} {status}", route.host)), ["([", "])"], [&route.host, &status])
     }

@@ -9,9 +9,9 @@ mod text;
 
 use serde::Serialize;
 
-use self::certificates::Certificates;
-use self::names::{Removal, Rename, SharedName};
-use self::routes::Route;
+use self::certificates::CertificateViews;
+use self::names::{Removal, RenameView, SharedName};
+use self::routes::RouteView;
 use crate::context::Context;
 use crate::finding::Finding;
 use crate::plan::{Move, MoveStep, Plan};
@@ -21,9 +21,9 @@ use crate::plan::{Move, MoveStep, Plan};
 #[serde(rename_all = "camelCase")]
 pub struct Explanation {
     namespace: Option<String>,
-    routes: Vec<Route>,
-    certificates: Certificates,
-    renames: Vec<Rename>,
+    routes: Vec<RouteView>,
+    certificates: CertificateViews,
+    renames: Vec<RenameView>,
     removals: Vec<Removal>,
     shared_names: Vec<SharedName>,
     live: Option<Live>,
@@ -39,7 +39,7 @@ struct Live {
 
 impl Explanation {
     pub(crate) fn of<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>) -> Self {
-        let mut certificates = Certificates::planned(cx, plan);
+        let mut certificates = CertificateViews::planned(cx, plan);
         let live = |next: Move| Live {
             step: next.step,
             helm3_flags: next.helm_flags(false),

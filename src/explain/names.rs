@@ -13,7 +13,7 @@ use crate::rbac::is_unique_as_it_is;
 /// An object that gets a name unique to the install.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Rename {
+pub struct RenameView {
     pub kind: String,
     pub namespace: Option<String>,
     pub from: String,
@@ -36,8 +36,8 @@ pub struct SharedName {
     pub name: String,
 }
 
-pub fn renames(plan: &Plan) -> Vec<Rename> {
-    let rename = |plan::Rename { object, name }: &plan::Rename| Rename {
+pub fn renames(plan: &Plan) -> Vec<RenameView> {
+    let rename = |plan::Rename { object, name }: &plan::Rename| RenameView {
         kind: object.kind_name.into(),
         namespace: Some(object.namespace).filter(|namespace| !namespace.is_empty()).map(Into::into),
         from: object.name.into(),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use strum::Display;
 
-use super::certificates::{Certificates, Id};
+use super::certificates::{CertificateViews, Id};
 use crate::context::Context;
 use crate::finding::{Reason, ReasonId};
 use crate::kube::{self, Store};
@@ -15,7 +15,7 @@ use crate::survey::url_host;
 
 /// A Service port or URL that the API server dials.
 #[derive(Serialize)]
-pub struct Route {
+pub struct RouteView {
     /// The name that the certificate must have.
     pub host: String,
     /// `None` for a URL.
@@ -25,8 +25,8 @@ pub struct Route {
     pub why: String,
     /// For a Service that is left alone.
     pub reason: Option<ReasonId>,
-    pub endpoints: Vec<Endpoint>,
-    pub backends: Vec<Backend>,
+    pub endpoints: Vec<EndpointView>,
+    pub backends: Vec<BackendView>,
     pub certificates: BTreeSet<Id>,
 }
 
@@ -43,16 +43,16 @@ pub enum Status {
 
 /// A webhook, APIService or CRD that dials a route.
 #[derive(Serialize)]
-pub struct Endpoint {
+pub struct EndpointView {
     pub object: String,
     pub webhook: Option<String>,
-    pub bundle: Bundle,
+    pub bundle: BundleOutcome,
 }
 
 /// What becomes of a `caBundle`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Display)]
 #[serde(rename_all = "kebab-case")]
-pub enum Bundle {
+pub enum BundleOutcome {
     #[strum(serialize = "gets the CA")]
     Written,
     #[strum(serialize = "keeps its caBundle")]
@@ -65,22 +65,22 @@ pub enum Bundle {
 
 /// A workload that answers on a route.
 #[derive(Serialize)]
-pub struct Backend {
+pub struct BackendView {
     pub workload: String,
     pub containers: Vec<String>,
     pub secret: Option<String>,
-    pub mounts: Vec<Mount>,
+    pub mounts: Vec<MountView>,
 }
 
 /// Where a backend mounts its serving Secret.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Mount {
+pub struct MountView {
     pub path: String,
     pub is_new: bool,
 }
 
-pub fn all<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, certificates: &mut Certificates) -> Vec<Route> {
+pub fn all<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, certificates: &mut CertificateViews) -> Vec<RouteView> {
     let mut wirings = vec![Vec::new(); cx.survey.routes.len()];
     plan.endpoints.wirings().for_each(|wiring| wirings[wiring.route].push(wiring));
     let services = cx.survey.routes.iter().zip(wirings);
@@ -92,7 +92,7 @@ pub fn all<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, certificates: &mut Certifi
             by_host.entry(url_host(url)).or_default().push(endpoint(cx, plan, &caller));
         }
     }
-    let to_url = |(host, endpoints): (&str, Vec<Endpoint>)| Route {
+    let to_url = |(host, endpoints): (&str, Vec<EndpointView>)| RouteView {
         host: host.into(),
         service: None,
         port: None,
@@ -106,8 +106,8 @@ pub fn all<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, certificates: &mut Certifi
     services.chain(by_host.into_iter().map(to_url)).collect()
 }
 
-fn gets_a_bundle(endpoints: &[Endpoint]) -> bool {
-    endpoints.iter().any(|endpoint| endpoint.bundle == Bundle::Written)
+fn gets_a_bundle(endpoints: &[EndpointView]) -> bool {
+    endpoints.iter().any(|endpoint| endpoint.bundle == BundleOutcome::Written)
 }
 
 fn to_service<'a>(
@@ -115,8 +115,8 @@ fn to_service<'a>(
     plan: &Plan<'a>,
     route: &kube::Route<'a>,
     wirings: &[&Wiring],
-    certificates: &mut Certificates,
-) -> Route {
+    certificates: &mut CertificateViews,
+) -> RouteView {
     let mut served: BTreeSet<_> = wirings.iter().map(|wiring| Id::from(wiring.certificate)).collect();
     let (mut backends, mut awaited) = (Vec::new(), None);
     for behind in &route.backends {
@@ -146,7 +146,7 @@ fn to_service<'a>(
         None => (Status::LeftAlone, reason.insert(why_left(cx, plan, route, awaited.as_ref())).to_string()),
     };
     let (host, service) = (route.name.host(), Some(route.name.to_string()));
-    Route {
+    RouteView {
         host,
         service,
         port: route.port,
@@ -168,20 +168,25 @@ fn why_left<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, route: &kube::Route<'a>, 
         .unwrap_or(if route.backends.is_empty() { unreached } else { Reason::NoSource })
 }
 
-fn endpoint<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, endpoint: &kube::Endpoint<'a>) -> Endpoint {
+fn endpoint<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, endpoint: &kube::Endpoint<'a>) -> EndpointView {
     let bundle = if plan.endpoints.bundle(endpoint).is_some() {
-        Bundle::Written
+        BundleOutcome::Written
     } else if endpoint.skips_verification() {
-        Bundle::Unverified
+        BundleOutcome::Unverified
     } else if cx.survey.inventory.bundle(endpoint).is_empty() {
-        Bundle::Empty
+        BundleOutcome::Empty
     } else {
-        Bundle::Kept
+        BundleOutcome::Kept
     };
-    Endpoint { object: endpoint.object.to_string(), webhook: endpoint.entry_name().map(Into::into), bundle }
+    EndpointView { object: endpoint.object.to_string(), webhook: endpoint.entry_name().map(Into::into), bundle }
 }
 
-fn backend<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, backend: &kube::Backend, secret: Option<&kube::Ref>) -> Backend {
+fn backend<'a>(
+    cx: &Context<'_, 'a>,
+    plan: &Plan<'a>,
+    backend: &kube::Backend,
+    secret: Option<&kube::Ref>,
+) -> BackendView {
     let workload = &cx.survey.workloads[backend.workload];
     let is_meant = |container, name| backend.containers.contains(&container) && Some(name) == secret;
     let old = workload.uses.iter().filter_map(|used| match used.way {
@@ -189,15 +194,15 @@ fn backend<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, backend: &kube::Backend, s
             if used.store.is_secret() && !plan.pods.covers(backend.workload, used.container, path) =>
         {
             is_meant(used.container, plan.pods.rewired(&used.store.name))
-                .then(|| Mount { path: path.into(), is_new: false })
+                .then(|| MountView { path: path.into(), is_new: false })
         }
         _ => None,
     });
     let new = plan.pods.mounts_in(backend.workload).iter().filter(|mount| is_meant(mount.container, &mount.secret));
-    Backend {
+    BackendView {
         workload: workload.object.to_string(),
         containers: backend.containers.iter().map(|&index| workload.containers[index].name.into()).collect(),
         secret: secret.map(|secret| Store::secret(secret).to_string()),
-        mounts: old.chain(new.map(|mount| Mount { path: mount.path.clone(), is_new: true })).collect(),
+        mounts: old.chain(new.map(|mount| MountView { path: mount.path.clone(), is_new: true })).collect(),
     }
 }

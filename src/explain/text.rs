@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use anstyle::Style;
 use textwrap::WordSplitter;
 
-use super::certificates::Certificate;
-use super::routes::{Backend, Route};
+use super::certificates::CertificateView;
+use super::routes::{BackendView, RouteView};
 use super::{Explanation, Live};
 use crate::finding::{Finding, ReasonId, Repeated, Severity, grouped, printable};
 use crate::plan::MoveStep;
@@ -76,7 +76,7 @@ impl Explanation {
         page.0
     }
 
-    fn write_route(&self, page: &mut Page, route: &Route) {
+    fn write_route(&self, page: &mut Page, route: &RouteView) {
         let port = route.port.map(|port| format!(":{port}")).unwrap_or_default();
         page.heading(&format!("{}{port} ({})", route.host, route.status));
         page.field("why", &format!("{}{}", route.why, tag(route.reason)));
@@ -149,7 +149,7 @@ fn tag(reason: Option<ReasonId>) -> String {
     reason.map(|id| format!(" [{id}]")).unwrap_or_default()
 }
 
-fn write_backend(page: &mut Page, backend: &Backend) {
+fn write_backend(page: &mut Page, backend: &BackendView) {
     page.field("backend", &format!("{}, container {}", backend.workload, backend.containers.join(" or ")));
     page.field("key in", backend.secret.as_deref().unwrap_or_default());
     let mounts =
@@ -157,7 +157,7 @@ fn write_backend(page: &mut Page, backend: &Backend) {
     page.field("mounted at", &list(mounts));
 }
 
-fn write_certificate(page: &mut Page, certificate: &Certificate) {
+fn write_certificate(page: &mut Page, certificate: &CertificateView) {
     page.field("names", &list(&certificate.names));
     let is_self_signed = certificate.issuer_id.is_none() && certificate.issuer == certificate.subject;
     page.field("signed by", if is_self_signed { "itself" } else { &certificate.issuer });

@@ -16,9 +16,9 @@ pub fn infer<'a>(objects: &[Object<'a>]) -> Result<&'a str, Vec<&'a str>> {
         objects.iter().filter(|o| o.own_namespace().is_none()).map(|o| (o.kind, o.name)).collect();
     let references = services.iter().map(|node| (Kind::Service, node));
     let references = references.chain(subjects.iter().map(|node| (Kind::ServiceAccount, node)));
-    let references_to_those = references
+    let to_objects_without_namespace = references
         .filter(|(kind, node)| node.get("name").str().is_some_and(|n| without_namespace.contains(&(*kind, n))));
-    if let [namespace] = distinct(references_to_those.filter_map(|(_, node)| namespace_of(node)))[..] {
+    if let [namespace] = distinct(to_objects_without_namespace.filter_map(|(_, node)| namespace_of(node)))[..] {
         return Ok(namespace);
     }
 

@@ -201,7 +201,7 @@ impl<'a> Object<'a> {
         }
     }
 
-    /// In flow style one line can hold a whole Secret, so the line is judged as well as the object.
+    /// Whether a source line is safe to quote. In flow style, one line of any object can hold a whole Secret.
     fn may_show(&self, line: &str) -> bool {
         const LONGEST: usize = 160;
         const SIGNS_OF_SECRETS: [&str; 4] = ["-----BEGIN", "LS0tLS1CRUdJT", "stringData", "last-applied-configuration"];

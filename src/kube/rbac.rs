@@ -81,7 +81,7 @@ impl<'a> Binding<'a> {
         Some(Self { object, role_kind, role, has_other_subjects: subjects.count() > accounts.len(), accounts })
     }
 
-    /// The accounts that it names as users, and its groups of accounts.
+    /// The ServiceAccounts that the binding reaches through `User` and `Group` subjects.
     fn other_accounts(&self) -> impl Iterator<Item = Ref> {
         self.object.node.get("subjects").items().filter_map(|subject| {
             match (subject.get("kind").str()?, subject.get("name").str()?) {

@@ -57,17 +57,24 @@ impl<'a> Service<'a> {
         let targets: Vec<_> = ports.filter_map(target).collect();
         let (selected, is_exact) = self.selected(workloads);
         let backend = |workload| {
-            let containers_where = |owns: &dyn Fn(&Container, &str) -> bool| {
-                let containers = workloads[workload].containers.iter().enumerate();
-                let owners = containers.filter(|(_, c)| c.is_long_running && targets.iter().any(|port| owns(c, port)));
-                Some(owners.map(|(index, _)| index).collect::<Vec<_>>()).filter(|owners| !owners.is_empty())
-            };
-            // A numbered port reaches the pod whether or not a container declares it.
-            let containers = containers_where(&|container, port| container.declares(port))
-                .or_else(|| containers_where(&|container, port| container.is_told_port(port)))
-                .or_else(|| containers_where(&|_, port| is_exact && port.parse::<u16>().is_ok()))?;
+            let containers = containers_behind(&workloads[workload].containers, &targets, is_exact)?;
             Some(Backend { workload, containers })
         };
         selected.into_iter().filter_map(backend).collect()
     }
+}
+
+/// The positions of the containers that may listen on the target ports, by the best evidence that there is.
+fn containers_behind(containers: &[Container], targets: &[&str], is_selector_exact: bool) -> Option<Vec<usize>> {
+    let containers_where = |owns: &dyn Fn(&Container, &str) -> bool| {
+        let owners = containers
+            .iter()
+            .enumerate()
+            .filter(|(_, container)| container.is_long_running && targets.iter().any(|port| owns(container, port)));
+        Some(owners.map(|(index, _)| index).collect::<Vec<_>>()).filter(|owners| !owners.is_empty())
+    };
+    // A numbered port reaches the pod whether or not a container declares it.
+    containers_where(&|container, port| container.declares(port))
+        .or_else(|| containers_where(&|container, port| container.is_told_port(port)))
+        .or_else(|| containers_where(&|_, port| is_selector_exact && port.parse::<u16>().is_ok()))
 }

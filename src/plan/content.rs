@@ -79,12 +79,12 @@ impl Content {
         self.blocks().contains(block)
     }
 
-    /// Whose certificates and keys it holds.
+    /// The identities of the planned certificates and keys in this content.
     pub fn identities(&self) -> impl Iterator<Item = Identity> + use<> {
         self.blocks().into_iter().filter_map(|block| block.identity())
     }
 
-    /// Whose keys it holds.
+    /// The identities of the planned keys in this content.
     pub fn keys(&self) -> impl Iterator<Item = Identity> + use<> {
         self.blocks().into_iter().filter(|block| matches!(block, Block::Key(..))).filter_map(|key| key.identity())
     }

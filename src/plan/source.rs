@@ -8,7 +8,7 @@ use strum::Display;
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Source {
-    /// certwire's own certificates, come back in a second pass or through `lookup`.
+    /// certwire's own certificates, which return in a second pass or through Helm's `lookup`.
     Certwire,
     Helm,
     CertManager,
@@ -20,7 +20,7 @@ pub enum Source {
 }
 
 impl Source {
-    /// Whether it only takes over what was there, so that a source that asks for the same thing has the last word.
+    /// Whether the source only reissues existing certificates, and so yields to an explicit request for the same key.
     pub fn adopts(self) -> bool {
         matches!(self, Self::Certwire | Self::Helm)
     }

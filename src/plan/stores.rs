@@ -45,7 +45,7 @@ impl StorePlan<'_> {
         kept.map(|(name, entry)| (name.as_str(), &entry.content))
     }
 
-    /// Whose certificates and keys it holds.
+    /// The identities of the certificates and keys that the store gets.
     pub fn identities(&self) -> BTreeSet<Identity> {
         self.contents().flat_map(|(_, content)| content.identities()).collect()
     }

@@ -102,7 +102,7 @@ struct SharedRole<'c, 'a> {
 }
 
 impl SharedRole<'_, '_> {
-    /// Whether it is bound, and only to accounts of this sort. Without workloads in the stream, nothing is known of them.
+    /// Whether the role is bound, and only to such accounts. False without workloads, as nothing then shows their use.
     fn is_bound_only_to(&self, is_of_the_sort: impl Fn(&Ref) -> bool) -> bool {
         let fits = |binding: &&Binding| !binding.has_other_subjects && binding.accounts.iter().all(&is_of_the_sort);
         self.usage.running_accounts.is_some() && !self.bindings.is_empty() && self.bindings.iter().all(fits)

@@ -70,42 +70,18 @@ pub struct ServingPaths<'s, 'a> {
 
 impl<'s, 'a> ServingPaths<'s, 'a> {
     pub fn of(container: &'s Container<'a>) -> Self {
-        let is_file = |setting: &Setting| match setting.value.strip_prefix('/') {
-            Some(path) => !path.is_empty(),
-            None => Topic::FileName.is_among(&words(&setting.name)) && is_tls_file_name(&setting.value),
-        };
-        // OpenSSL and Go read the system's trusted CAs from these two variables.
-        let settings =
-            container.settings.iter().filter(|s| !matches!(s.name.as_str(), "SSL_CERT_FILE" | "SSL_CERT_DIR"));
-        let mut settings: Vec<_> = settings.filter(|s| is_file(s) && is_for_webhook(&s.name) != Some(false)).collect();
-        if settings.iter().any(|setting| is_for_webhook(&setting.name) == Some(true) && speaks_of_tls(&setting.name)) {
-            settings.retain(|setting| is_for_webhook(&setting.name) == Some(true) || !setting.value.starts_with('/'));
-        }
+        let settings = path_settings(container);
         let with_role =
             |role| settings.iter().copied().filter(move |setting| FileRole::of(&setting.name) == Some(role));
         let key = with_role(FileRole::Key).max_by_key(|key| speaks_of_tls(&key.name) || is_tls_file_name(&key.value));
-        let is_directory = |setting: &&Setting| {
-            let words = words(&setting.name);
-            let may_be_file = Topic::File.is_among(&words) || key.is_some_and(|key| key.value.starts_with('/'));
-            let is_named_as_directory = Topic::Directory.is_among(&words);
-            setting.value.starts_with('/')
-                && (is_named_as_directory || !may_be_file && !is_tls_file_name(&setting.value))
-        };
-        let about_tls = |setting: &&Setting| {
-            speaks_of_tls(&setting.name) && matches!(FileRole::of(&setting.name), None | Some(FileRole::Certificate))
-        };
-        let directory =
-            settings.iter().copied().filter(about_tls).find(|s| is_directory(s) && !is_other_file_name(&s.value));
+        let has_absolute_key = key.is_some_and(|key| key.value.starts_with('/'));
+        let is_directory = |setting: &Setting| names_a_directory(setting, has_absolute_key);
+        let directory = settings.iter().copied().find(|setting| {
+            is_about_certificate(setting) && is_directory(setting) && !is_other_file_name(&setting.value)
+        });
         let certificate = with_role(FileRole::Certificate).find(|setting| !is_directory(setting));
         let has_explicit_path = directory.or(certificate).is_some();
-        let is_unclear = |setting: &&Setting| {
-            let (name, value) = (&setting.name, &setting.value);
-            let is_relative = !value.starts_with('/') && (value.contains('/') || is_tls_file_name(value));
-            let may_be_a_path = value.contains('$') || !has_explicit_path && is_relative && !value.contains(':');
-            let names_a_path = || words(name).last().is_some_and(|word| Topic::Path.has(word));
-            may_be_a_path && names_a_path() && about_tls(setting) && is_for_webhook(name) != Some(false)
-        };
-        let unclear = container.settings.iter().find(is_unclear);
+        let unclear = container.settings.iter().find(|setting| is_unresolvable(setting, has_explicit_path));
         Self { directory, certificate, key: key.filter(|_| has_explicit_path), unclear }
     }
 
@@ -125,6 +101,47 @@ impl<'s, 'a> ServingPaths<'s, 'a> {
         let directory = beside_certificate.or(self.directory.map(|setting| setting.value.trim_end_matches('/')));
         format!("{}/{file}", directory.unwrap_or(DEFAULT_DIRECTORY))
     }
+}
+
+/// The settings that may give a path to the serving certificate or key. Those named for a webhook displace the rest.
+fn path_settings<'s, 'a>(container: &'s Container<'a>) -> Vec<&'s Setting<'a>> {
+    // OpenSSL and Go read the system's trusted CAs from these two variables.
+    let settings = container.settings.iter().filter(|s| !matches!(s.name.as_str(), "SSL_CERT_FILE" | "SSL_CERT_DIR"));
+    let mut settings: Vec<_> =
+        settings.filter(|s| is_path_or_file_name(s) && is_for_webhook(&s.name) != Some(false)).collect();
+    if settings.iter().any(|setting| is_for_webhook(&setting.name) == Some(true) && speaks_of_tls(&setting.name)) {
+        settings.retain(|setting| is_for_webhook(&setting.name) == Some(true) || !setting.value.starts_with('/'));
+    }
+    settings
+}
+
+fn is_path_or_file_name(setting: &Setting) -> bool {
+    match setting.value.strip_prefix('/') {
+        Some(path) => !path.is_empty(),
+        None => Topic::FileName.is_among(&words(&setting.name)) && is_tls_file_name(&setting.value),
+    }
+}
+
+/// Beside a key with a full path, a path is taken for a file, unless the setting is named for a directory.
+fn names_a_directory(setting: &Setting, has_absolute_key: bool) -> bool {
+    let words = words(&setting.name);
+    let may_be_file = Topic::File.is_among(&words) || has_absolute_key || is_tls_file_name(&setting.value);
+    setting.value.starts_with('/') && (Topic::Directory.is_among(&words) || !may_be_file)
+}
+
+fn is_about_certificate(setting: &Setting) -> bool {
+    speaks_of_tls(&setting.name) && matches!(FileRole::of(&setting.name), None | Some(FileRole::Certificate))
+}
+
+/// Whether a setting locates the certificate through a variable, or relative to the image's working directory.
+fn is_unresolvable(setting: &Setting, has_explicit_path: bool) -> bool {
+    let (name, value) = (&setting.name, &setting.value);
+    let is_relative = !value.starts_with('/') && (value.contains('/') || is_tls_file_name(value));
+    let may_be_a_path = value.contains('$') || !has_explicit_path && is_relative && !value.contains(':');
+    may_be_a_path
+        && words(name).last().is_some_and(|word| Topic::Path.has(word))
+        && is_about_certificate(setting)
+        && is_for_webhook(name) != Some(false)
 }
 
 /// A URL's host, without user, password or port (RFC 3986, section 3.2).

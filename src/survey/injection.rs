@@ -6,7 +6,7 @@ use crate::yaml::Node;
 
 pub const INJECT_FROM_SECRET: &str = "cert-manager.io/inject-ca-from-secret";
 pub const INJECT_FROM_CERTIFICATE: &str = "cert-manager.io/inject-ca-from";
-/// Charts still write cert-manager's first name for it beside the current one.
+/// cert-manager's annotation from before v0.11, which charts still write beside the current one.
 const LEGACY_FROM_CERTIFICATE: &str = "certmanager.k8s.io/inject-ca-from";
 const SERVICE_CA_INJECT: [&str; 2] =
     ["service.beta.openshift.io/inject-cabundle", "service.alpha.openshift.io/inject-cabundle"];
@@ -24,7 +24,7 @@ pub enum Injection {
 }
 
 impl Injection {
-    /// The well-formed request that wins, and the annotations that make it.
+    /// The injection that an object asks for, with the annotations that ask. Malformed references are ignored.
     pub fn of<'a>(object: &Object<'a>, objects: &Objects) -> Option<(Self, Vec<Node<'a>>)> {
         let named = |key, kind| {
             let (namespace, name) = object.annotation(key).str()?.split_once('/')?;

@@ -150,12 +150,12 @@ impl<'a> Inventory<'a> {
 
     /// The certificates in an endpoint's `caBundle`; none for a placeholder.
     pub fn bundle(&self, endpoint: &Endpoint<'a>) -> &[Certificate] {
-        self.at(endpoint.bundle()).map_or(&[], |value| &value.certificates)
+        self.at(endpoint.bundle()).map_or(&[], |field| &field.certificates)
     }
 
     /// The certificates in an endpoint's `caBundle` that the API server can parse, and so trusts.
     pub fn anchors(&self, endpoint: &Endpoint<'a>) -> &[Certificate] {
-        self.at(endpoint.bundle()).map_or(&[], |value| &value.loadable)
+        self.at(endpoint.bundle()).map_or(&[], |field| &field.loadable)
     }
 
     /// The fields that hold the private half of this key.
@@ -173,14 +173,14 @@ impl<'a> Inventory<'a> {
 
     /// One pair for each certificate that has its key in this Secret, under the entry that a server would load.
     pub fn pairs(&self, secret: &Ref) -> Vec<Pair<'_, 'a>> {
-        let values: Vec<_> = self.values_in(&Store::secret(secret)).collect();
-        let keys: Vec<_> = values.iter().flat_map(|(_, value)| value.keys()).collect();
-        let mut candidates: Vec<_> = values
+        let fields: Vec<_> = self.values_in(&Store::secret(secret)).collect();
+        let keys: Vec<_> = fields.iter().flat_map(|(_, field)| field.keys()).collect();
+        let mut candidates: Vec<_> = fields
             .into_iter()
-            .filter_map(|(entry, value)| {
-                let leaf = value.certificates.first()?;
+            .filter_map(|(entry, field)| {
+                let leaf = field.certificates.first()?;
                 let key = keys.iter().find(|key| key.public() == leaf.public_key())?;
-                Some(Pair { entry, value, leaf, key })
+                Some(Pair { entry, value: field, leaf, key })
             })
             .collect();
         candidates.sort_by_key(|pair| (pair.is_named_for_a_ca(), pair.value.keys().next().is_some()));

@@ -26,7 +26,7 @@ pub struct Mounted<'a> {
     /// The field that names the Secret.
     pub node: Node<'a>,
     pub is_required: bool,
-    /// The entries that `items`, `subPath` and flags name.
+    /// The entries that `items`, `subPath` or a flag names.
     pub reads: BTreeMap<String, Read<'a>>,
     /// The entries at the paths from which the program loads its serving certificate and key.
     pub opens: BTreeMap<FileRole, String>,
@@ -51,7 +51,7 @@ pub struct Read<'a> {
 /// The paths that a container's flags and variables give.
 struct ConfiguredPaths<'s, 'a> {
     serving: ServingPaths<'s, 'a>,
-    /// Each with its position among the settings, and sorted by path.
+    /// Each path with its setting and that setting's position, sorted by path.
     paths: Vec<(String, usize, &'s Setting<'a>)>,
 }
 

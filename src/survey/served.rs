@@ -22,7 +22,7 @@ pub struct Served<T> {
     pub secret: Ref,
     /// `None` if the Secret is absent or empty.
     pub certificate: Option<T>,
-    /// Whether its names, the bundles or the paths that the program opens prove the choice.
+    /// Whether the certificate's names, the bundles or the paths that the program opens prove the choice.
     pub is_proven: bool,
 }
 
@@ -73,7 +73,7 @@ impl<'a> Survey<'a> {
                 found.push(self.offer_of_unfilled_secret(route, secret).of(None));
             }
             for Offer { certificate, has_name, is_trusted, suits_a_server } in found {
-                // A new mount takes the place of what the program served, unless it is a client's.
+                // A newly planned mount replaces what the program served, unless it is for clients only.
                 let is_new = suits_a_server && about_to_mount.contains(&secret);
                 let purpose = is_new.then_some(Purpose::Serving).or(mount.map(|mount| mount.purpose));
                 let is_plausible = is_trusted || purpose > Some(Purpose::Other);

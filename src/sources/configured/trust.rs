@@ -40,7 +40,7 @@ pub fn anchor<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, reference: &Reference, 
 /// The highest certificate in the stream that a chain leads to.
 fn supplied_anchor(cx: &Context, chain: &[Certificate]) -> Option<Certificate> {
     let is_root = |certificate: &Certificate| certificate.is_signed_by(certificate);
-    let known = cx.survey.inventory.values.iter().flat_map(|value| &value.certificates);
+    let known = cx.survey.inventory.values.iter().flat_map(|field| &field.certificates);
     let anchors = known.filter(|known| Some(*known) != chain.first() || is_root(known));
     anchors
         .filter(|known| pki::chains_to(chain, std::slice::from_ref(known)))
