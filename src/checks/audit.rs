@@ -9,12 +9,13 @@ use crate::finding::{Named, Reason};
 use crate::kube::{Backend, Endpoint, Kind, Object, Reach, Ref, Route, Store, Workload};
 use crate::survey::{FileRole, Mounted, PemField, Served, Survey};
 
+/// The input of every check.
 pub struct Audit<'s, 'a> {
     pub survey: &'s Survey<'a>,
     pub config: &'s Config,
     pub now: Timestamp,
     pub expires_within: Option<SignedDuration>,
-    pub servers: Vec<Server<'s, 'a>>,
+    pub servers: Vec<ServingBackend<'s, 'a>>,
     /// The routes on which a certificate can be seen.
     seen_routes: HashSet<(&'s Ref, Option<i64>)>,
     /// The accounts that workloads run under, by namespace.
@@ -24,7 +25,7 @@ pub struct Audit<'s, 'a> {
 }
 
 /// A backend, and the Secret from which it serves one route.
-pub struct Server<'s, 'a> {
+pub struct ServingBackend<'s, 'a> {
     pub route: &'s Route<'a>,
     pub workload: &'s Workload<'a>,
     pub secret: Ref,
@@ -32,17 +33,17 @@ pub struct Server<'s, 'a> {
     pub mounted: Option<Mounted<'a>>,
     /// The entry that it presents; `None` if the Secret is absent or holds no certificate there.
     pub chain: Option<&'s PemField<'a>>,
-    /// Otherwise it is only the likeliest of the Secrets that the backend uses.
+    /// False if `secret` is only the likeliest of the Secrets that the backend uses.
     pub is_proven: bool,
 }
 
-impl<'s, 'a> Server<'s, 'a> {
+impl<'s, 'a> ServingBackend<'s, 'a> {
     fn of(survey: &'s Survey<'a>, route: &'s Route<'a>, backend: &Backend) -> Option<Self> {
         let Served { secret, certificate, is_proven } = survey.served(route, backend)?;
         let mounted = Mounted::likeliest(survey.mounted(backend), &secret);
         let opened = mounted.as_ref().and_then(|mounted| mounted.opens.get(&FileRole::Certificate));
         let opened = opened.and_then(|entry| survey.inventory.value(&Store::secret(&secret), entry));
-        let chain = opened.filter(|value| !value.certificates.is_empty()).or(certificate.map(|pair| pair.value));
+        let chain = opened.filter(|field| !field.certificates.is_empty()).or(certificate.map(|pair| pair.value));
         Some(Self { route, workload: &survey.workloads[backend.workload], secret, mounted, chain, is_proven })
     }
 }
@@ -50,7 +51,7 @@ impl<'s, 'a> Server<'s, 'a> {
 impl<'s, 'a> Audit<'s, 'a> {
     pub fn new(survey: &'s Survey<'a>, config: &'s Config, now: Timestamp, within: Option<SignedDuration>) -> Self {
         let servers = super::spread(&survey.routes, |route| {
-            route.backends.iter().filter_map(|backend| Server::of(survey, route, backend)).collect()
+            route.backends.iter().filter_map(|backend| ServingBackend::of(survey, route, backend)).collect()
         });
         let seen = servers.iter().filter(|server| server.chain.is_some());
         let seen_routes = seen.map(|server| (&server.route.name, server.route.port)).collect();
@@ -94,18 +95,19 @@ impl<'s, 'a> Audit<'s, 'a> {
         survey.injection(&object).map(|_| Reason::AsksInjector(Named::of(object))).or_else(updater)
     }
 
-    /// Whether a store's entries may change without anyone's doing. What runs has had its chance to fill it.
+    /// Whether a controller may still fill this Secret or ConfigMap. A live one has had its chance, and never counts.
     pub fn will_be_filled(&self, object: &Object<'a>) -> bool {
         let Some(store) = Store::of(object).filter(|_| !object.is_live()) else { return false };
         let reach = |account| self.survey.rbac.reach(account, &["update", "patch"], object.kind, object.namespace);
         // Most operators may write any Secret, so that alone says nothing.
         let is_listed = |reach: &Reach| matches!(reach, Reach::Named(name) if *name == object.name);
-        let mut neighbours = self.accounts.get(object.namespace).into_iter().flatten();
-        let mut knowing = self.survey.workloads.naming(object.name).chain(self.survey.workloads.users(&store));
+        let mut accounts_in_namespace = self.accounts.get(object.namespace).into_iter().flatten();
+        let mut workloads_naming_it =
+            self.survey.workloads.naming(object.name).chain(self.survey.workloads.users(&store));
         self.survey.inventory.is_blank(&store)
             || self.survey.injection(object).is_some()
             || store.is_secret() && self.survey.maker(&store.name).is_some()
-            || knowing.any(|writer| reach(&writer.account).iter().any(|reach| matches!(reach, Reach::All)))
-            || neighbours.any(|account| reach(account).iter().any(is_listed))
+            || workloads_naming_it.any(|writer| reach(&writer.account).iter().any(|reach| matches!(reach, Reach::All)))
+            || accounts_in_namespace.any(|account| reach(account).iter().any(is_listed))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use jiff::Timestamp;
 
-use super::audit::{Audit, Server};
+use super::audit::{Audit, ServingBackend};
 use super::{called, listed, spread};
 use crate::finding::{Code, Finding, Reason, Severity};
 use crate::kube::{Endpoint, Route};
@@ -18,8 +18,8 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
     })
 }
 
-fn of_server<'a>(audit: &Audit<'_, 'a>, server: &Server<'_, 'a>, chain: &PemField<'a>) -> Vec<Finding> {
-    let Server { route, is_proven, .. } = *server;
+fn of_server<'a>(audit: &Audit<'_, 'a>, server: &ServingBackend<'_, 'a>, chain: &PemField<'a>) -> Vec<Finding> {
+    let ServingBackend { route, is_proven, .. } = *server;
     let mut findings = Vec::new();
     let mut judged = Vec::new();
     let mut may_change = false;
@@ -40,8 +40,8 @@ fn of_server<'a>(audit: &Audit<'_, 'a>, server: &Server<'_, 'a>, chain: &PemFiel
     if findings.is_empty() || is_proven && !(may_change && audit.will_be_filled(&chain.object)) {
         return findings;
     }
-    let doubt = if is_proven { "unless an operator replaces it" } else { "if that is the one that it serves" };
-    let soften = |fault: Finding| Finding { message: format!("{} ({doubt})", fault.message), ..fault };
+    let caveat = if is_proven { "unless an operator replaces it" } else { "if that is the one that it serves" };
+    let soften = |fault: Finding| Finding { message: format!("{} ({caveat})", fault.message), ..fault };
     findings.into_iter().map(|fault| soften(fault).severity(Severity::Warning)).collect()
 }
 
@@ -91,19 +91,21 @@ fn trust_fault<'a>(
             let (why, fix) = why_unknown(&chain.certificates, bundle)?;
             (Code::Untrusted, why, fix)
         }
-        Distrust::Expired(c) => {
-            (Code::Expired, format!("{} expired at {}", called(&c), c.validity().not_after), "renew it")
-        }
-        Distrust::NotYetValid(c) => {
-            let why = format!("{} starts at {}", called(&c), c.validity().not_before);
+        Distrust::Expired(certificate) => (
+            Code::Expired,
+            format!("{} expired at {}", called(&certificate), certificate.validity().not_after),
+            "renew it",
+        ),
+        Distrust::NotYetValid(certificate) => {
+            let why = format!("{} starts at {}", called(&certificate), certificate.validity().not_before);
             (Code::NotYetValid, why, "check the clock of the machine that made it, and make it again")
         }
-        Distrust::WrongUsage(c) => {
-            let why = format!("{} does not allow server authentication", called(&c));
+        Distrust::WrongUsage(certificate) => {
+            let why = format!("{} does not allow server authentication", called(&certificate));
             (Code::WrongUsage, why, "make it again with the extended key usage `serverAuth`")
         }
-        Distrust::Constrained(c) => {
-            let why = format!("the constraints of {} forbid it", called(&c));
+        Distrust::Constrained(certificate) => {
+            let why = format!("the constraints of {} forbid it", called(&certificate));
             (Code::Untrusted, why, "drop the name constraint, path length or critical extension that is in the way")
         }
     };
@@ -121,8 +123,8 @@ fn why_unknown(chain: &[Certificate], bundle: &[Certificate]) -> Option<(String,
     let parent = |child: &&Certificate| chain.iter().find(|ca| ca != child && ca.profile().subject == *child.issuer());
     let path: Vec<_> = std::iter::successors(chain.first(), parent).take(chain.len()).collect();
     let issuer = path.last()?.issuer();
-    let namesake = bundle.iter().find(|ca| ca.profile().subject == *issuer);
-    Some(match namesake {
+    let ca_with_issuer_name = bundle.iter().find(|ca| ca.profile().subject == *issuer);
+    Some(match ca_with_issuer_name {
         Some(_) if path.iter().any(|link| link.has_weak_signature()) => {
             ("it is signed with SHA-1 or MD5".into(), "sign it again with SHA-256")
         }
@@ -141,7 +143,7 @@ fn why_unknown(chain: &[Certificate], bundle: &[Certificate]) -> Option<(String,
     })
 }
 
-/// Adds the other way out to a fault's fix.
+/// Extends a finding's fix with how to have certwire reissue the certificate.
 pub fn or_reissue(fault: Finding, chain: &PemField) -> Finding {
     let way = match chain.certificates.first() {
         Some(leaf) if leaf.mark().is_some() => "render its install again or, in another install, ",

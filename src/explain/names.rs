@@ -10,9 +10,10 @@ use crate::kube::{Definitions, Kind, Object};
 use crate::plan::{self, Plan, Source};
 use crate::rbac::is_unique_as_it_is;
 
+/// An object that gets a name unique to the install.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Rename {
+pub struct RenameView {
     pub kind: String,
     pub namespace: Option<String>,
     pub from: String,
@@ -21,20 +22,22 @@ pub struct Rename {
     pub keep_old: bool,
 }
 
+/// An object that is dropped because certwire does its work.
 #[derive(Serialize)]
 pub struct Removal {
     pub object: String,
     pub source: Source,
 }
 
+/// A cluster-wide name on which two installs would collide.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct SharedName {
     pub kind: String,
     pub name: String,
 }
 
-pub fn renames(plan: &Plan) -> Vec<Rename> {
-    let rename = |plan::Rename { object, name }: &plan::Rename| Rename {
+pub fn renames(plan: &Plan) -> Vec<RenameView> {
+    let rename = |plan::Rename { object, name }: &plan::Rename| RenameView {
         kind: object.kind_name.into(),
         namespace: Some(object.namespace).filter(|namespace| !namespace.is_empty()).map(Into::into),
         from: object.name.into(),

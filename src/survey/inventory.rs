@@ -10,7 +10,7 @@ use crate::kube::{Endpoint, Object, Objects, Ref, Store, decode_base64};
 use crate::pki::{Certificate, PrivateKey, PublicKey, Usage};
 use crate::yaml::Node;
 
-/// No PEM block is shorter.
+/// Shorter scalars cannot hold a PEM certificate or key, and are not scanned.
 const SHORTEST_PEM: usize = 100;
 
 /// A scalar that holds certificates or keys.
@@ -20,10 +20,11 @@ pub struct PemField<'a> {
     pub location: Location<'a>,
     pub parts: Vec<Part>,
     pub certificates: Vec<Certificate>,
-    /// Those that are not lost to a program that reads it as PEM.
+    /// The certificates that a PEM parser would find. Badly wrapped or doubly encoded ones are left out.
     pub loadable: Vec<Certificate>,
 }
 
+/// The sort of field in which certificates or keys were found.
 pub enum Location<'a> {
     Entry(Store, &'a str),
     Bundle(Endpoint<'a>),
@@ -31,6 +32,7 @@ pub enum Location<'a> {
     Field,
 }
 
+/// One entry of a Secret or ConfigMap, decoded.
 pub struct Entry<'a> {
     pub node: Node<'a>,
     pub bytes: Cow<'a, [u8]>,
@@ -45,6 +47,7 @@ pub struct Pair<'s, 'a> {
     pub key: &'s PrivateKey,
 }
 
+/// All fields with certificates or keys, indexed by node and by public key.
 #[derive(Default)]
 pub struct Inventory<'a> {
     pub values: Vec<PemField<'a>>,
@@ -62,7 +65,7 @@ impl<'a> PemField<'a> {
         items_in(&self.parts).into_iter().filter_map(Item::key)
     }
 
-    /// The Secret and entry that this is.
+    /// The Secret and the entry's name, if this field is an entry of a Secret.
     pub fn secret_entry(&self) -> Option<(&Ref, &'a str)> {
         match &self.location {
             Location::Entry(store, entry) if store.is_secret() => Some((&store.name, entry)),
@@ -110,12 +113,12 @@ impl<'a> Inventory<'a> {
             return;
         }
         let loadable = if matches!(location, Location::Field) { Vec::new() } else { loadable_in(&parts) };
-        let value = PemField { object, node, location, certificates: certificates_in(&parts), loadable, parts };
-        for key in value.keys() {
+        let field = PemField { object, node, location, certificates: certificates_in(&parts), loadable, parts };
+        for key in field.keys() {
             self.by_key.entry(key.public().clone()).or_default().push(self.values.len());
         }
         self.by_node.insert(node, self.values.len());
-        self.values.push(value);
+        self.values.push(field);
     }
 
     pub fn at(&self, node: Node<'a>) -> Option<&PemField<'a>> {
@@ -147,15 +150,15 @@ impl<'a> Inventory<'a> {
 
     /// The certificates in an endpoint's `caBundle`; none for a placeholder.
     pub fn bundle(&self, endpoint: &Endpoint<'a>) -> &[Certificate] {
-        self.at(endpoint.bundle()).map_or(&[], |value| &value.certificates)
+        self.at(endpoint.bundle()).map_or(&[], |field| &field.certificates)
     }
 
-    /// Those of them that the API server can read.
+    /// The certificates in an endpoint's `caBundle` that the API server can parse, and so trusts.
     pub fn anchors(&self, endpoint: &Endpoint<'a>) -> &[Certificate] {
-        self.at(endpoint.bundle()).map_or(&[], |value| &value.loadable)
+        self.at(endpoint.bundle()).map_or(&[], |field| &field.loadable)
     }
 
-    /// The values that hold the private half of this key.
+    /// The fields that hold the private half of this key.
     pub fn holders(&self, key: &PublicKey) -> impl Iterator<Item = &PemField<'a>> + use<'a, '_> {
         self.by_key.get(key).into_iter().flatten().map(|&index| &self.values[index])
     }
@@ -170,14 +173,14 @@ impl<'a> Inventory<'a> {
 
     /// One pair for each certificate that has its key in this Secret, under the entry that a server would load.
     pub fn pairs(&self, secret: &Ref) -> Vec<Pair<'_, 'a>> {
-        let values: Vec<_> = self.values_in(&Store::secret(secret)).collect();
-        let keys: Vec<_> = values.iter().flat_map(|(_, value)| value.keys()).collect();
-        let mut candidates: Vec<_> = values
+        let fields: Vec<_> = self.values_in(&Store::secret(secret)).collect();
+        let keys: Vec<_> = fields.iter().flat_map(|(_, field)| field.keys()).collect();
+        let mut candidates: Vec<_> = fields
             .into_iter()
-            .filter_map(|(entry, value)| {
-                let leaf = value.certificates.first()?;
+            .filter_map(|(entry, field)| {
+                let leaf = field.certificates.first()?;
                 let key = keys.iter().find(|key| key.public() == leaf.public_key())?;
-                Some(Pair { entry, value, leaf, key })
+                Some(Pair { entry, value: field, leaf, key })
             })
             .collect();
         candidates.sort_by_key(|pair| (pair.is_named_for_a_ca(), pair.value.keys().next().is_some()));
@@ -197,7 +200,7 @@ impl<'s> Pair<'s, '_> {
         &certificates[certificates.iter().position(|known| known == self.leaf).unwrap_or(0)..]
     }
 
-    /// It is no CA, and not for clients alone.
+    /// Whether the leaf could be a serving certificate: it is not a CA, and allows `serverAuth`.
     pub fn suits_a_server(&self) -> bool {
         !self.leaf.profile().is_ca && self.leaf.allows(Usage::ServerAuth)
     }
