@@ -8,6 +8,7 @@ use clap::Subcommand;
 use serde_json::Value;
 
 use super::output::{self, Failure};
+use crate::hosts::program::on_path;
 
 const HELM_PLUGIN: &str = include_str!("../../functions/helm/plugin.yaml");
 const SIDECAR_PATCH: &str = include_str!("../../functions/argocd/sidecar-patch.yaml");
@@ -15,7 +16,7 @@ const SIDECAR_IMAGE: &str = concat!("certwire-argocd:", env!("CARGO_PKG_VERSION"
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Install the Helm 4 plugin, where it does not break Helm 3
+    /// Install the Helm 4 plugin, where it does not break Helm 3, and the link certwire-helm
     #[command(after_help = "Example:\n  certwire setup helm\n  helm install demo CHART --post-renderer certwire")]
     Helm {
         /// The plugin folder to install into [default: Helm's own, unless Helm 3 may be using it]
@@ -34,8 +35,8 @@ pub enum Command {
 
 pub fn run(command: &Command) -> Result<(), Failure> {
     output::print([match command {
-        Command::Helm { plugins: Some(plugins) } => install(plugins)?,
-        Command::Helm { plugins: None } => helm()?,
+        Command::Helm { plugins: Some(plugins) } => install(plugins)? + &link_stand_in()?,
+        Command::Helm { plugins: None } => helm()? + &link_stand_in()?,
         Command::Argocd { image } => SIDECAR_PATCH.replace(SIDECAR_IMAGE, &Value::from(image.as_str()).to_string()),
     }])
 }
@@ -83,7 +84,7 @@ fn install(plugins: &Path) -> anyhow::Result<String> {
     if folder.is_symlink() {
         return Ok(format!("The plugin is already installed, as the link {}.\n", folder.display()));
     }
-    let own = env::current_exe().and_then(|own| own.canonicalize()).context("cannot find certwire's own file")?;
+    let own = own_file()?;
     let is_on_path = on_path("certwire").next().is_some_and(|first| first.canonicalize().is_ok_and(|it| it == own));
     let command = if is_on_path { "certwire".into() } else { own.display().to_string() };
     ensure!(!command.contains([' ', '$']), "Helm cannot run a path with a space or `$`: put {command} first on PATH");
@@ -91,6 +92,33 @@ fn install(plugins: &Path) -> anyhow::Result<String> {
     let written = fs::create_dir_all(&folder).and_then(|()| fs::write(folder.join("plugin.yaml"), plugin));
     written.with_context(|| format!("cannot write to {}", folder.display()))?;
     Ok(format!("Installed the Helm 4 plugin in {}. Pass `--post-renderer certwire` to Helm.\n", folder.display()))
+}
+
+/// For tools that take the path of a Helm. The plugin works without it, so a folder that cannot be written is no error.
+#[cfg(unix)]
+fn link_stand_in() -> anyhow::Result<String> {
+    use crate::hosts::helm::STAND_IN;
+    let own = own_file()?;
+    let link = own.with_file_name(STAND_IN);
+    let made = std::os::unix::fs::symlink(own.file_name().unwrap_or_default(), &link);
+    Ok(match made {
+        Err(error) if !same_file::is_same_file(&own, &link).unwrap_or(false) => format!(
+            "Cannot make the link {}: {error}.\nIf a tool such as helmfile is to run certwire in place of Helm, \
+             run this in a folder on PATH:\n  ln -s {} {STAND_IN}\n",
+            link.display(),
+            quoted(&own)
+        ),
+        _ => format!("The link {} stands in for Helm, for example as helmfile's `helmBinary`.\n", link.display()),
+    })
+}
+
+#[cfg(not(unix))]
+fn link_stand_in() -> anyhow::Result<String> {
+    Ok(String::new())
+}
+
+fn own_file() -> anyhow::Result<PathBuf> {
+    env::current_exe().and_then(|own| own.canonicalize()).context("cannot find certwire's own file")
 }
 
 fn is_helm_3(program: &Path) -> bool {
@@ -103,12 +131,6 @@ fn ask(program: &Path, arguments: &[&str]) -> anyhow::Result<String> {
         process::Command::new(program).args(arguments).output().with_context(|| format!("cannot run {name}"))?;
     ensure!(answer.status.success(), "{name} failed: {}", String::from_utf8_lossy(&answer.stderr).trim());
     Ok(String::from_utf8_lossy(&answer.stdout).trim().into())
-}
-
-fn on_path(name: &str) -> impl Iterator<Item = PathBuf> {
-    let folders: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
-    let file = format!("{name}{}", env::consts::EXE_SUFFIX);
-    folders.into_iter().map(move |folder| folder.join(&file)).filter(|program| program.is_file())
 }
 
 /// For a POSIX shell.

@@ -1,121 +1,263 @@
-//! The arguments of `helm install` and `helm upgrade`, read as Helm reads them.
+//! Helm's command line, read as its library pflag reads it.
 
-/// The flags that say which cluster and namespace Helm works in, and as whom.
-const CONNECTION: [&str; 10] = [
-    "namespace",
-    "kubeconfig",
-    "kube-apiserver",
-    "kube-as-group",
-    "kube-as-user",
-    "kube-ca-file",
-    "kube-context",
-    "kube-insecure-skip-tls-verify",
-    "kube-tls-server-name",
-    "kube-token",
-];
-/// The flags of Helm 3 and 4 that take the next argument for their value.
-const WITH_VALUE: &str = "burst-limit ca-file cert-file color colour content-cache description history-max key-file \
-    keyring kube-apiserver kube-as-group kube-as-user kube-ca-file kube-context kube-tls-server-name kube-token \
-    kubeconfig labels name-template namespace output password post-renderer post-renderer-args qps registry-config \
-    repo repository-cache repository-config set set-file set-json set-literal set-string timeout username values version";
-const SHORT: [(char, &str); 4] = [('f', "values"), ('l', "labels"), ('n', "namespace"), ('o', "output")];
+use std::ops::Range;
+use std::path::Path;
 
+use super::flags;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Verb {
+    Install,
+    Upgrade,
+    Template,
+    Rollback,
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DryRun {
+    No,
+    Client,
+    Server,
+}
+
+/// An option of `certwire helm` itself.
+pub struct OwnOption {
+    pub long: String,
+    pub short: Option<char>,
+    pub takes_value: bool,
+}
+
+#[derive(Clone)]
 pub struct Call {
-    pub verb: String,
-    /// As they were given.
-    pub arguments: Vec<String>,
-    /// By their long names. A flag without a value has `true`.
-    flags: Vec<(String, String)>,
+    words: Vec<String>,
+    verb_at: Option<usize>,
+    flags: Vec<Flag>,
     operands: Vec<String>,
 }
 
+#[derive(Clone)]
+struct Flag {
+    /// The long name, or the letter if Helm has no such flag.
+    name: String,
+    value: Option<String>,
+    /// The words that hold it. The flags of `-in demo` share theirs.
+    words: Range<usize>,
+}
+
 impl Call {
-    pub fn new(verb: String, arguments: Vec<String>) -> Self {
-        let (mut flags, mut operands) = (Vec::new(), Vec::new());
-        let mut rest = arguments.iter().map(String::as_str);
-        while let Some(argument) = rest.next() {
-            let (name, attached) = if argument == "--" {
-                operands.extend(rest.by_ref().map(String::from));
+    /// `words` are all that follow the program.
+    pub fn parse(words: Vec<String>) -> Self {
+        let (mut verb_at, mut flags, mut operands) = (None, Vec::new(), Vec::new());
+        let mut at = 0;
+        while let Some(word) = words.get(at) {
+            if word == "--" {
+                operands.extend_from_slice(&words[at + 1..]);
                 break;
-            } else if let Some(long) = argument.strip_prefix("--") {
-                long.split_once('=').map_or((long, None), |(name, value)| (name, Some(value)))
-            } else if let Some(letters) = argument.strip_prefix('-').filter(|letters| !letters.is_empty()) {
-                let Some(flag) = short_with_value(letters) else { continue };
-                flag
-            } else {
-                operands.push(argument.into());
-                continue;
-            };
-            let takes_next =
-                WITH_VALUE.split(' ').any(|known| known == name) || (name, &*verb) == ("server-side", "upgrade");
-            let value = attached.or_else(|| if takes_next { rest.next() } else { Some("true") });
-            flags.push((name.into(), value.unwrap_or_default().into()));
+            }
+            let found = flags_at(&words, at, verb_at.map(|at: usize| words[at].as_str()));
+            match (found.last(), verb_at) {
+                (Some(_), _) => {}
+                (None, None) => verb_at = Some(at),
+                (None, Some(_)) => operands.push(word.clone()),
+            }
+            at = found.last().map_or(at + 1, |flag| flag.words.end);
+            flags.extend(found);
         }
-        Self { verb, arguments, flags, operands }
+        Self { words, verb_at, flags, operands }
     }
 
-    /// The value that counts.
+    /// Takes certwire's own options, with their values, out of the words before the verb.
+    pub fn parse_with_own(words: Vec<String>, own: &[OwnOption]) -> (Vec<String>, Self) {
+        let (mut ours, mut helms) = (Vec::new(), Vec::new());
+        let mut at = 0;
+        while let Some(word) = words.get(at) {
+            let (owner, end) = if let Some(length) = own.iter().find_map(|option| option.length_at(word)) {
+                (&mut ours, words.len().min(at + length))
+            } else if word == "--" {
+                // Only ends certwire's options: Helm would find no verb behind it.
+                at += 1;
+                break;
+            } else if let Some(flag) = flags_at(&words, at, None).last() {
+                (&mut helms, flag.words.end)
+            } else {
+                break;
+            };
+            owner.extend_from_slice(&words[at..end]);
+            at = end;
+        }
+        helms.extend_from_slice(&words[at..]);
+        (ours, Self::parse(helms))
+    }
+
+    pub fn verb(&self) -> Verb {
+        self.verb_at.and_then(|at| self.words[at].parse().ok()).unwrap_or(Verb::Other)
+    }
+
+    pub fn words(&self) -> &[String] {
+        &self.words
+    }
+
+    /// Those after the verb.
+    pub fn operands(&self) -> &[String] {
+        &self.operands
+    }
+
+    /// The value that counts. A flag without a value has `true`.
     pub fn flag(&self, name: &str) -> Option<&str> {
-        self.flags.iter().rfind(|(own, _)| own == name).map(|(_, value)| value.as_str())
+        self.values(name).pop()
+    }
+
+    pub fn values(&self, name: &str) -> Vec<&str> {
+        let named = self.flags.iter().filter(|flag| flag.name == name);
+        named.map(|flag| flag.value.as_deref().unwrap_or("true")).collect()
+    }
+
+    pub fn is_on(&self, name: &str) -> bool {
+        self.flag(name).is_some_and(flags::is_true)
+    }
+
+    pub fn asks_for_help(&self) -> bool {
+        self.is_on("help")
     }
 
     /// `None` if Helm is to make up a name.
     pub fn release(&self) -> Option<&str> {
-        self.operands.first().filter(|_| self.operands.len() > 1).map(String::as_str)
-    }
-
-    /// The flags that take another Helm command to the same place.
-    pub fn connection(&self) -> impl Iterator<Item = String> {
-        let flags = self.flags.iter().filter(|(name, _)| CONNECTION.contains(&name.as_str()));
-        flags.map(|(name, value)| format!("--{name}={value}"))
-    }
-
-    /// Whatever may name a file that Helm reads for the render; `-` is standard input.
-    pub fn inputs(&self) -> impl Iterator<Item = &str> {
-        let lists = self.flags.iter().filter(|(name, _)| name == "values" || name == "set-file");
-        let files =
-            lists.flat_map(|(_, list)| list.split(',')).flat_map(|item| [item].into_iter().chain(item.split('=')));
-        files.chain(self.operands.iter().map(String::as_str))
-    }
-}
-
-/// Of `-in demo`, `-ndemo` or `-n=demo`: the long name, and the value if it is attached.
-fn short_with_value(letters: &str) -> Option<(&'static str, Option<&str>)> {
-    let mut letters = letters.char_indices().take_while(|(_, letter)| *letter != '=').map(|(at, _)| &letters[at..]);
-    letters.find_map(|rest| {
-        let (name, value) = SHORT.iter().find_map(|(letter, name)| Some((*name, rest.strip_prefix(*letter)?)))?;
-        Some((name, Some(value.strip_prefix('=').unwrap_or(value)).filter(|_| !value.is_empty())))
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::Call;
-
-    fn upgrade(line: &str) -> Call {
-        Call::new("upgrade".into(), line.split(' ').map(String::from).collect())
-    }
-
-    #[test]
-    fn the_namespace_is_read_in_every_spelling() {
-        for flag in ["-n shop", "-nshop", "-n=shop", "-in shop", "--namespace shop", "--namespace=shop", "-n x -n shop"]
-        {
-            let call = upgrade(&format!("{flag} demo ./chart"));
-            assert_eq!((call.flag("namespace"), call.release()), (Some("shop"), Some("demo")), "{flag}");
+        let has_name_template = self.flag("name-template").is_some_and(|template| !template.is_empty());
+        match (self.verb(), &self.operands[..]) {
+            (Verb::Other, _) => None,
+            (Verb::Rollback, [name, ..]) | (_, [name, _, ..]) => Some(name),
+            // `template` has its name already when it looks at `--generate-name`.
+            (Verb::Template, [_]) if !has_name_template => Some("release-name"),
+            _ => None,
         }
     }
 
-    #[test]
-    fn values_and_operands_are_not_taken_for_flags() {
-        let call = upgrade("--description -n --wait --server-side false -i=true demo -- -n");
-        assert_eq!((call.flag("namespace"), call.release()), (None, Some("demo")));
-        assert_eq!(upgrade("./chart -g").release(), None);
+    /// The flags that take another Helm command to the same place. They may hold a token.
+    pub fn connection(&self) -> Vec<String> {
+        self.flags.iter().filter(|flag| flags::CONNECTION.contains(&flag.name.as_str())).map(Flag::word).collect()
     }
 
-    #[test]
-    fn only_the_connection_goes_to_other_commands() {
-        let call = upgrade("demo c --kube-context prod --set a=b --kube-insecure-skip-tls-verify --kubeconfig=k");
-        let expected = ["--kube-context=prod", "--kube-insecure-skip-tls-verify=true", "--kubeconfig=k"];
-        assert_eq!(call.connection().collect::<Vec<_>>(), expected);
+    /// `template` is always a dry run, and one on the server if it contacts the cluster.
+    pub fn dry_run(&self) -> DryRun {
+        let is_template = self.verb() == Verb::Template;
+        match self.flag("dry-run").unwrap_or_default() {
+            "server" => DryRun::Server,
+            _ if is_template && self.is_on("validate") => DryRun::Server,
+            "client" | "unset" => DryRun::Client,
+            value if is_template || flags::is_true(value) => DryRun::Client,
+            _ => DryRun::No,
+        }
     }
+
+    /// Whether Helm reads something that a second Helm would not find there again.
+    pub fn reads_a_pipe(&self) -> bool {
+        self.reads_a_pipe_in(Path::new(""))
+    }
+
+    pub(super) fn reads_a_pipe_in(&self, directory: &Path) -> bool {
+        let items = |name| self.values(name).into_iter().flat_map(|list| list.split(','));
+        let set_files = items("set-file").map(|item| item.split_once('=').map_or(item, |(_, file)| file));
+        let mut files = items("values").chain(set_files).chain(self.operands.last().map(String::as_str));
+        files.any(|file| is_read_once(file.trim_matches([' ', '"', '{', '}']), directory))
+    }
+
+    /// Drops these flags and their values.
+    pub fn without(&self, names: &[&str]) -> Self {
+        self.rewriting(names, |_| None)
+    }
+
+    /// Puts `--flag=value` words right after the verb, so that those which follow it win.
+    pub fn with(&self, flags: impl IntoIterator<Item = String>) -> Self {
+        let (before, after) = self.words.split_at(self.verb_at.map_or(0, |at| at + 1));
+        Self::parse(before.iter().cloned().chain(flags).chain(after.iter().cloned()).collect())
+    }
+
+    /// For a POSIX shell, without credentials.
+    pub fn shown(&self) -> String {
+        let masked = self.rewriting(&flags::CREDENTIALS, |flag| Some(format!("--{}=REDACTED", flag.name)));
+        masked.words.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ")
+    }
+
+    /// The flags, each as one word, and then the operands. So no value can be taken for a flag.
+    pub(super) fn spelled_out(&self) -> Vec<String> {
+        self.flags.iter().map(Flag::word).chain(["--".into()]).chain(self.operands.iter().cloned()).collect()
+    }
+
+    fn rewriting(&self, names: &[&str], rewrite: impl Fn(&Flag) -> Option<String>) -> Self {
+        let is_named = |flag: &Flag| names.contains(&flag.name.as_str());
+        let (mut words, mut at) = (Vec::new(), 0);
+        for group in self.flags.chunk_by(|a, b| a.words == b.words).filter(|group| group.iter().any(is_named)) {
+            words.extend_from_slice(&self.words[at..group[0].words.start]);
+            words
+                .extend(group.iter().filter_map(|flag| if is_named(flag) { rewrite(flag) } else { Some(flag.word()) }));
+            at = group[0].words.end;
+        }
+        words.extend_from_slice(&self.words[at..]);
+        Self::parse(words)
+    }
+}
+
+impl Flag {
+    fn word(&self) -> String {
+        self.value.as_ref().map_or_else(|| format!("--{}", self.name), |value| format!("--{}={value}", self.name))
+    }
+}
+
+impl OwnOption {
+    /// How many words it takes, if this one names it.
+    fn length_at(&self, word: &str) -> Option<usize> {
+        let long = word.strip_prefix("--").and_then(|rest| rest.strip_prefix(&self.long));
+        let long = long.filter(|rest| rest.is_empty() || rest.starts_with('='));
+        let short = || word.strip_prefix('-')?.strip_prefix(self.short?);
+        let attached = long.or_else(|| short().filter(|rest| self.takes_value || rest.is_empty()))?;
+        Some(if self.takes_value && attached.is_empty() { 2 } else { 1 })
+    }
+}
+
+/// The flags in one word: none if it is an operand.
+fn flags_at(words: &[String], at: usize, verb: Option<&str>) -> Vec<Flag> {
+    let mut named = match words[at].strip_prefix("--") {
+        Some(long) => vec![long.split_once('=').map_or((long, None), |(name, value)| (name, Some(value)))],
+        None => short_flags(words[at].strip_prefix('-').unwrap_or_default()),
+    };
+    let mut end = at + 1;
+    if let (Some((name, value @ None)), Some(next)) = (named.last_mut(), words.get(end))
+        && flags::takes_value(name, verb)
+    {
+        *value = Some(next);
+        end += 1;
+    }
+    let flag =
+        |(name, value): (&str, Option<&str>)| Flag { name: name.into(), value: value.map(Into::into), words: at..end };
+    named.into_iter().map(flag).collect()
+}
+
+/// Of `-in`, `-ndemo` or `-n=demo`: the long names, and the last one's value if it is attached.
+fn short_flags(letters: &str) -> Vec<(&str, Option<&str>)> {
+    let mut named = Vec::new();
+    for (at, letter) in letters.char_indices() {
+        let (own, rest) = letters[at..].split_at(letter.len_utf8());
+        let name = flags::long_name(letter).unwrap_or(own);
+        let attached = rest.strip_prefix('=').filter(|value| !value.is_empty());
+        let value = attached.or((flags::takes_value(name, None) && !rest.is_empty()).then_some(rest));
+        named.push((name, value));
+        if value.is_some() {
+            break;
+        }
+    }
+    named
+}
+
+fn is_read_once(file: &str, directory: &Path) -> bool {
+    let path = directory.join(file);
+    let is_descriptor = ["/dev/stdin", "/dev/fd", "/proc"].iter().any(|place| path.starts_with(place));
+    let is_special = || path.metadata().is_ok_and(|file| !file.is_file() && !file.is_dir());
+    file == "-" || is_descriptor || (file != "/dev/null" && is_special())
+}
+
+fn quoted(word: &str) -> String {
+    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=./:,@+%".contains(c));
+    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }

@@ -2,10 +2,20 @@
 
 mod call;
 pub mod deploy;
+mod flags;
+#[cfg(unix)]
+mod parent;
+#[cfg(unix)]
+mod program;
+#[cfg(unix)]
 pub mod relay;
+#[cfg(unix)]
+mod second_render;
 mod takeover;
 
-pub use call::Call;
+pub use call::{Call, DryRun, OwnOption, Verb};
+#[cfg(unix)]
+pub use program::{Helm, Revision, STAND_IN, Settings};
 
 /// The first argument under the Helm 4 plugin.
 pub const PLUGIN_FLAG: &str = "--helm-4";
