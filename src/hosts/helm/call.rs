@@ -261,3 +261,106 @@ fn quoted(word: &str) -> String {
     let is_plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=./:,@+%".contains(c));
     if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn words(line: &str) -> Vec<String> {
+        line.split(' ').map(String::from).collect()
+    }
+
+    fn call(line: &str) -> Call {
+        Call::parse(words(line))
+    }
+
+    #[test]
+    fn the_namespace_is_read_in_every_spelling_and_place() {
+        for flag in
+            ["-n shop", "-nshop", "-n=shop", "-in shop", "--namespace shop", "--namespace=shop", "-n x -v 2 -n shop"]
+        {
+            for line in
+                [format!("{flag} upgrade demo c"), format!("upgrade {flag} demo c"), format!("upgrade demo c {flag}")]
+            {
+                let call = call(&line);
+                assert_eq!(
+                    (call.verb(), call.flag("namespace"), call.release()),
+                    (Verb::Upgrade, Some("shop"), Some("demo")),
+                    "{line}"
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn values_and_operands_are_not_taken_for_flags() {
+        let call = call("upgrade --description -n --wait --server-side false -i=true demo -- -n");
+        assert_eq!((call.flag("namespace"), call.is_on("install")), (None, true));
+        assert_eq!(call.operands(), ["demo", "-n"]);
+    }
+
+    #[test]
+    fn the_release_is_known_unless_helm_makes_it_up() {
+        for (line, release) in [
+            ("install --server-side demo c", Some("demo")),
+            ("install c -g", None),
+            ("template c --name-template x", None),
+            ("template c", Some("release-name")),
+            ("rollback demo", Some("demo")),
+            ("get values demo", None),
+        ] {
+            assert_eq!(call(line).release(), release, "{line}");
+        }
+    }
+
+    #[test]
+    fn dry_runs_are_read_in_every_spelling() {
+        for (line, expected) in [
+            ("install --dry-run server c", DryRun::Client),
+            ("install a c --dry-run=1", DryRun::Client),
+            ("install a c --dry-run=client", DryRun::Client),
+            ("install a c --dry-run=server", DryRun::Server),
+            ("install a c --dry-run --dry-run=none", DryRun::No),
+            ("install a c --dry-run=false", DryRun::No),
+            ("install a c --description --dry-run=server", DryRun::No),
+            ("template c", DryRun::Client),
+            ("template c --validate", DryRun::Server),
+        ] {
+            assert_eq!(call(line).dry_run(), expected, "{line}");
+        }
+    }
+
+    #[test]
+    fn pipes_are_seen_wherever_helm_reads_a_file() {
+        for input in ["c -f -", "c -f a,/dev/fd/63", "c --set-file a=b,c=/dev/stdin", "/proc/self/fd/3"] {
+            assert!(call(&format!("install a {input}")).reads_a_pipe(), "{input}");
+        }
+        assert!(!call("install a c -f /dev/null -f /dev/shm/values.yaml --set a=-").reads_a_pipe());
+    }
+
+    #[test]
+    fn only_the_connection_goes_to_other_commands() {
+        let call = call("--kube-context prod upgrade demo c --set a=b --kube-as-group CN=ops,OU=eng");
+        assert_eq!(call.connection(), ["--kube-context=prod", "--kube-as-group=CN=ops,OU=eng"]);
+    }
+
+    #[test]
+    fn flags_are_dropped_added_and_masked_without_harm_to_others() {
+        let call = call("--debug upgrade -io json a c --password p --kube-token=t --set it's");
+        let changed = call.without(&["output", "debug"]).with(["--x=1".into()]);
+        assert_eq!(
+            changed.shown(),
+            r"upgrade --x=1 --install a c --password=REDACTED --kube-token=REDACTED --set 'it'\''s'"
+        );
+    }
+
+    #[test]
+    fn own_options_end_at_the_verb() {
+        let option = |long: &str, short, takes_value| OwnOption { long: long.into(), short, takes_value };
+        let own = [option("config", Some('c'), true), option("rotate", None, false)];
+        let line = "--config upgrade -v 2 --rotate --kubeconfig --rotate -cx upgrade a c --rotate";
+        let (ours, call) = Call::parse_with_own(words(line), &own);
+        assert_eq!(ours, words("--config upgrade --rotate -cx"));
+        assert_eq!(call.words(), words("-v 2 --kubeconfig --rotate upgrade a c --rotate"));
+    }
+}

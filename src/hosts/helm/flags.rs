@@ -54,3 +54,43 @@ pub fn long_name(letter: char) -> Option<&'static str> {
 pub fn is_true(value: &str) -> bool {
     matches!(value, "1" | "t" | "T" | "true" | "TRUE" | "True")
 }
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use regex::Regex;
+
+    use super::*;
+
+    #[test]
+    #[ignore = "needs `helm` and $HELM3"]
+    fn the_table_agrees_with_real_helms() {
+        let listed = Regex::new(r"(?m)^  (?:-(\w),|   ) --([\w-]+)( \S+)?  ").unwrap();
+        for helm in ["helm".into(), std::env::var("HELM3").unwrap()] {
+            for verb in ["install", "upgrade", "template", "rollback"] {
+                let help =
+                    String::from_utf8(Command::new(&helm).args([verb, "--help"]).output().unwrap().stdout).unwrap();
+                assert!(listed.captures_iter(&help).count() > 20, "{helm} {verb}");
+                for flag in listed.captures_iter(&help) {
+                    let needs_value = flag.get(3).is_some_and(|kind| !kind.as_str().contains("[="));
+                    assert_eq!(takes_value(&flag[2], Some(verb)), needs_value, "{helm} {verb} --{}", &flag[2]);
+                    if let Some(letter) = flag.get(1) {
+                        assert_eq!(long_name(letter.as_str().parse().unwrap()), Some(&flag[2]));
+                    }
+                }
+            }
+            let switches = "add-dir-header alsologtostderr logtostderr one-output skip-headers skip-log-headers";
+            for name in KLOG_WITH_VALUE.split(' ').chain(switches.split(' ')) {
+                let said = Command::new(&helm).args(["env", &format!("--{name}")]).output().unwrap().stderr;
+                let said = String::from_utf8(said).unwrap();
+                // Only newer Helms have this one.
+                let is_absent = name == "alsologtostderrthreshold" && said.contains("unknown flag");
+                assert!(
+                    is_absent || said.contains("needs an argument") == takes_value(name, None),
+                    "{helm} --{name}: {said}"
+                );
+            }
+        }
+    }
+}

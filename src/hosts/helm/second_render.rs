@@ -121,3 +121,39 @@ fn hooks_of(release: &str) -> Result<String> {
     let hooks = release.context("Helm's second render is not the JSON of a release")?.hooks.unwrap_or_default();
     Ok(hooks.iter().map(|hook| format!("---\n# Source: {}\n{}\n", hook.path, hook.manifest)).collect())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn repeated(line: &str) -> Option<String> {
+        let call = Call::parse(line.split(' ').map(String::from).collect());
+        harmless_words(&call, vec!["--own".into()]).map(|words| words.join(" "))
+    }
+
+    #[test]
+    fn nothing_can_turn_the_dry_run_off() {
+        for (line, expected) in [
+            (
+                "--debug upgrade -io yaml a c --dry-run=none --post-renderer x",
+                Some("upgrade --dry-run=server --own --install -- a c"),
+            ),
+            (
+                "install a c --description --dry-run=none",
+                Some("install --dry-run=server --own --description=--dry-run=none -- a c"),
+            ),
+            ("install a c --dry-run", Some("install --dry-run=client --own -- a c")),
+            ("install a c --dry_run=none", None),
+            ("install a -- --dry-run=none", None),
+            ("rollback a 1", None),
+        ] {
+            assert_eq!(repeated(line).as_deref(), expected, "{line}");
+        }
+    }
+
+    #[test]
+    fn hooks_are_found_behind_what_a_pull_prints() {
+        let printed = "Pulled: x\nDigest: y\n{\"hooks\":[{\"path\":\"c/h.yaml\",\"manifest\":\"kind: Job\"}]}\n";
+        assert_eq!(hooks_of(from_line_with("{", printed)).unwrap(), "---\n# Source: c/h.yaml\nkind: Job\n");
+    }
+}
