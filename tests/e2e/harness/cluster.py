@@ -19,15 +19,16 @@ CONTROLLERS = "clusterrole-aggregation,namespace,garbagecollector,serviceaccount
 class Cluster:
     """etcd and kube-apiserver, as a context manager. `flags` are added to the API server's.
 
-    With `controllers`, roles aggregate, namespaces finish deleting and garbage is collected.
+    With `controllers`, roles aggregate, namespaces finish deleting and garbage is collected. With `rollouts`
+    as well, Deployments get a status. No pod ever gets ready, so only one with no replicas ends its rollout.
     """
 
-    def __init__(self, *flags: str, controllers=False):
+    def __init__(self, *flags: str, controllers=False, rollouts=False):
         # Not pytest's folder: the path of a unix socket must be short.
         self.dir = Path(tempfile.mkdtemp(prefix="certwire-e2e-"))
         self.kubeconfig = self.dir / "kubeconfig"
         self._flags = flags
-        self._controllers = controllers
+        self._controllers = controllers and CONTROLLERS + (",deployment,replicaset" if rollouts else "")
         self._daemons: dict[str, Daemon] = {}
         self._etcd = f"http://127.0.0.1:{free_port()}"
         self.api = self._write_credentials(free_port())
@@ -154,7 +155,7 @@ class Cluster:
             f"--kubeconfig={self.kubeconfig}",
             "--secure-port=0",
             "--leader-elect=false",
-            f"--controllers={CONTROLLERS}",
+            f"--controllers={self._controllers}",
         )
 
     def _assert_ready(self):

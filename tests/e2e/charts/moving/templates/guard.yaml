@@ -56,6 +56,9 @@ kind: Deployment
 metadata:
   name: guard
 spec:
+  {{- if .Values.idle }}
+  replicas: 0
+  {{- end }}
   selector:
     matchLabels: {app: guard}
   template:
