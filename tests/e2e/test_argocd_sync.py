@@ -140,7 +140,11 @@ def test_the_documented_install_patches_the_repo_server(argo, reader):
 
 
 def test_the_documented_move_fails_no_call_and_leaves_the_plugin_nothing_to_change(argo, reader):
-    cluster, source = argo.cluster, without_plugin(argo.repository.source("guard"))
+    role, binding = (one(operator("bare"), kind) for kind in ("ClusterRole", "ClusterRoleBinding"))
+    role["rules"][0]["resources"] = ["namespaces"]
+    binding["subjects"][0]["namespace"] = "shop"
+    argo.repository.commit(gen_ca_chart("shop") | {"shop/templates/fixed-names.yaml": dump(role, binding)})
+    cluster, source = argo.cluster, without_plugin(argo.repository.source("shop"))
     application = argo.add("shop", source, syncPolicy={"automated": {}})
     application.await_synced()
     shutil.copy(argo.certwire.seed, reader.home / "argocd.seed")
@@ -159,7 +163,7 @@ def test_the_documented_move_fails_no_call_and_leaves_the_plugin_nothing_to_chan
         pods = [stack.enter_context(Pod(cluster, "shop", "Deployment/guard"))]
         probes.assert_succeeds(guarded, cluster, "shop")
         for step in steps.splitlines():
-            reader.types(f"{pause}\n{step}", cwd=argo.repository.dir / "guard")
+            reader.types(f"{pause}\n{step}", cwd=argo.repository.dir / "shop")
             pods.append(stack.enter_context(Pod(cluster, "shop", "Deployment/guard")))
             for pod in pods[-2:]:
                 with cluster.egress.only(pod):
@@ -172,8 +176,8 @@ def test_the_documented_move_fails_no_call_and_leaves_the_plugin_nothing_to_chan
     application.await_synced("Plugin")
     assert application.refresh()["sync"]["status"] == "Synced"
     assert live() == moved
-    assert (
-        cluster.api.request("GET", "/apis/rbac.authorization.k8s.io/v1/clusterroles/node-reader-shop").status
-        == 404
-    )
-    assert cluster.allows("system:serviceaccount:shop:guard", verb="list", resource="nodes")
+    roles = "/apis/rbac.authorization.k8s.io/v1/clusterroles"
+    assert cluster.api.request("GET", f"{roles}/node-reader").status == 404, "the renamed role is pruned"
+    assert cluster.api.request("GET", f"{roles}/node-reader-shop").ok, "a name with the namespace stays"
+    for resource in ("nodes", "namespaces"):
+        assert cluster.allows("system:serviceaccount:shop:guard", verb="list", resource=resource)
