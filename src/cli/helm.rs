@@ -17,8 +17,6 @@ use crate::hosts::input::Input;
 use crate::hosts::program::{self, SEED_FILE_VARIABLE, SEED_VARIABLE};
 use crate::{Options, Outcome};
 
-/// The name under which certwire needs no subcommand, so that it can be helmfile's `helmBinary`.
-pub const OWN_NAME: &str = "certwire-helm";
 /// Helm has these too, and certwire follows Helm's.
 const HELMS_OPTIONS: [&str; 3] = ["namespace", "kubeconfig", "help"];
 /// certwire looks by itself.
@@ -96,7 +94,7 @@ fn take_renderer_options(call: Call, own: &mut Vec<String>) -> Result<Call> {
         let finding = Code::BadCall.says("Helm runs one post-renderer, and here that is certwire");
         return finding.fix("to run both, give plain Helm a script that pipes the other one into `certwire`").fail();
     }
-    own.extend(call.values("post-renderer-args").map(String::from));
+    own.extend(call.values("post-renderer-args").into_iter().map(String::from));
     Ok(call.without(&["post-renderer", "post-renderer-args"]))
 }
 

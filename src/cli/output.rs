@@ -8,7 +8,7 @@ use anyhow::Context;
 
 use super::redact;
 use crate::finding::{self, Code, Finding, Severity};
-use crate::hosts::helm;
+use crate::hosts::helm_plugin;
 
 /// Why a command failed.
 pub struct Failure {
@@ -23,6 +23,7 @@ impl Failure {
     }
 
     /// Passes on the status of a program that has spoken for itself.
+    #[cfg(unix)]
     pub fn of_a_program(status: u8) -> Self {
         Self { text: String::new(), status }
     }
@@ -40,7 +41,7 @@ impl Failure {
 
     pub fn report_to_helm_4(self) -> ExitCode {
         let plain = anstream::adapter::strip_str(&redact::text(&self.text)).to_string();
-        print([helm::error_document(plain.trim_end())]).map_or_else(Self::report, |()| ExitCode::SUCCESS)
+        print([helm_plugin::error_document(plain.trim_end())]).map_or_else(Self::report, |()| ExitCode::SUCCESS)
     }
 }
 
@@ -95,7 +96,7 @@ pub fn tell_what_matters(findings: &[Finding]) {
 
 /// Helm discards a post-renderer's stderr, so this goes to Helm's own.
 #[cfg(unix)]
-pub fn tell_helm(helm: &helm::Helm, text: &str) {
+pub fn tell_helm(helm: &crate::hosts::helm::Helm, text: &str) {
     if !text.is_empty() && !helm.tell(&anstream::adapter::strip_str(&redact::text(text)).to_string()) {
         tell(text);
     }

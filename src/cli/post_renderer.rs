@@ -6,6 +6,7 @@ use super::settings::{Settings, SightFiles};
 use crate::finding::Result;
 use crate::hosts::helm::{Call, Decision, Deploy, Helm, Target};
 use crate::hosts::input::Input;
+use crate::hosts::program;
 use crate::{Options, Outcome};
 
 pub fn run(helm: Helm, call: Call, settings: &Settings, report: &Report) -> Result<(), Failure> {
@@ -17,6 +18,9 @@ pub fn run(helm: Helm, call: Call, settings: &Settings, report: &Report) -> Resu
         prepare().map_err(|fatal| Failure::of(&report.write(Outcome::<()>::from(fatal)).findings))?;
     let outcome = report.write(Deploy { target: &target, options: &options, added_flags: None }.decide(&input));
     let Some(Decision::Apply(manifests)) = outcome.output else { return Err(Failure::of(&outcome.findings)) };
+    if let Some(status) = program::interrupted() {
+        return Err(Failure::of_a_program(status));
+    }
     output::print([manifests])?;
     output::tell_helm(&target.helm, &output::what_matters(&outcome.findings));
     Ok(())

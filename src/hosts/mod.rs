@@ -6,5 +6,7 @@ pub mod program;
 pub mod cluster;
 
 pub mod argocd;
+#[cfg(unix)]
 pub mod helm;
+pub mod helm_plugin;
 pub mod krm;

@@ -42,7 +42,7 @@ impl Target {
     /// certwire reads the cluster exactly where Helm does, unless it is told not to.
     pub fn reads_cluster(&self, options: &Options) -> bool {
         let helm_does = match (self.call.verb(), self.call.dry_run()) {
-            (Verb::Template, dry_run) => dry_run == DryRun::Server || self.call.is_on("validate"),
+            (Verb::Template, dry_run) => dry_run == DryRun::Server,
             (Verb::Install, DryRun::Client) => !self.helm.is_4(),
             _ => true,
         };

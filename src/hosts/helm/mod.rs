@@ -1,27 +1,20 @@
-//! Helm's post-renderer interface, and what `certwire helm` must know of Helm.
+//! Helm's CLI as a host: its call, a second render, its stored revisions, and the decision about one render.
 
 mod call;
-pub mod deploy;
+mod deploy;
+mod dry_run;
 mod flags;
-#[cfg(unix)]
+mod namespace;
 mod parent;
-#[cfg(unix)]
 mod program;
-#[cfg(unix)]
 pub mod relay;
-#[cfg(unix)]
+mod release;
 mod second_render;
+mod seed;
 mod takeover;
 
 pub use call::{Call, DryRun, OwnOption, Verb};
-#[cfg(unix)]
+pub use deploy::{Decision, Deploy};
 pub use program::{Helm, Revision, STAND_IN, Settings};
-
-/// The first argument under the Helm 4 plugin.
-pub const PLUGIN_FLAG: &str = "--helm-4";
-
-/// Helm 4 discards a post-renderer's stderr, even when it fails. It does quote a value that it cannot parse, and
-/// then fails itself, so a message goes to stdout in this form with a status of 0.
-pub fn error_document(message: &str) -> String {
-    format!("error: !!int {}\n", serde_json::Value::from(format!("certwire failed:\n{message}\n")))
-}
+pub use release::Target;
+pub use takeover::Flag;
