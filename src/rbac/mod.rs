@@ -40,7 +40,6 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
 }
 
 fn rename_roles<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, names: &mut Names<'a>) -> Result<()> {
-    let is_shared = |object: &Object| object.kind.is_cluster_wide() || object.namespace == SHARED_NAMESPACE;
     let objects = cx
         .survey
         .objects
@@ -71,6 +70,11 @@ fn rename_roles<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, names: &mut Names
         }
     }
     Ok(())
+}
+
+/// Whether other installs put their objects beside this one.
+pub fn is_shared(object: &Object) -> bool {
+    object.kind.is_cluster_wide() || object.namespace == SHARED_NAMESPACE
 }
 
 fn may_rename(cx: &Context, plan: &Plan, object: &Object) -> bool {
@@ -109,7 +113,7 @@ fn role_of<'a>(cx: &Context<'_, 'a>, binding: &Binding<'a>) -> Option<Object<'a>
 }
 
 /// `<name>-<namespace>-<8 hex>`.
-fn unique_name(cx: &Context, object: &Object) -> Result<String> {
+pub fn unique_name(cx: &Context, object: &Object) -> Result<String> {
     hashed_name(cx, object, None)
 }
 

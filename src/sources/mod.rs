@@ -38,7 +38,7 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
 }
 
 /// The Secret that certwire makes for a Service, or in place of a missing one.
-fn own_secret(after: &Ref) -> Ref {
+pub fn own_secret(after: &Ref) -> Ref {
     const LONGEST_NAME: usize = 253;
     const SUFFIX: &str = "-certwire";
     let stem: String = after.name.trim_end_matches(SUFFIX).chars().take(LONGEST_NAME - SUFFIX.len()).collect();

@@ -1,17 +1,22 @@
 //! Which running objects a render depends on. Helm reads most of them itself, so its user may.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
+use super::precautions;
 use crate::context::{Context, Envelope};
-use crate::finding::{ObjectName, Result};
-use crate::kube::{self, Kind, Object, Ref, Store};
+use crate::finding::ObjectName;
+use crate::kube::{Kind, Object, Ref, Store};
 use crate::plan::{Plan, Source, StorePlan};
 use crate::survey::Survey;
-use crate::{Options, Outcome, Stream, sources};
+use crate::{Options, Outcome, Stream, run};
 
 #[derive(Default)]
 pub struct Interest {
+    /// What no safe deploy can do without.
     pub objects: Vec<ObjectName>,
+    /// What is read too, if the user may.
+    pub precautions: Vec<ObjectName>,
+    pub has_certificates: bool,
     /// The roles that get new names, under their old ones.
     pub renamed_roles: Vec<ObjectName>,
     /// What certwire writes, and what made each before.
@@ -26,14 +31,24 @@ pub enum Maker {
 }
 
 impl Interest {
-    /// Plans without the cluster. Faults are left to the run that has the dump.
+    /// Plans with whatever sight the options have. Faults are left to the real run.
     pub fn of(input: &Stream, options: &Options) -> Self {
-        let mut interest = Self::default();
-        let _: Outcome<()> = crate::with_plan(Envelope::Stream, std::slice::from_ref(input), options, |cx, plan, _| {
-            interest = Self::in_plan(cx, plan);
+        Self::of_all(std::slice::from_ref(input), options)
+    }
+
+    pub(super) fn of_all(inputs: &[Stream], options: &Options) -> Self {
+        let mut interest = None;
+        let _: Outcome<()> = crate::with_plan(Envelope::Stream, inputs, options, |cx, plan, _| {
+            interest = Some(Self::in_plan(cx, plan));
             Ok(())
         });
-        interest
+        // With more in sight the real run may get further, and would take an empty dump for an empty cluster.
+        interest.or_else(|| Self::without_plan(inputs, options)).unwrap_or_default()
+    }
+
+    fn without_plan(inputs: &[Stream], options: &Options) -> Option<Self> {
+        let survey = Survey::new(run::read(inputs).ok()?, options.config.namespace());
+        Some(Self::in_plan(&options.context(Envelope::Stream, &survey, None, None).ok()?, &Plan::default()))
     }
 
     fn in_plan<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>) -> Self {
@@ -44,42 +59,41 @@ impl Interest {
             workloads.map(|id| cx.survey.workloads[id].object).filter(|object| object.hooks().next().is_none());
         let roles = plan.objects.renames().map(|rename| rename.object);
         let roles = roles.filter(|object| matches!(object.kind, Kind::Role | Kind::ClusterRole));
-        let objects = (routes.filter_map(|route| Some(route.service?.0)).chain(workloads).chain(roles.clone()))
+        let objects = (routes.filter_map(|route| Some(route.service?.0)).chain(workloads))
             .chain(plan.endpoints.bundles().map(|(endpoint, _)| endpoint.object))
             .chain(plan.objects.pem_fields().map(|(object, ..)| *object));
 
         let renamed = plan.objects.renames().filter(|rename| rename.object.kind.is_webhook_configuration());
         let renamed = renamed.map(|rename| ObjectName { name: rename.name.clone(), ..rename.object.full_name() });
-        // A Certificate that would stay goes if its running Secret is certwire's already.
-        let ordered = cx.survey.objects.of(Kind::Certificate).map(|one| Store::secret(&sources::secret_of(one)));
-        let stores = plan
-            .stores
-            .names()
-            .cloned()
-            .chain(plan.pods.rewires().map(|(old, _)| old).map(Store::secret))
-            .chain(ordered);
+        let stores = plan.stores.names().cloned().chain(plan.pods.rewires().map(|(old, _)| old).map(Store::secret));
         Self {
             objects: objects.map(|object| object.full_name()).chain(renamed).chain(stores.map(name_of)).collect(),
+            precautions: precautions::of(cx, plan),
+            has_certificates: cx.survey.objects.of(Kind::Certificate).next().is_some(),
             renamed_roles: roles.map(|role| role.full_name()).collect(),
             stores: plan.stores.iter().map(|(store, planned)| (store.clone(), Maker::of(planned))).collect(),
         }
     }
 
-    /// What a first dump of `objects` leads on to.
-    pub fn follow_up(&self, dump: &Stream, release: &Release) -> Result<FollowUp> {
-        let live = Survey::new(kube::read(dump.roots())?, Some(&release.namespace));
+    /// The Secrets of the Certificates that certwire can fulfil.
+    pub(super) fn fulfilled(&self) -> impl Iterator<Item = &Store> {
+        let is_ordered = |maker: &Option<Maker>| matches!(maker, Some(Maker::For(origin)) if origin.kind.parse() == Ok(Kind::Certificate));
+        self.stores.iter().filter(move |(_, maker)| is_ordered(maker)).map(|(store, _)| store)
+    }
+
+    /// What a first dump leads on to. Without a release, any running role may be the install's.
+    pub(super) fn follow_up(&self, live: &Survey, release: Option<&Release>) -> FollowUp {
         let mounted = live.routes.iter().flat_map(|route| &route.backends).flat_map(|backend| live.mounted(backend));
-        let unread = mounted
-            .filter(|mounted| mounted.looks_like_tls() && live.objects.find(Kind::Secret, &mounted.secret).is_none());
-        let is_renamed = |object: &Object| object.kind.is_rbac() && self.renamed_roles.contains(&object.full_name());
-        Ok(FollowUp {
-            secrets: unread.map(|mounted| name_of(Store::secret(&mounted.secret))).collect(),
-            vanishing_role: live
-                .objects
-                .iter()
-                .find(|object| is_renamed(object) && release.owns(object))
-                .map(|role| role.full_name()),
-        })
+        let served = mounted.filter(|mounted| mounted.looks_like_tls()).map(|mounted| Store::secret(&mounted.secret));
+        let volumes = live.workloads.iter().flat_map(|workload| &workload.volumes).filter(|volume| volume.is_own());
+        let added = volumes.flat_map(|volume| &volume.sources).map(|source| source.store.clone());
+        let asked: HashSet<_> = self.objects.iter().chain(&self.precautions).collect();
+        let renamed: HashSet<_> = self.renamed_roles.iter().collect();
+        let installed = live.objects.iter().filter(|object| release.is_none_or(|release| release.owns(object)));
+        FollowUp {
+            secrets: served.chain(added).map(name_of).filter(|secret| !asked.contains(secret)).collect(),
+            vanishing_role: installed.map(|object| object.full_name()).find(|name| renamed.contains(name)),
+        }
     }
 }
 
@@ -111,7 +125,7 @@ impl Maker {
     }
 }
 
-fn name_of(store: Store) -> ObjectName {
+pub(super) fn name_of(store: Store) -> ObjectName {
     let Ref { namespace, name } = store.name;
     ObjectName { api_version: "v1".into(), kind: store.kind.kind().to_string(), namespace, name }
 }

@@ -1,88 +1,80 @@
-//! Reads the cluster that Helm works in, with kubectl. What it reads stays in memory.
+//! Tells kubectl which cluster is meant, and as whom to call it.
 
-use std::collections::{HashMap, HashSet};
 use std::io::Write;
+use std::ops::{Deref, DerefMut};
 use std::path::PathBuf;
+use std::process::Command;
 
-use anyhow::{Context, Result};
 use serde_json::json;
 use tempfile::NamedTempFile;
 
-use crate::finding::ObjectName;
-use crate::hosts::program::{capture, command};
+use crate::finding::{Code, Result};
+use crate::hosts::program::command;
 
-/// Helm's settings, and the flags that tell kubectl the same.
-const SETTINGS: [(&str, &str); 7] = [
-    ("HELM_KUBECONTEXT", "context"),
-    ("HELM_KUBEAPISERVER", "server"),
-    ("HELM_KUBEASUSER", "as"),
-    ("HELM_KUBEASGROUPS", "as-group"),
-    ("HELM_KUBECAFILE", "certificate-authority"),
-    ("HELM_KUBETLS_SERVER_NAME", "tls-server-name"),
-    ("HELM_KUBEINSECURE_SKIP_TLS_VERIFY", "insecure-skip-tls-verify"),
-];
 const TOKEN_USER: &str = "certwire-helm-token";
 
-/// Helm's own answer to where its flags, its variables and the kubeconfig lead.
-pub struct Cluster(HashMap<String, String>);
+/// What overrides the current context. By default, nothing.
+#[derive(Clone, Default)]
+pub struct Connection {
+    pub context: Option<String>,
+    pub kubeconfig: Option<String>,
+    pub server: Option<String>,
+    /// The user to impersonate.
+    pub user: Option<String>,
+    /// The groups to impersonate.
+    pub groups: Vec<String>,
+    pub ca_file: Option<String>,
+    pub tls_server_name: Option<String>,
+    pub token: Option<String>,
+    pub skips_tls_verification: bool,
+}
+
+#[derive(Clone)]
+pub struct Cluster(Connection);
+
+/// A command that must be kept until kubectl has ended, since it holds the file with the token.
+pub struct Kubectl {
+    command: Command,
+    _token: Option<NamedTempFile>,
+}
 
 impl Cluster {
-    /// From the output of `helm env`.
-    pub fn new(settings: &str) -> Self {
-        let pairs = settings.lines().filter_map(|line| line.strip_suffix('"')?.split_once("=\""));
-        let given = pairs.filter(|(_, value)| !value.is_empty());
-        Self(given.map(|(name, value)| (name.into(), value.into())).collect())
+    pub fn new(connection: Connection) -> Self {
+        Self(connection)
     }
 
-    pub fn setting(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(String::as_str)
-    }
-
-    /// Those of the objects that exist, as a YAML document.
-    pub fn get(&self, names: &[ObjectName]) -> Result<String> {
-        let mut seen = HashSet::new();
-        let stubs = names.iter().filter(|name| !name.name.is_empty() && seen.insert(*name)).map(|name| {
-            let metadata = json!({"namespace": name.namespace, "name": name.name});
-            json!({"apiVersion": name.api_version, "kind": name.kind, "metadata": metadata})
-        });
-        let stubs: Vec<_> = stubs.collect();
-        if stubs.is_empty() {
-            return Ok(String::new());
-        }
-        let list = file_of(&json!({"apiVersion": "v1", "kind": "List", "items": stubs}))?;
-        self.kubectl_get(&[
-            &format!("--filename={}", list.path().display()),
-            "--ignore-not-found",
-            "--show-managed-fields",
-        ])
-    }
-
-    pub fn bindings(&self) -> Result<String> {
-        self.kubectl_get(&["clusterrolebindings,rolebindings", "--all-namespaces"])
-    }
-
-    fn kubectl_get(&self, arguments: &[&str]) -> Result<String> {
+    /// kubectl with this connection, and no verb yet.
+    pub fn command(&self) -> Result<Kubectl> {
+        let Self(connection) = self;
+        let flags = [
+            ("context", &connection.context),
+            ("server", &connection.server),
+            ("as", &connection.user),
+            ("certificate-authority", &connection.ca_file),
+            ("tls-server-name", &connection.tls_server_name),
+        ];
         let mut kubectl = command("kubectl");
-        kubectl.arg("get").args(arguments).arg("--output=yaml");
-        for (setting, flag) in SETTINGS {
-            let value = self.setting(setting).filter(|value| *value != "false" || !flag.starts_with("insecure"));
-            let values = value.into_iter().flat_map(|value| value.split(|c| c == ',' && flag == "as-group"));
-            kubectl.args(values.map(|value| format!("--{flag}={value}")));
-        }
+        kubectl.args(flags.iter().filter_map(|(flag, value)| Some(format!("--{flag}={}", value.as_ref()?))));
+        kubectl.args(connection.groups.iter().map(|group| format!("--as-group={group}")));
+        kubectl.args(connection.skips_tls_verification.then_some("--insecure-skip-tls-verify"));
+
         // kubectl takes a token only from its arguments, which anyone can read, or from a kubeconfig.
         let user = |token| json!({"apiVersion": "v1", "kind": "Config", "users": [{"name": TOKEN_USER, "user": {"token": token}}]});
-        let token = self.setting("HELM_KUBETOKEN").map(|token| file_of(&user(token))).transpose()?;
+        let token = connection.token.as_ref().map(|token| file_of(&user(token))).transpose()?;
         if let Some(token) = &token {
-            let files = self.kubeconfigs().into_iter().chain([token.path().into()]);
-            kubectl.env("KUBECONFIG", std::env::join_paths(files)?).arg(format!("--user={TOKEN_USER}"));
+            let files = std::env::join_paths(self.kubeconfigs().into_iter().chain([token.path().into()]));
+            let files = files.map_err(|error| {
+                Code::ClusterUnreadable.says(format!("cannot pass the kubeconfig to kubectl: {error}")).fix("rename it")
+            })?;
+            kubectl.env("KUBECONFIG", files).arg(format!("--user={TOKEN_USER}"));
         } else {
-            kubectl.args(self.setting("KUBECONFIG").map(|path| format!("--kubeconfig={path}")));
+            kubectl.args(connection.kubeconfig.iter().map(|path| format!("--kubeconfig={path}")));
         }
-        Ok(format!("---\n{}\n", capture(&mut kubectl).context("cannot read the running install")?))
+        Ok(Kubectl { command: kubectl, _token: token })
     }
 
     fn kubeconfigs(&self) -> Vec<PathBuf> {
-        match (self.setting("KUBECONFIG"), std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty())) {
+        match (&self.0.kubeconfig, std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty())) {
             (Some(flag), _) => vec![flag.into()],
             (None, Some(list)) => std::env::split_paths(&list).collect(),
             (None, None) => Vec::from_iter(std::env::home_dir().map(|home| home.join(".kube/config"))),
@@ -90,9 +82,28 @@ impl Cluster {
     }
 }
 
+impl Deref for Kubectl {
+    type Target = Command;
+
+    fn deref(&self) -> &Command {
+        &self.command
+    }
+}
+
+impl DerefMut for Kubectl {
+    fn deref_mut(&mut self) -> &mut Command {
+        &mut self.command
+    }
+}
+
 /// With mode 0600, until it is dropped.
-fn file_of(content: &serde_json::Value) -> Result<NamedTempFile> {
-    let mut file = NamedTempFile::with_suffix(".json").context("cannot make a temporary file")?;
-    file.write_all(content.to_string().as_bytes()).context("cannot write a temporary file")?;
-    Ok(file)
+pub(super) fn file_of(content: &serde_json::Value) -> Result<NamedTempFile> {
+    let written = NamedTempFile::with_suffix(".json").and_then(|mut file| {
+        file.write_all(content.to_string().as_bytes())?;
+        Ok(file)
+    });
+    written.map_err(|error| {
+        let finding = Code::ClusterUnreadable.says(format!("cannot write a temporary file for kubectl: {error}"));
+        Box::new(finding.fix("set TMPDIR to a folder that you may write"))
+    })
 }

@@ -1,7 +1,14 @@
 //! Reads a running cluster with kubectl.
 
+mod answer;
+mod failure;
 mod interest;
 mod kubectl;
+mod look;
+mod precautions;
+mod reads;
 
+pub use failure::is_forbidden;
 pub use interest::{Interest, Maker, Release};
-pub use kubectl::Cluster;
+pub use kubectl::{Cluster, Connection};
+pub use look::{DUMP, Look, look, look_at_all};

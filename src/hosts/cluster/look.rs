@@ -1,0 +1,106 @@
+//! Takes the dump that a render needs, in at most two rounds of kubectl.
+
+use super::reads::side_by_side;
+use super::{Cluster, Interest, Release, is_forbidden};
+use crate::config::Feature;
+use crate::finding::{Code, Finding, ObjectName, Result, Severity};
+use crate::kube::{self, Store};
+use crate::survey::Survey;
+use crate::{Options, Presence, Stream};
+
+/// What findings call the dump.
+pub const DUMP: Option<&str> = Some("<cluster>");
+/// kubectl prints nothing where no object exists, and a dump without any text is refused.
+const NOTHING_YET: &str = "{apiVersion: v1, kind: List, items: []}\n";
+const BINDINGS: [&str; 2] = ["clusterrolebindings", "rolebindings"];
+const ENDPOINTS: [&str; 4] =
+    ["crds", "validatingwebhookconfigurations", "mutatingwebhookconfigurations", "apiservices"];
+
+pub struct Look {
+    /// Whatever it lacks of the install does not exist.
+    pub dump: String,
+    /// Unknown if the manifests have no Certificate.
+    pub cert_manager: Presence,
+    /// What could not be found out.
+    pub findings: Vec<Finding>,
+    pub interest: Interest,
+}
+
+/// Reads what the transform of `input` may depend on, and `also`. `options` has no dump yet.
+pub fn look(
+    cluster: &Cluster,
+    input: &Stream,
+    options: &Options,
+    release: Option<&Release>,
+    also: &[ObjectName],
+) -> Result<Look> {
+    look_at_all(cluster, std::slice::from_ref(input), options, release, also)
+}
+
+/// The same for manifests in several files.
+pub fn look_at_all(
+    cluster: &Cluster,
+    inputs: &[Stream],
+    options: &Options,
+    release: Option<&Release>,
+    also: &[ObjectName],
+) -> Result<Look> {
+    let interest = Interest::of_all(inputs, options);
+    let discovers = interest.has_certificates;
+    let (cert_manager, first) = side_by_side(
+        || if discovers { cluster.cert_manager() } else { Ok(Presence::Unknown) },
+        || cluster.get_with(&[&interest.objects, also].concat(), &interest.precautions),
+    );
+    let (mut dump, cert_manager) = (NOTHING_YET.to_owned() + &first?, cert_manager?);
+
+    let (follow_up, lists_endpoints) = {
+        let stream = kube::parse(&dump, DUMP)?;
+        let live = Survey::new(kube::read(stream.roots())?, options.config.namespace());
+        (interest.follow_up(&live, release), begins_a_takeover(&interest, &live, options, cert_manager))
+    };
+    let list_if = |is_due, kinds| cluster.list(if is_due { kinds } else { &[] }, None);
+    let (secrets, (bindings, endpoints)) = side_by_side(
+        || cluster.get(&follow_up.secrets),
+        || {
+            side_by_side(
+                || list_if(follow_up.vanishing_role.is_some(), &BINDINGS[..]),
+                || cluster.list_allowed(if lists_endpoints { &ENDPOINTS } else { &[] }, None),
+            )
+        },
+    );
+    let endpoints = endpoints?;
+    dump.extend([secrets?, endpoints.dump]);
+    let mut findings = Vec::from_iter(endpoints.forbidden.first().map(unknown_askers));
+    match (bindings, follow_up.vanishing_role) {
+        (Err(denial), Some(role)) if is_forbidden(&denial) => findings.push(unknown_binders(&role, &denial)),
+        (bindings, _) => dump += &bindings?,
+    }
+    Ok(Look { dump, cert_manager, findings, interest })
+}
+
+/// Whether this deploy may remove a Certificate whose Secret is not certwire's yet.
+fn begins_a_takeover(interest: &Interest, live: &Survey, options: &Options, cert_manager: Presence) -> bool {
+    let is_certwires = |store: &Store| {
+        let mut certificates = live.inventory.values_in(store).flat_map(|(_, value)| &value.certificates);
+        certificates.any(|certificate| certificate.mark().is_some())
+    };
+    let may_take_over = cert_manager != Presence::Installed
+        || options.config.names(Feature::CertManager)
+        || interest.fulfilled().any(is_certwires);
+    may_take_over && !interest.fulfilled().all(is_certwires)
+}
+
+fn unknown_askers(denial: &Finding) -> Finding {
+    let message = format!(
+        "it is unknown whether a CRD or webhook outside these manifests asks for the CA of their Certificates: {}",
+        denial.message
+    );
+    let fix = "if one does, keep the Certificates with `--disable cert-manager`";
+    Code::ClusterUnreadable.says(message).fix(fix).severity(Severity::Warning)
+}
+
+fn unknown_binders(role: &ObjectName, denial: &Finding) -> Finding {
+    let message = format!("{role} gets a new name, and it is unknown who else binds it: {}", denial.message);
+    let fix = "keep the names with `--disable rbac`, or pass `--allow binding-orphaned` if nobody does";
+    Code::BindingOrphaned.says(message).fix(fix)
+}

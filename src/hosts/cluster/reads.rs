@@ -1,0 +1,155 @@
+//! The questions that certwire asks a cluster.
+
+use std::collections::{HashMap, HashSet};
+use std::process::Stdio;
+
+use serde_json::json;
+
+use super::kubectl::file_of;
+use super::{Cluster, failure};
+use crate::Presence;
+use crate::finding::{Finding, ObjectName, Result};
+
+/// Helm's release Secrets are large, and hold every value of every revision.
+const NO_RELEASES: &str = "--field-selector=type!=helm.sh/release.v1";
+
+/// What may be listed, and a finding for each kind that may not.
+#[derive(Default)]
+pub struct Listing {
+    pub dump: String,
+    pub forbidden: Vec<Finding>,
+}
+
+impl Cluster {
+    /// Those of the objects that exist, as YAML documents.
+    pub fn get(&self, names: &[ObjectName]) -> Result<String> {
+        self.get_with(names, &[])
+    }
+
+    /// The same, with those of the `precautions` that the user may read.
+    pub(super) fn get_with(&self, needed: &[ObjectName], precautions: &[ObjectName]) -> Result<String> {
+        let mut seen = HashSet::new();
+        let all = needed.iter().map(|name| (name, true)).chain(precautions.iter().map(|name| (name, false)));
+        let all: Vec<_> = all.filter(|(name, _)| can_exist(name) && seen.insert(*name)).collect();
+        if all.is_empty() {
+            return Ok(String::new());
+        }
+        let stubs = all.iter().map(|(name, _)| {
+            let metadata = json!({"namespace": name.namespace, "name": name.name});
+            json!({"apiVersion": name.api_version, "kind": name.kind, "metadata": metadata})
+        });
+        let list = file_of(&json!({"apiVersion": "v1", "kind": "List", "items": Vec::from_iter(stubs)}))?;
+        // Given a path, kubectl prints nothing once one object fails.
+        let input = list.reopen().map_err(|error| failure::failed(&error.to_string()))?;
+        let arguments = ["get", "--filename=-", "--ignore-not-found", "--show-managed-fields", "--output=yaml"];
+        let answer = self.ask(&arguments, input.into())?;
+
+        let mut by_name: HashMap<&str, Vec<_>> = HashMap::new();
+        all.iter().for_each(|asked| by_name.entry(&asked.0.name).or_default().push(*asked));
+        for said in answer.complaints.iter().filter(|said| !tells_of_an_unserved_kind(said)) {
+            let denial = denial_in(said).ok_or_else(|| failure::failed(said))?;
+            let namesakes = denial.split('"').nth(1).and_then(|name| by_name.get(name));
+            match namesakes.into_iter().flatten().find(|(name, _)| is_about(denial, name)) {
+                Some((_, false)) => {}
+                Some((name, true)) => return Err(failure::forbidden(name, denial)),
+                None => return Err(failure::forbidden("the cluster", denial)),
+            }
+        }
+        Ok(document(&answer.printed))
+    }
+
+    /// Every object of these resources, in one namespace or in all, but never Helm's release Secrets.
+    pub fn list(&self, kinds: &[&str], namespace: Option<&str>) -> Result<String> {
+        let Listing { dump, forbidden } = self.list_allowed(kinds, namespace)?;
+        forbidden.into_iter().next().map_or(Ok(dump), Finding::fail)
+    }
+
+    /// The same, going on without the kinds that are forbidden.
+    pub fn list_allowed(&self, kinds: &[&str], namespace: Option<&str>) -> Result<Listing> {
+        let (secrets, others) = kinds.iter().partition(|kind| **kind == "secrets");
+        let (secrets, others) = side_by_side(
+            || self.list_served(secrets, namespace, Some(NO_RELEASES)),
+            || self.list_served(others, namespace, None),
+        );
+        let (secrets, others) = (secrets?, others?);
+        Ok(Listing { dump: others.dump + &secrets.dump, forbidden: [others.forbidden, secrets.forbidden].concat() })
+    }
+
+    fn list_served(&self, mut kinds: Vec<&str>, namespace: Option<&str>, selector: Option<&str>) -> Result<Listing> {
+        let scope = namespace.map_or("--all-namespaces".into(), |namespace| format!("--namespace={namespace}"));
+        while !kinds.is_empty() {
+            let joined = kinds.join(",");
+            let arguments = Vec::from_iter(["get", &joined, &scope, "--output=yaml"].into_iter().chain(selector));
+            let answer = self.ask(&arguments, Stdio::null())?;
+            // kubectl stops at the first kind that it does not know. Those without a group are in every cluster.
+            let is_unserved = |kind: &&str| {
+                let complaint = |(resource, _)| format!("doesn't have a resource type \"{resource}\"");
+                kind.split_once('.')
+                    .map(complaint)
+                    .is_some_and(|it| answer.complaints.iter().any(|said| said.contains(&it)))
+            };
+            if let Some(unserved) = kinds.iter().position(is_unserved) {
+                kinds.remove(unserved);
+                continue;
+            }
+            let forbidden = answer.complaints.iter().map(|said| {
+                let denial = denial_in(said).ok_or_else(|| failure::failed(said))?;
+                Ok(*failure::forbidden(denial.split(' ').next().unwrap_or_default(), denial))
+            });
+            return Ok(Listing { forbidden: forbidden.collect::<Result<_>>()?, dump: document(&answer.printed) });
+        }
+        Ok(Listing::default())
+    }
+
+    /// Whether discovery serves cert-manager's API.
+    pub fn cert_manager(&self) -> Result<Presence> {
+        let versions = self.ask(&["api-versions"], Stdio::null())?.whole()?;
+        let is_served = versions.lines().any(|version| version == "cert-manager.io/v1");
+        Ok(if is_served { Presence::Installed } else { Presence::Absent })
+    }
+
+    /// The namespace of the context.
+    pub fn default_namespace(&self) -> Result<String> {
+        let arguments = ["config", "view", "--minify", "--output=jsonpath={.contexts[0].context.namespace}"];
+        let named = self.ask(&arguments, Stdio::null())?.whole();
+        let named = named.map_err(|mut finding| {
+            finding.fix = finding.fix.map(|fix| format!("{fix}.\nWithout a context, pass `--namespace NAME`"));
+            finding
+        })?;
+        Ok(if named.trim().is_empty() { "default" } else { named.trim() }.into())
+    }
+}
+
+/// On threads of their own, since both only wait for kubectl.
+pub(super) fn side_by_side<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
+    std::thread::scope(|scope| {
+        let (first, second) = (scope.spawn(first), second());
+        (first.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), second)
+    })
+}
+
+fn document(printed: &str) -> String {
+    format!("---\n{printed}\n")
+}
+
+/// client-go refuses to ask for a name that is no path segment.
+fn can_exist(object: &ObjectName) -> bool {
+    !matches!(object.name.as_str(), "" | "." | "..") && !object.name.contains(['/', '%'])
+}
+
+/// Every cluster serves `v1`, so there it means that discovery failed.
+fn tells_of_an_unserved_kind(said: &str) -> bool {
+    said.contains("no matches for kind") && !said.contains("in version \"v1\"")
+}
+
+/// `secrets "a" is forbidden: User "b" cannot get resource "secrets" in API group "" in the namespace "c"`.
+fn denial_in(said: &str) -> Option<&str> {
+    said.strip_prefix("Error from server (Forbidden): ")
+}
+
+fn is_about(denial: &str, object: &ObjectName) -> bool {
+    let namespace = denial.split_once("in the namespace \"").and_then(|(_, rest)| rest.split('"').next());
+    let resource = denial.split([' ', '.']).next().unwrap_or_default();
+    let plural_ending = resource.strip_prefix(object.kind.to_lowercase().trim_end_matches('y'));
+    matches!(plural_ending, Some("" | "s" | "es" | "ys" | "ies")) && namespace.is_none_or(|it| it == object.namespace)
+}
