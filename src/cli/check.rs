@@ -10,28 +10,32 @@ use super::output::{self, Failure};
 use super::redact;
 use super::settings::{Settings, SightFiles, hiding, one_of};
 use crate::finding::{Code, Finding, Result, Severity, counted};
+use crate::hosts::cluster::{Cluster, DUMP};
 use crate::hosts::input::Input;
-use crate::{Outcome, pki};
+use crate::{Outcome, kube, pki};
 
 const EXAMPLES: &str = "\
 Examples:
   Before an install:
     helm template demo CHART -n demo --include-crds | certwire check -n demo
 
-  A complete dump of a running cluster:
-    kubectl get -A -o yaml validatingwebhookconfigurations,\\
-mutatingwebhookconfigurations,apiservices,crds,services,deployments,\\
-statefulsets,daemonsets,secrets,configmaps,serviceaccounts,\\
-roles,rolebindings,clusterroles,clusterrolebindings | certwire check
+  A running cluster:
+    certwire check --from-cluster -A
 
   In a scheduled job, which is to fail in time:
-    certwire check --expires-within 30d --deny expiring dump.yaml
+    certwire check --from-cluster -A --expires-within 30d --deny expiring
 
 Exit status: 0 no error was found, 1 one was, 2 the call is at fault.";
 
 /// Accepted, so that one list of options can serve every command.
 const IDLE_OPTIONS: &[&str] =
     &["instance", "cluster", "seed_file", "one_off", "enable", "disable", "live", "again", "argocd_app"];
+
+/// What `--from-cluster` lists. A cluster may lack those that are given with their group.
+const KINDS: &str = "validatingwebhookconfigurations,mutatingwebhookconfigurations,apiservices,crds,services,\
+                     deployments,statefulsets,daemonsets,secrets,configmaps,serviceaccounts,roles,rolebindings,\
+                     clusterroles,clusterrolebindings,certificates.cert-manager.io,\
+                     clusterserviceversions.operators.coreos.com,operatorgroups.operators.coreos.com";
 
 #[derive(Args)]
 #[group(skip)]
@@ -46,9 +50,13 @@ pub struct Arguments {
     /// Make a warning an error
     #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = one_of::<Code>(), hide_possible_values = true)]
     deny: Vec<Code>,
+    /// With --from-cluster, read every namespace
+    #[arg(short = 'A', long, requires = "from_cluster", conflicts_with = "namespace")]
+    all_namespaces: bool,
     #[command(flatten)]
     settings: Settings,
     /// Manifests, dumps, kubeconfigs or authorization configurations: files or folders [default: stdin]
+    #[arg(conflicts_with = "from_cluster")]
     files: Vec<PathBuf>,
 }
 
@@ -66,7 +74,10 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         finding.severity = Severity::Error;
     }
     findings.sort_by_key(|finding| finding.severity);
-    let is_unread = findings.iter().any(|finding| finding.code.blames_the_call() || finding.code == Code::BadInput);
+    let is_unread = findings
+        .iter()
+        .filter(|finding| finding.is_error())
+        .any(|finding| finding.code.blames_the_call() || finding.code == Code::BadInput);
     match arguments.format {
         Format::Json => output::print([format!("{:#}\n", json!({"findings": findings}))])?,
         Format::Text if is_unread => {}
@@ -88,9 +99,30 @@ impl Arguments {
 }
 
 fn audit(arguments: &Arguments) -> Result<Outcome<()>> {
+    if let Some(cluster) = arguments.settings.connection() {
+        return audit_cluster(arguments, &cluster);
+    }
     let inputs = Input::all(&arguments.files)?;
     let options = arguments.settings.options(None, SightFiles::NONE)?;
     Ok(crate::inspect::check(&Input::manifests(&inputs)?, &options, arguments.expires_within))
+}
+
+fn audit_cluster(arguments: &Arguments, cluster: &Cluster) -> Result<Outcome<()>> {
+    let mut options = arguments.settings.options(None, SightFiles::NONE)?;
+    let namespace = match options.config.namespace() {
+        _ if arguments.all_namespaces => None,
+        Some(namespace) => Some(namespace.to_owned()),
+        None => Some(cluster.default_namespace()?),
+    };
+    let listing = cluster.list_allowed(&Vec::from_iter(KINDS.split(',')), namespace.as_deref())?;
+    let dump = kube::parse(&listing.dump, DUMP)?;
+    if let Some(denial) = listing.forbidden.first()
+        && kube::read(dump.roots())?.is_empty()
+    {
+        return denial.clone().fail();
+    }
+    options.sight.findings.extend(listing.forbidden.into_iter().map(|denial| denial.severity(Severity::Warning)));
+    Ok(crate::inspect::check(&[dump], &options, arguments.expires_within))
 }
 
 fn text(findings: &[Finding]) -> String {

@@ -53,8 +53,11 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
 
 fn plan(Arguments { settings, files, .. }: &Arguments) -> Result<Outcome<()>> {
     let (inputs, sight) = (Input::all(files)?, settings.read_sight()?);
+    let (streams, mut dump) = (Input::manifests(&inputs)?, String::new());
     // The step of a move depends on the seed's fingerprint, where that is known.
-    let options =
-        if sight.live.is_some() { settings.seeded_options(None, &sight) } else { settings.options(None, &sight) };
-    Ok(crate::inspect::plan(&Input::manifests(&inputs)?, &Options { explains: true, ..options? }))
+    let sees_cluster = sight.live.is_some() || settings.from_cluster;
+    let mut options =
+        if sees_cluster { settings.seeded_options(None, &sight) } else { settings.options(None, &sight) }?;
+    settings.see_cluster(&streams, &mut options, &mut dump)?;
+    Ok(crate::inspect::plan(&streams, &Options { explains: true, ..options }))
 }

@@ -46,7 +46,9 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let (inputs, sight) = (Input::all(&arguments.files)?, arguments.settings.read_sight()?);
     let streams = Input::manifests(&inputs)?;
-    let options = arguments.settings.seeded_options(None, &sight)?;
+    let mut dump = String::new();
+    let mut options = arguments.settings.seeded_options(None, &sight)?;
+    arguments.settings.see_cluster(&streams, &mut options, &mut dump)?;
     let wanted = match arguments {
         Arguments { secret: Some(secret), .. } => Wanted::Secret(secret),
         Arguments { webhook: Some(service), .. } => Wanted::Webhook(service),

@@ -1,5 +1,6 @@
 //! The options that commands share, and how they become the library's.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -10,13 +11,19 @@ use strum::VariantNames;
 
 use crate::config::{Config, Feature, Label};
 use crate::finding::{Code, Result};
+use crate::hosts::cluster::{self, Cluster, Connection, DUMP};
 use crate::hosts::input::Input;
 use crate::hosts::program::{SEED_FILE_VARIABLE, SEED_VARIABLE};
-use crate::{Options, Seeding, Seeds, Sight};
+use crate::kube::{self, Objects};
+use crate::{Options, Seeding, Seeds, Sight, Stream};
+
+/// For hosts that pass no arguments.
+const CONFIG_VARIABLE: &str = "CERTWIRE_CONFIG";
+const NAMESPACE_VARIABLE: &str = "CERTWIRE_NAMESPACE";
 
 #[derive(Args, Clone, Default)]
 pub struct Settings {
-    /// The install's namespace [default: from the manifests]
+    /// The install's namespace [default: $CERTWIRE_NAMESPACE, or from the manifests]
     #[arg(short, long, value_name = "NAME")]
     pub namespace: Option<Label>,
     /// Tells apart two installs in one namespace; enters keys and RBAC names
@@ -31,7 +38,7 @@ pub struct Settings {
     /// Draw a seed where one is needed, and discard it: for trying things out
     #[arg(long)]
     pub one_off: bool,
-    /// A configuration file; flags win over it
+    /// A configuration file; flags win over it [default: $CERTWIRE_CONFIG]
     #[arg(short, long, value_name = "FILE")]
     // A list, since clap would let a second one drop the first in silence, and its `seedFingerprint` with it.
     pub config: Vec<PathBuf>,
@@ -44,6 +51,15 @@ pub struct Settings {
     /// A dump of the running install, for moving it to certwire with no failed call
     #[arg(long, value_name = "FILE")]
     pub live: Option<PathBuf>,
+    /// Read the running install with kubectl
+    #[arg(long, conflicts_with = "live")]
+    pub from_cluster: bool,
+    /// The context for --from-cluster [default: the current one]
+    #[arg(long, value_name = "NAME", requires = "from_cluster")]
+    pub context: Option<String>,
+    /// The kubeconfig for --from-cluster [default: kubectl's]
+    #[arg(long, value_name = "FILE", requires = "from_cluster")]
+    pub kubeconfig: Option<String>,
     /// A second render of the same source, which shows what is random
     #[arg(long, value_name = "FILE")]
     pub again: Option<PathBuf>,
@@ -92,12 +108,34 @@ impl Settings {
         Ok(SightFiles { live: read(&self.live)?, again: read(&self.again)? })
     }
 
+    /// The cluster that `--from-cluster` means.
+    pub fn connection(&self) -> Option<Cluster> {
+        let (context, kubeconfig) = (self.context.clone(), self.kubeconfig.clone());
+        self.from_cluster.then(|| Cluster::new(Connection { context, kubeconfig, ..Connection::default() }))
+    }
+
+    /// With `--from-cluster`, puts what is running into the options' sight. `dump` keeps its text.
+    pub fn see_cluster<'t>(&self, inputs: &[Stream], options: &mut Options<'t>, dump: &'t mut String) -> Result<()> {
+        let Some(cluster) = self.connection() else { return Ok(()) };
+        let objects = Objects::new(kube::read(inputs.iter().flat_map(Stream::roots))?, options.config.namespace());
+        if objects.namespace.is_err_and(|candidates| candidates.is_empty()) {
+            options.config.namespace = Some(namespace_from("the context", &cluster.default_namespace()?)?);
+        }
+        let look = cluster::look_at_all(&cluster, inputs, options, None, &[])?;
+        *dump = look.dump;
+        options.sight.cluster = Some(kube::parse(dump, DUMP)?);
+        options.sight.is_dump_complete = true;
+        options.sight.cert_manager = look.cert_manager;
+        options.sight.findings.extend(look.findings);
+        Ok(())
+    }
+
     /// Every file that an option or a variable names for reading.
     pub fn files(&self) -> Vec<PathBuf> {
         let by_flag = [&self.seed_file, &self.live, &self.again].into_iter().flatten().chain(&self.config).cloned();
         // The second may hold a path by mistake.
-        let by_variable = [SEED_FILE_VARIABLE, SEED_VARIABLE].into_iter().filter_map(std::env::var_os);
-        by_flag.chain(by_variable.map(Into::into)).collect()
+        let by_variable = [SEED_FILE_VARIABLE, SEED_VARIABLE, CONFIG_VARIABLE].into_iter().filter_map(variable);
+        by_flag.chain(self.kubeconfig.iter().map(Into::into)).chain(by_variable.map(Into::into)).collect()
     }
 
     /// The files that the configuration names.
@@ -105,15 +143,18 @@ impl Settings {
         let authorities = config.authorities.iter().filter_map(|authority| authority.from.as_ref());
         let bundles = config.bundles.iter().filter_map(|bundle| bundle.from.as_ref()).map(|from| &from.file);
         let files = authorities.flat_map(|from| [&from.cert_file, &from.key_file]).chain(bundles);
-        files.flatten().map(|file| self.beside_config(&file.path)).collect()
+        files.flatten().map(|file| beside(self.config_file().as_deref(), &file.path)).collect()
     }
 
-    fn beside_config(&self, path: &Path) -> PathBuf {
-        self.config.first().and_then(|config| config.parent()).unwrap_or(Path::new("")).join(path)
+    /// The one that the flag names, else the variable.
+    pub fn config_file(&self) -> Option<PathBuf> {
+        self.config.first().cloned().or_else(|| variable(CONFIG_VARIABLE).map(Into::into))
     }
 
     /// `given` is a configuration that the host passed. The seed is not read here, since not every command needs it.
     pub fn options<'t>(&self, given: Option<Config>, sight: &'t SightFiles) -> Result<Options<'t>> {
+        let file = self.config_file().filter(|_| given.is_none());
+        let is_namespace_given = given.as_ref().is_some_and(|given| given.namespace.is_some());
         let mut config = match (&self.config[..], given) {
             ([_, _, ..], _) => {
                 let finding = Code::BadCall.says("`--config` is given more than once");
@@ -125,11 +166,14 @@ impl Settings {
                     .fix("keep one")
                     .fail();
             }
-            ([path], None) => Input::file(path)?.parse_with(Config::parse)?,
-            ([], given) => given.unwrap_or_default(),
+            (_, Some(given)) => given,
+            (_, None) => file.as_deref().map(|path| self.read_config(path)).transpose()?.unwrap_or_default(),
         };
-        config.load_files(|path| Ok(Input::file(&self.beside_config(path))?.text().into()))?;
-        let Self { namespace, instance, cluster, one_off, enable, disable, allow, .. } = self.clone();
+        config.load_files(|path| Ok(Input::file(&beside(file.as_deref(), path))?.text().into()))?;
+        let Self { mut namespace, instance, cluster, one_off, enable, disable, allow, .. } = self.clone();
+        if let Some(name) = variable(NAMESPACE_VARIABLE).filter(|_| namespace.is_none() && !is_namespace_given) {
+            namespace = Some(namespace_from(NAMESPACE_VARIABLE, &name.to_string_lossy())?);
+        }
         config.overlay(Config {
             namespace,
             instance,
@@ -153,6 +197,16 @@ impl Settings {
         })
     }
 
+    fn read_config(&self, path: &Path) -> Result<Config> {
+        let input = Input::file(path).map_err(|mut finding| {
+            if self.config.is_empty() {
+                finding.message = format!("{CONFIG_VARIABLE}: {}", finding.message);
+            }
+            finding
+        })?;
+        input.parse_with(Config::parse)
+    }
+
     /// The same with the seed.
     pub fn seeded_options<'t>(&self, given: Option<Config>, sight: &'t SightFiles) -> Result<Options<'t>> {
         let options = self.options(given, sight)?;
@@ -160,7 +214,6 @@ impl Settings {
     }
 
     pub fn seeds(&self) -> Result<Option<Seeds>> {
-        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
         match (&self.seed_file, variable(SEED_FILE_VARIABLE), variable(SEED_VARIABLE)) {
             (Some(path), ..) => read_seeds(path).map(Some),
             (None, Some(path), None) => read_seeds(Path::new(&path)).map(Some),
@@ -176,6 +229,20 @@ impl Settings {
                 .fail(),
         }
     }
+}
+
+/// One that is empty counts as unset.
+fn variable(name: &str) -> Option<OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}
+
+fn beside(config: Option<&Path>, path: &Path) -> PathBuf {
+    config.and_then(Path::parent).unwrap_or(Path::new("")).join(path)
+}
+
+fn namespace_from(origin: &str, name: &str) -> Result<Label> {
+    let fault = |error| Code::BadCall.says(format!("{origin} names no usable namespace: {error}"));
+    Ok(name.parse().map_err(|error| fault(error).fix("correct it, or pass `--namespace NAME`"))?)
 }
 
 fn read_seeds(path: &Path) -> Result<Seeds> {

@@ -22,9 +22,17 @@ fn every_code_is_documented_with_its_severity() {
 }
 
 #[test]
-fn the_help_shows_the_documented_dump() {
-    let line = FINDINGS.lines().find(|line| line.starts_with("kubectl get")).unwrap();
-    assert!(certwire(&["check", "--help"], "").stdout.replace("\\\n", "").contains(line));
+fn the_dump_by_hand_has_the_kinds_that_check_lists() {
+    let source = include_str!("../../src/cli/check.rs");
+    let listed = source.split_once("const KINDS").unwrap().1.split('"').nth(1).unwrap();
+    let listed = listed.split(',').map(|kind| kind.trim_start_matches('\\').trim());
+    let (optional, everywhere): (Vec<_>, Vec<_>) = listed.partition(|kind| kind.contains('.'));
+    let (_, after) = FINDINGS.split_once("kubectl get -A -o yaml ").unwrap();
+    let (kinds, advice) = after.split_once(' ').unwrap();
+    assert_eq!(kinds, everywhere.join(","));
+    for kind in optional {
+        assert!(advice.split("\n## ").next().unwrap().contains(kind.split('.').next().unwrap()), "{kind}");
+    }
 }
 
 #[test]
