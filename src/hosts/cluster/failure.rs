@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use crate::finding::{Code, Finding};
 
+const CHECK_THE_NETWORK: &str = "check the network and the context's server; `kubectl version` tries them";
 const ASK_FOR_THE_RIGHT: &str = "ask for the right to read that, or use a context that has it";
 
 /// Whether the API server knew the user, and denied the read.
@@ -24,10 +25,13 @@ pub fn not_started(error: &io::Error) -> Box<Finding> {
 
 pub fn silent(waited: Duration) -> Box<Finding> {
     let message = format!("the API server did not answer kubectl within {} seconds", waited.as_secs());
-    unreadable(message, "check the network and the context's server; `kubectl version` tries them")
+    unreadable(message, CHECK_THE_NETWORK)
 }
 
 pub fn failed(said: &str) -> Box<Finding> {
+    if ["handshake timeout", "i/o timeout", "deadline exceeded"].iter().any(|sign| said.contains(sign)) {
+        return unreadable(format!("the API server did not answer kubectl: {said}"), CHECK_THE_NETWORK);
+    }
     let fix = if ["Unauthorized", "logged in", "credentials"].iter().any(|sign| said.contains(sign)) {
         "log in again, or use a context whose credentials the API server accepts"
     } else {
