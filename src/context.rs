@@ -80,14 +80,20 @@ impl<'a> Context<'_, 'a> {
         Ok(())
     }
 
+    /// Whether the host applies this object without showing it to certwire.
+    pub fn is_hidden(&self, object: &Object) -> bool {
+        self.again.is_some_and(|again| again.hides(object))
+    }
+
     pub fn skips(&self, object: &Object) -> bool {
         let is_listed = || self.skipped.contains(&(object.kind_name.into(), object.reference()));
-        object.is_marked(Object::SKIP) || !self.skipped.is_empty() && is_listed()
+        object.is_marked(Object::SKIP) || self.is_hidden(object) || !self.skipped.is_empty() && is_listed()
     }
 
     /// The same as a reason.
     pub fn skipped(&self, object: &Object) -> Option<Reason> {
-        self.skips(object).then(|| Reason::Skipped(Named::of(object)))
+        let reason = if self.is_hidden(object) { Reason::HiddenHook } else { Reason::Skipped };
+        self.skips(object).then(|| reason(Named::of(object)))
     }
 
     pub fn skips_store(&self, store: &Store) -> bool {
@@ -120,9 +126,15 @@ impl<'a> Context<'_, 'a> {
         })
     }
 
-    /// Whether the host says, or Helm 4's annotations show, that no hook is hidden.
+    /// Whether a second render shows every hook, hidden or not.
+    pub fn has_whole_render(&self) -> bool {
+        self.again.is_some_and(|again| again.is_whole)
+    }
+
+    /// Whether every hook is known: from the host, from a second render, or by Helm 4's annotations.
     pub fn sees_hooks(&self) -> bool {
         self.sight.shows_hooks
+            || self.has_whole_render()
             || self.survey.objects.iter().any(|object| object.annotation(Object::HELM_4_SOURCE).exists())
     }
 
@@ -146,7 +158,9 @@ impl<'a> Context<'_, 'a> {
     pub fn endpoints_out_of_reach(&self) -> impl Iterator<Item = Object<'a>> {
         let known = self.live.into_iter().flat_map(|dump| dump.objects.iter());
         let is_in_the_stream = |object: &Object| self.survey.objects.find(object.kind, &object.reference()).is_some();
-        known.filter(move |object| object.kind.holds_endpoints() && !is_in_the_stream(object))
+        let hidden = self.again.into_iter().flat_map(|again| again.hidden_hooks.iter().chain(&again.hidden_crds));
+        let known = known.filter(move |object| !is_in_the_stream(object)).chain(hidden.copied());
+        known.filter(|object| object.kind.holds_endpoints())
     }
 
     /// Whether certwire made this certificate for this install.

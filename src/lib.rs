@@ -103,6 +103,7 @@ fn with_plan<'a, T>(
     let outcome = Outcome::of(options, |findings| {
         let survey = Survey::new(run::read(inputs)?, options.config.namespace());
         let (live, again) = (options.sight.survey_cluster(&survey)?, options.sight.survey_second_render(&survey)?);
+        let survey = sight::with_hidden_hooks(survey, again.as_ref());
         let cx = options.context(envelope, &survey, live.as_ref(), again.as_ref())?;
 
         let mut plan = Plan::default();
@@ -111,6 +112,7 @@ fn with_plan<'a, T>(
         handover::take_next_step(&cx, &mut plan);
         restart::add(&cx, &mut plan);
         rbac::add(&cx, &mut plan)?;
+        findings.extend(policy::refuse_to_forget_configuration(&cx, &plan)?);
         findings.extend(policy::refuse_keys_on_disk(&cx, &plan));
         findings.extend(plan.findings.drain(..));
         explanation = options.explains.then(|| Explanation::of(&cx, &plan));

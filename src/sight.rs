@@ -11,7 +11,8 @@ pub struct Sight<'t> {
     /// A second render of the same source, which shows what is random.
     pub second_render: Option<Stream<'t>>,
     /// Whether that render holds every hook, and any `crds/` that the host prints. Those that the stream lacks are
-    /// hidden objects: they will be applied, and certwire cannot edit them.
+    /// hidden objects: they will be applied, and certwire cannot edit them. A render that shows a Helm hook counts as
+    /// whole in any case.
     pub is_second_render_whole: bool,
     /// Whether the stream is known to hold every hook.
     pub shows_hooks: bool,
@@ -52,10 +53,12 @@ impl Sight<'_> {
     /// A render of something else would make every value look random.
     pub(crate) fn survey_second_render<'a>(&'a self, first: &Survey<'a>) -> Result<Option<SecondRender<'a>>> {
         let Some(again) = &self.second_render else { return Ok(None) };
-        let again = SecondRender::new(kube::read(again.roots())?, first.objects.default_namespace());
+        let again = SecondRender::new(kube::read(again.roots())?, &first.objects, self.is_second_render_whole);
         // A few names may be random, as those of hook Jobs often are.
         let (shared, unmatched): (Vec<_>, Vec<_>) = first.objects.iter().partition(|object| again.has(object));
         match unmatched.first().filter(|_| unmatched.len() > shared.len()) {
+            // The host made this render itself, so the chart's names are random, and nothing can be compared.
+            Some(_) if self.is_second_render_whole => Ok(None),
             Some(object) => Code::BadCall
                 .says(format!("the `--again` file is no second render of this input: it lacks {object}, and more"))
                 .fix("run the command that made the input once more, and pass what it prints")
@@ -63,6 +66,16 @@ impl Sight<'_> {
             None => Ok(Some(again)),
         }
     }
+}
+
+/// The survey with the hidden hooks in it, so that every rule knows what they make, mount and trust.
+pub(crate) fn with_hidden_hooks<'a>(stream: Survey<'a>, again: Option<&SecondRender<'a>>) -> Survey<'a> {
+    let Some(again) = again.filter(|again| !again.hidden_hooks.is_empty()) else { return stream };
+    let objects = stream.objects.iter().chain(again.hidden_hooks.iter().copied());
+    let mut whole = Survey::new(objects.collect(), Some(stream.objects.default_namespace()));
+    whole.objects.namespace = stream.objects.namespace;
+    whole.objects.last = stream.objects.last;
+    whole
 }
 
 impl Presence {

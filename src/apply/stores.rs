@@ -7,8 +7,10 @@ use serde_json::{Map, Value, json};
 use super::placement::Placement;
 use super::{Rendered, hashes};
 use crate::context::Context;
+use crate::finding::Code;
 use crate::kube::{Object, Store, encode_base64};
 use crate::plan::{Plan, StorePlan};
+use crate::policy::CONFIGURED;
 use crate::survey::{bytes_of, certificates_in};
 use crate::yaml::Edits;
 
@@ -29,6 +31,9 @@ pub fn edit<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, rendered: &Rendered, edit
         }
         for object in existing {
             update(object, store, planned, rendered, edits);
+            if !cx.config.is_given && cx.config.allow.contains(&Code::ConfigMissing) {
+                edits.remove(object.annotation(CONFIGURED));
+            }
             for (field, pairs) in [("labels", &planned.labels), ("annotations", &annotations)] {
                 pairs.iter().for_each(|(key, value)| edits.set(object.node, &["metadata", field, key], json!(value)));
             }
@@ -36,7 +41,7 @@ pub fn edit<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, rendered: &Rendered, edit
     }
 }
 
-/// What a Secret says of itself: its content hash, when its first certificate ends, and which seed made it.
+/// What a Secret says of itself: its content hash, when its first certificate ends, and what made it.
 fn stamps(cx: &Context, plan: &Plan, rendered: &Rendered, store: &Store) -> Vec<(String, String)> {
     if !store.is_secret() {
         return Vec::new();
@@ -50,6 +55,7 @@ fn stamps(cx: &Context, plan: &Plan, rendered: &Rendered, store: &Store) -> Vec<
         (Object::HASH, Some(hashes::of_secret(cx, plan, rendered, store))),
         (NOT_AFTER, end.map(|end| end.to_string())),
         (SEED, seed.map(|mark| mark.seed.to_string())),
+        (CONFIGURED, cx.config.is_given.then(|| "true".into())),
     ];
     stamps.into_iter().filter_map(|(key, value)| Some((key.into(), value?))).collect()
 }

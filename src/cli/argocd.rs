@@ -13,7 +13,7 @@ use crate::hosts::argocd::{self, Application, Repository};
 use crate::hosts::program::SEED_FILE_VARIABLE;
 use crate::pki::{Certificate, PrivateKey};
 use crate::survey::Survey;
-use crate::{Options, Seeding, Stream, kube};
+use crate::{Options, Seeding, Sight, Stream, kube};
 
 #[derive(Args)]
 #[group(skip)]
@@ -36,14 +36,18 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let source_path = variable("ARGOCD_APP_SOURCE_PATH").unwrap_or_default();
     let repository = Repository::around(Path::new("."), Path::new(&source_path))?;
     let config = argocd::config(&application, &repository)?;
-    let rendered = argocd::render(&application, &repository, config.namespace())?;
+    let (rendered, again) = argocd::render(&application, &repository, config.namespace())?;
 
     let now = arguments.now.unwrap_or_else(Timestamp::now);
     let options = Options {
         config,
         seeding: Seeding::Seeds(seeds),
         application: Some(application.project_and_name()),
-        sight: application.sight(),
+        sight: Sight {
+            second_render: again.as_ref().map(|again| again.parse()).transpose()?,
+            is_second_render_whole: true,
+            ..application.sight()
+        },
         ..Options::at(now)
     };
     let input = rendered.parse()?;

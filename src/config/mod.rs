@@ -62,6 +62,9 @@ pub struct Config {
     pub(crate) bundles: Vec<Bundle>,
     /// Webhooks that the API server reads from files.
     pub(crate) api_server_webhooks: Vec<ApiServerWebhook>,
+    /// Whether it was read from a file or a host. Flags alone are no configuration.
+    #[serde(skip)]
+    pub is_given: bool,
     /// Where each field was written, by its path.
     #[serde(skip)]
     pub(crate) places: HashMap<String, Place>,

@@ -106,7 +106,7 @@ fn deserialize(text: &str, root: Node) -> Result<Config> {
     let mut places = HashMap::new();
     collect_places(root, root, &mut places);
     match serde_path_to_error::deserialize::<_, Document>(serde_yaml::Deserializer::from_str(text)) {
-        Ok(document) => Ok(Config { places, ..document.spec.unwrap_or_default() }),
+        Ok(document) => Ok(Config { places, is_given: true, ..document.spec.unwrap_or_default() }),
         Err(error) => complaint(&error.inner().to_string()).at(place(&places, &error.path().to_string())).fail(),
     }
 }

@@ -29,6 +29,8 @@ pub enum Reason {
     // Any source.
     #[error("{0} is skipped")]
     Skipped(Named),
+    #[error("{0} is a hook, which Helm 3 does not let a post-renderer edit")]
+    HiddenHook(Named),
     #[error("the hook {0} runs before the rest is applied, and would wait for ever for a new Secret")]
     HookWouldWait(Named),
     #[error("Secret {0} holds a certificate that a person supplied")]
@@ -69,6 +71,8 @@ pub enum Reason {
     CaKeyAbsent,
 
     // cert-manager's Certificates.
+    #[error("cert-manager is installed in this cluster")]
+    CertManagerInstalled,
     #[error("{0}")]
     UnsupportedSpec(Named),
     #[error("it names no issuer")]
@@ -210,11 +214,32 @@ impl Reason {
         ReasonId(self.into())
     }
 
+    /// The object that stands in the way, for the reasons that a hidden hook can cause.
+    pub fn obstacle(&self) -> Option<&Named> {
+        use Reason::*;
+        match self {
+            HiddenHook(object)
+            | HookWouldWait(object)
+            | HasBundle(object)
+            | SkipsVerification(object)
+            | AsksInjector(object)
+            | UpdatesEndpoint(object)
+            | MakesSecret(object)
+            | ReadsSecretByName(object)
+            | AskedInTemplate(object)
+            | OperatorMayAsk(object)
+            | NotMounted { workload: object, .. } => Some(object),
+            _ => None,
+        }
+    }
+
     /// How to have certwire act all the same.
     pub fn fix(&self) -> String {
         use Reason::*;
         let fix = match self {
             Skipped(_) => "stop skipping it",
+            HiddenHook(_) => "use Helm 4, or deploy what `certwire helm template` prints",
+            CertManagerInstalled => "to have certwire take over, `--enable cert-manager`",
             HookWouldWait(_) => "if the chart lets you, make it a later hook",
             SuppliedSecret(_) => "list that Secret under `adopt`",
             SecretNameTaken(_) => "list the Service under `servers`, with another `secret`",
@@ -238,10 +263,8 @@ impl Reason {
             | ApiWithoutPath { .. }
             | NoSource => "if nothing else gives it a certificate, list the Service under `servers`",
             TooOld | SameInTwoRenders => "`--enable old-helm`, or list its Secret under `adopt`",
-            SiblingUnseen(_) => {
-                "if that is a hook, which Helm 3 hides, use Helm 4 or pipe `helm template` into certwire"
-            }
-            HookMayTrust => "if none does, `--enable helm`; Helm 4 shows hooks",
+            SiblingUnseen(_) => "if that is a hook, which Helm 3 hides, use Helm 4 or `certwire helm template`",
+            HookMayTrust => "if none does, `--enable helm`; Helm 4 and `certwire helm template` show hooks",
             SharedKey => "give each a key of its own",
             CopyNotPem(_) => "certwire replaces only PEM: have the chart leave that copy out, or write it as PEM",
             CaKeyAbsent => "add the CA's Secret or list its files under `authorities`; `adopt` gives it a new CA",
@@ -254,7 +277,7 @@ impl Reason {
             IssuerLoop => "root the chain in a SelfSigned issuer",
             ChainTooLong { .. } => "issue it from a CA nearer to the root",
             AskerOutOfReach(_) | CrdMayAsk(_) => {
-                "give certwire that object too; for a chart's `crds/`, pipe `helm template --include-crds` to certwire"
+                "give certwire that object too; for a chart's hooks and `crds/`, use `certwire helm template --include-crds`"
             }
             AskerWithoutWebhooks(_) | HookMayAsk(_) | AskedInTemplate(_) | OperatorMayAsk(_) => {
                 "give certwire the object that needs the bundle, or drop that annotation"

@@ -8,12 +8,15 @@ use crate::plan::Plan;
 /// Why no source may write this Secret.
 pub fn unwritable(cx: &Context, secret: &Ref) -> Option<Reason> {
     let store = Store::secret(secret);
-    if cx.skips_store(&store) {
+    if let Some(hook) = cx.survey.objects.definitions(Kind::Secret, secret).find(|object| cx.is_hidden(object)) {
+        return cx.skipped(&hook);
+    } else if cx.skips_store(&store) {
         return Some(Reason::Skipped(Named::of(store)));
     }
     let is_new = cx.survey.objects.find(Kind::Secret, secret).is_none();
-    let hook = cx.survey.workloads.users(&store).find(|user| user.object.is_early_hook() && user.requires(&store));
-    hook.filter(|_| is_new).map(|hook| Reason::HookWouldWait(Named::of(hook.object)))
+    let users = cx.survey.workloads.users(&store);
+    let hooks = users.filter(|user| is_new && user.object.is_early_hook() && user.requires(&store));
+    super::first_that_counts(cx, secret, hooks.map(|hook| Reason::HookWouldWait(Named::of(hook.object))))
 }
 
 /// Whether a Secret holds a certificate and key that a person supplied, and that nothing has adopted.

@@ -48,9 +48,14 @@ fn rename_roles<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, names: &mut Names
         .filter(|object| object.kind.is_rbac() && is_shared(object) && may_rename(cx, plan, object));
     let candidates: Vec<_> = objects.collect();
     let role_use = RoleUse::new(cx, plan, &candidates);
+    let is_skipped = |binding: &&Binding| cx.skips(&binding.object) && !cx.is_hidden(&binding.object);
+    let skipped = cx.survey.rbac.bindings.iter().filter(is_skipped);
+    let pinned: HashSet<_> = skipped.filter_map(|binding| role_of(cx, binding)).collect();
     let (mut notes, mut unique) = (Vec::new(), HashSet::new());
     for &object in &candidates {
-        match role_use.note_if_kept(&object) {
+        // A binding that the user skips goes back to the old name, so its role has to.
+        let is_settled = runs_renamed(cx, &object, None) && !pinned.contains(&object);
+        match role_use.note_if_kept(&object).filter(|_| !is_settled) {
             Some(note) => notes.push(note),
             None if is_unique_as_it_is(cx, &object) => drop(unique.insert(object)),
             None => drop(names.insert(object, unique_name(cx, &object)?)),
@@ -60,12 +65,14 @@ fn rename_roles<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, names: &mut Names
     plan.findings.extend(notes);
 
     // `roleRef` is immutable, so a binding that follows its role needs a new name too.
-    for binding in &cx.survey.rbac.bindings {
+    for binding in cx.survey.rbac.bindings.iter().filter(|binding| !cx.is_hidden(&binding.object)) {
         let Some(role) = role_of(cx, binding).filter(|_| !plan.objects.removes(&binding.object)) else { continue };
         if let Some(name) = names.get(&role) {
             plan.objects.set_name_in(binding.object.node.at(&["roleRef", "name"]), name.clone());
             names.insert(binding.object, unique_name(cx, &binding.object)?);
-        } else if unique.contains(&role) && names.contains_key(&binding.object) {
+        } else if unique.contains(&role) && names.contains_key(&binding.object)
+            || may_rename(cx, plan, &binding.object) && runs_renamed(cx, &binding.object, Some(role.name))
+        {
             // Under its usual new name it may be running with a `roleRef` to the renamed role.
             names.insert(binding.object, hashed_name(cx, &binding.object, Some(role.name))?);
         }
@@ -86,11 +93,13 @@ pub fn is_unique_as_it_is(cx: &Context, object: &Object) -> bool {
         || cx.config.is_on(Feature::AllRoles)
         || object.has_built_in_name()
         || owner_namespace(object).is_some();
-    let runs_renamed = || {
-        let running = cx.live.zip(unique_name(cx, object).ok());
-        running.is_some_and(|(live, name)| live.objects.find(object.kind, &Ref::new(object.namespace, &name)).is_some())
-    };
-    holds_namespace && !must_change && !runs_renamed()
+    holds_namespace && !must_change && !runs_renamed(cx, object, None)
+}
+
+/// Whether the cluster has an object under its [`hashed_name`]. It keeps that, whatever speaks for the old name now.
+fn runs_renamed(cx: &Context, object: &Object, role: Option<&str>) -> bool {
+    let running = cx.live.and_then(|live| Some((live, hashed_name(cx, object, role).ok()?)));
+    running.is_some_and(|(live, name)| live.objects.find(object.kind, &Ref::new(object.namespace, &name)).is_some())
 }
 
 fn owner_namespace<'a>(object: &Object<'a>) -> Option<&'a str> {

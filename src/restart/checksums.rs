@@ -14,10 +14,12 @@ pub fn random_entries(cx: &Context, plan: &Plan) -> HashSet<(Store, String)> {
     let (inventory, mut random) = (&cx.survey.inventory, HashSet::new());
     let Some(again) = cx.again else { return random };
     for store in cx.survey.objects.iter().filter_map(|object| Store::of(&object)) {
+        // There is only one render of a hidden hook, so it may differ in any entry.
+        let is_hidden = cx.survey.objects.find(store.kind.kind(), &store.name).is_some_and(|it| cx.is_hidden(&it));
         for (name, entry) in inventory.entries(&store) {
             let is_random = match plan.stores.entry(&store, name) {
                 Some(_) => inventory.at(entry.node).is_some_and(|value| again.text_differs(&store, name, value)),
-                None => again.entry_differs(&store, name, &entry.bytes),
+                None => is_hidden || again.entry_differs(&store, name, &entry.bytes),
             };
             random.extend(is_random.then(|| (store.clone(), name.to_owned())));
         }

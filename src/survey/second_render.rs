@@ -4,29 +4,66 @@ use std::collections::{HashMap, HashSet};
 
 use super::parts::text_of;
 use super::{Inventory, PemField};
-use crate::kube::{Object, Objects, Ref, Store};
+use crate::kube::{Kind, Object, Objects, Ref, Store};
 use crate::pki::Certificate;
 use crate::yaml::Node;
 
+/// Kind, name, and whether it is a hook: a hook may replace an object of its own name.
+type Key<'a> = (&'a str, Ref, bool);
+
+fn key<'a>(object: &Object<'a>) -> Key<'a> {
+    (object.kind_name, object.reference(), object.is_helm_hook())
+}
+
 pub struct SecondRender<'a> {
-    objects: HashMap<(&'a str, Ref), Object<'a>>,
+    objects: HashMap<Key<'a>, Object<'a>>,
     inventory: Inventory<'a>,
     certificates: HashSet<Certificate>,
+    /// Whether it is known to hold every hook.
+    pub is_whole: bool,
+    /// The hooks that the first render lacks.
+    pub hidden_hooks: Vec<Object<'a>>,
+    /// The other CRDs that it lacks: a chart's `crds/`.
+    pub hidden_crds: Vec<Object<'a>>,
+    hidden: HashSet<Object<'a>>,
 }
 
 impl<'a> SecondRender<'a> {
-    pub fn new(objects: Vec<Object<'a>>, namespace: &'a str) -> Self {
-        let objects = Objects::new(objects, Some(namespace));
+    pub fn new(objects: Vec<Object<'a>>, first: &Objects<'a>, is_whole: bool) -> Self {
+        let objects = Objects::new(objects, Some(first.default_namespace()));
+        let is_whole = is_whole || objects.iter().any(|object| object.is_helm_hook());
+        // Helm hides all hooks or none. Their names may be random, so they are not compared.
+        let lacks_hooks = !first.iter().any(|object| object.is_helm_hook());
+        let hidden_hooks: Vec<_> = objects.iter().filter(|object| lacks_hooks && object.is_helm_hook()).collect();
+        let is_hidden =
+            |crd: &Object| is_whole && !crd.is_helm_hook() && first.find(crd.kind, &crd.reference()).is_none();
+        let hidden_crds: Vec<_> = objects.of(Kind::CustomResourceDefinition).filter(is_hidden).collect();
         let inventory = Inventory::new(&objects);
         Self {
-            objects: objects.iter().map(|object| ((object.kind_name, object.reference()), object)).collect(),
+            objects: objects.iter().map(|object| (key(&object), object)).collect(),
             certificates: inventory.values.iter().flat_map(|value| value.certificates.clone()).collect(),
             inventory,
+            is_whole,
+            hidden: hidden_hooks.iter().chain(&hidden_crds).copied().collect(),
+            hidden_hooks,
+            hidden_crds,
         }
     }
 
     pub fn has(&self, object: &Object<'a>) -> bool {
-        self.objects.contains_key(&(object.kind_name, object.reference()))
+        self.objects.contains_key(&key(object))
+    }
+
+    pub fn hides(&self, object: &Object<'a>) -> bool {
+        self.hidden.contains(object)
+    }
+
+    /// What this render has where the first has a certificate.
+    pub fn counterpart_of(&self, certificate: &Certificate, places: &[&PemField<'a>]) -> Option<&Certificate> {
+        places.iter().find_map(|value| {
+            let index = value.certificates.iter().position(|held| held == certificate)?;
+            self.inventory.at(self.counterpart(&value.object, value.node)?)?.certificates.get(index)
+        })
     }
 
     /// Whether a field of the first render has another value here. `None` if this render lacks the field.
@@ -59,7 +96,7 @@ impl<'a> SecondRender<'a> {
 
     fn counterpart(&self, object: &Object<'a>, node: Node<'a>) -> Option<Node<'a>> {
         if node == object.node {
-            return Some(self.objects.get(&(object.kind_name, object.reference()))?.node);
+            return Some(self.objects.get(&key(object))?.node);
         }
         let parent = self.counterpart(object, Some(node.parent()).filter(|parent| parent.exists())?)?;
         match node.key() {

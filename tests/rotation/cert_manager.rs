@@ -85,9 +85,9 @@ fn codes_where(cert_manager: Presence, manifests: &str) -> Vec<Code> {
 }
 
 #[test]
-fn a_host_that_sees_cert_manager_needs_a_choice_and_a_dump_is_one() {
+fn a_host_that_sees_cert_manager_leaves_certificates_and_a_dump_takes_them() {
     let (manifests, live) = self_signed();
-    assert_eq!(codes_where(Presence::Installed, &manifests), [Code::CertManagerPresent]);
+    assert!(codes_where(Presence::Installed, &manifests).iter().all(|code| *code == Code::LeftAlone));
     assert_eq!(codes_where(Presence::Absent, &manifests), []);
     assert!(Deploy::of(&manifests).onto(&(live + &cert_manager())).fills("guard-tls"));
 }

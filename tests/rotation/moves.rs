@@ -254,3 +254,34 @@ fn an_empty_cluster_needs_no_steps() {
     let deploy = Deploy::of(WEBHOOK);
     assert_eq!(deploy.onto("apiVersion: v1\nkind: List\nitems: []\n").text, deploy.fresh().text);
 }
+
+#[test]
+fn a_chart_gains_a_secret_that_sorts_first() {
+    let render = include_str!("../fixtures/helm/two-cas/input.yaml");
+    let mut changed_cas = 0;
+    for document in render.split("---\n").filter(|document| document.contains("kind: Secret")) {
+        let name = regex::Regex::new(r"\bname: ").unwrap();
+        let gained = Deploy::of(&format!("{render}---\n{}", name.replace(document, "name: a-")));
+        let mut states = vec![Deploy::of(render).fresh()];
+        for _ in 1..=3 {
+            states.push(gained.onto(&states[states.len() - 1].text));
+        }
+        assert!(!assert_no_gap(&states, gained.now).is_empty());
+        assert_eq!(states[3].text, gained.fresh().text);
+        changed_cas += usize::from(states[1].step() == 1);
+    }
+    assert!(changed_cas > 0);
+}
+
+#[test]
+fn a_bare_backend_gains_a_service_that_sorts_first() {
+    let documents: Vec<_> = WEBHOOK.split("---\n").collect();
+    let first = [documents[0], documents[2]].map(|document| document.replace("name: guard", "name: alpha"));
+    let gained = Deploy::of(&format!("{WEBHOOK}---\n{}", first.join("---\n")));
+    assert!(gained.fresh().text.contains("alpha-certwire"));
+    let before = Deploy::of(WEBHOOK).fresh();
+    let after = gained.onto(&before.text);
+    assert!(after.step() == 3 && !after.text.contains("alpha-certwire"));
+    assert_eq!(gained.onto(&after.text).text, after.text);
+    assert!(!assert_no_gap(&[before, after], gained.now).is_empty());
+}

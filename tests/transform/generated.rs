@@ -36,7 +36,7 @@ fn helm_made(name: &str, hosts: &[&str], issuer: Option<&Pair>, is_ca: bool, day
 }
 
 /// The webhook, whose pod mounts `guard-tls` and has these annotations.
-fn guard(annotations: &str) -> String {
+pub fn guard(annotations: &str) -> String {
     let mount =
         "          volumeMounts: [{name: tls, mountPath: /tmp/k8s-webhook-server/serving-certs}]\n          ports:";
     let volume = "      volumes: [{name: tls, secret: {secretName: guard-tls}}]\n      containers:";
@@ -48,7 +48,7 @@ fn guard(annotations: &str) -> String {
 }
 
 /// One render of a chart that calls `genCA` and `genSignedCert`. `beside` has more entries for its Secret.
-fn render(annotations: &str, beside: &[(&str, String)], days: u32) -> String {
+pub fn render(annotations: &str, beside: &[(&str, String)], days: u32) -> String {
     let ca = helm_made("guard-ca", &[], None, true, days);
     let leaf = helm_made(HOST, &[HOST], Some(&ca), false, days);
     let own = [("tls.crt", leaf.certificate), ("tls.key", leaf.key), ("ca.crt", ca.certificate.clone())];

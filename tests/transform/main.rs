@@ -11,4 +11,5 @@ mod fixtures;
 mod generated;
 mod names;
 mod properties;
+mod sight;
 mod support;

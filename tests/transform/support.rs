@@ -45,6 +45,7 @@ impl Fixture {
         let text = if file.exists() { fs::read_to_string(file).unwrap() } else { config("{}") };
         let mut config = Config::parse(&text, "certwire.yaml").unwrap();
         config.load_files(|path| Ok(fs::read_to_string(self.folder.join(path)).unwrap())).unwrap();
+        config.is_given = self.folder.join("certwire.yaml").exists();
         Options { config, ..options("{}") }
     }
 }
@@ -55,7 +56,7 @@ pub fn config(spec: &str) -> String {
 
 pub fn options(spec: &str) -> Options<'static> {
     Options {
-        config: Config::parse(&config(spec), "certwire.yaml").unwrap(),
+        config: if spec == "{}" { Config::default() } else { Config::parse(&config(spec), "certwire.yaml").unwrap() },
         seeding: Seeding::Seeds(SEED.parse().unwrap()),
         ..Options::at(NOW.parse::<Timestamp>().unwrap())
     }

@@ -14,7 +14,8 @@ const DEPENDENCY_FILES: [&str; 4] = [CHART_FILE, "Chart.lock", "requirements.yam
 /// Argo CD knows the failure by the same words.
 const MISSING_DEPENDENCY: &str = "but missing in charts";
 
-pub fn render(application: &Application, repository: &Repository, namespace: Option<&str>) -> Result<Vec<u8>> {
+/// Two renders, which differ in what the chart makes at random.
+pub fn render(application: &Application, repository: &Repository, namespace: Option<&str>) -> Result<[Vec<u8>; 2]> {
     let helm = Renderer::new("helm", repository.source())?;
     // A schema's `$ref` would have Helm read any file.
     let mut arguments: Vec<_> = ["template", "--include-crds", "--skip-schema-validation"].map(String::from).into();
@@ -30,10 +31,17 @@ pub fn render(application: &Application, repository: &Repository, namespace: Opt
     }
     arguments.extend(["--", application.release_name(), "."].map(String::from));
 
-    let rendered = match helm.run(&arguments) {
+    let run_twice = || -> Result<_> {
+        let (first, second) = std::thread::scope(|scope| {
+            let second = scope.spawn(|| helm.run(&arguments));
+            (helm.run(&arguments), second.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        });
+        Ok([first?, second?])
+    };
+    let rendered = match run_twice() {
         Err(failure) if failure.message.contains(MISSING_DEPENDENCY) => {
             fetch_dependencies(&helm, repository)?;
-            helm.run(&arguments)
+            run_twice()
         }
         rendered => rendered,
     };

@@ -44,17 +44,23 @@ pub fn config(application: &Application, repository: &Repository) -> Result<Conf
     Ok(config)
 }
 
-/// The source's manifests. As in Argo CD, a kustomization wins over a chart beside it.
-pub fn render(application: &Application, repository: &Repository, namespace: Option<&str>) -> Result<Input> {
-    let manifests = if kustomize::FILES.iter().any(|file| repository.has(file)) {
+/// The source's manifests, and for a chart a second render. As in Argo CD, a kustomization wins over a chart beside it.
+pub fn render(
+    application: &Application,
+    repository: &Repository,
+    namespace: Option<&str>,
+) -> Result<(Input, Option<Input>)> {
+    let (manifests, again) = if kustomize::FILES.iter().any(|file| repository.has(file)) {
         application.accept_only(&[], "a kustomization")?;
-        kustomize::render(repository)?
+        (kustomize::render(repository)?, None)
     } else if repository.has(helm::CHART_FILE) {
         application.accept_only(&[Parameter::ReleaseName, Parameter::ValueFiles, Parameter::Values], "a chart")?;
-        helm::render(application, repository, namespace)?
+        let [first, second] = helm::render(application, repository, namespace)?;
+        (first, Some(second))
     } else {
         application.accept_only(&[Parameter::Recurse], "a folder of manifests")?;
-        plain::render(repository, application.switch(Parameter::Recurse)?)?
+        (plain::render(repository, application.switch(Parameter::Recurse)?)?, None)
     };
-    Input::of(manifests, Some("<rendered>".into()))
+    let input = |bytes| Input::of(bytes, Some("<rendered>".into()));
+    Ok((input(manifests)?, again.map(input).transpose()?))
 }

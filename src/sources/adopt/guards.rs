@@ -8,11 +8,18 @@ use crate::config::Feature;
 use crate::finding::{Named, Reason};
 use crate::kube::{Kind, Ref};
 use crate::pki::Certificate;
+use crate::policy;
 use crate::survey::Location;
 
 /// In order: the first that objects gives the reason.
-const GUARDS: &[fn(&Generated) -> Option<Reason>] =
-    &[holder_is_skipped, sibling_is_unseen, key_is_shared, hidden_hook_may_trust_it, copy_is_no_pem];
+const GUARDS: &[fn(&Generated) -> Option<Reason>] = &[
+    holder_is_skipped,
+    hidden_hook_depends_on_it,
+    sibling_is_unseen,
+    key_is_shared,
+    hidden_hook_may_trust_it,
+    copy_is_no_pem,
+];
 
 pub struct Generated<'c, 's, 'a> {
     pub adoption: &'c Adoption<'c, 's, 'a>,
@@ -36,8 +43,33 @@ fn holder_is_skipped(Generated { adoption, members, .. }: &Generated) -> Option<
     members.iter().copied().flat_map(places).find_map(|field| adoption.cx.skipped(&field.object))
 }
 
+/// A hidden hook comes from the second render, so it holds that render's version of a certificate, or a relative of it.
+fn hidden_hook_depends_on_it(Generated { adoption, members, ca, .. }: &Generated) -> Option<Reason> {
+    let cx = adoption.cx;
+    let again = cx.again.filter(|again| !again.hidden_hooks.is_empty())?;
+    let twin = |member: &&Certificate| again.counterpart_of(member, adoption.lineage.places(member));
+    let twins: Vec<_> = members.iter().filter_map(twin).collect();
+    let signs =
+        |ca: &Certificate, below: &Certificate| *below.issuer() == ca.profile().subject && below.is_signed_by(ca);
+    let is_related = |held: &Certificate| {
+        twins.iter().any(|&twin| held == twin || signs(twin, held) || ca.is_none() && signs(held, twin))
+    };
+    // Unless the hook brings a new CA at every upgrade, a running install works as it is.
+    let is_taken_over = members.iter().any(|member| adoption.is_taken_over(member));
+    let hidden = cx.survey.inventory.values.iter().filter(|value| cx.is_hidden(&value.object));
+    let mut hidden = hidden.filter(|value| !is_taken_over || policy::runs_at_upgrades(&value.object));
+    let holder = hidden.find(|value| {
+        value.certificates.iter().any(is_related)
+            || value.keys().any(|key| twins.iter().any(|twin| twin.public_key() == key.public()))
+    })?;
+    cx.skipped(&holder.object)
+}
+
 /// An endpoint that trusts the CA is served a Secret that is absent from the stream, and that the CA may have signed.
 fn sibling_is_unseen(Generated { adoption, members, .. }: &Generated) -> Option<Reason> {
+    if adoption.cx.has_whole_render() {
+        return None;
+    }
     let survey = adoption.cx.survey;
     let places = members.iter().flat_map(|member| adoption.lineage.places(member));
     let service = |location: &Location| match location {

@@ -100,7 +100,7 @@ impl<'s, 'a> Adoption<'_, 's, 'a> {
     }
 
     /// Whether the running install has certwire's certificate in the place of this one.
-    fn is_taken_over(&self, certificate: &Certificate) -> bool {
+    pub(super) fn is_taken_over(&self, certificate: &Certificate) -> bool {
         let holders = self.cx.survey.inventory.holders(certificate.public_key());
         holders.filter_map(PemField::secret_entry).any(|(secret, _)| self.cx.runs_own(secret))
     }
@@ -236,10 +236,13 @@ impl<'s, 'a> Adoption<'_, 's, 'a> {
     }
 
     fn not_generated(&self, certificate: &'s Certificate) -> Finding {
-        let (reason, severity) = match self.origin(certificate) {
+        let holders = || self.lineage.places(certificate).iter().map(|value| value.object);
+        let hook = holders().next().filter(|_| holders().all(|holder| self.cx.is_hidden(&holder)));
+        let (reason, severity) = match (hook, self.origin(certificate)) {
+            (Some(hook), _) => (Reason::HiddenHook(Named::of(hook)), Severity::Info),
             // The age is only a guess, and a slow pipeline can trip it.
-            Origin::Old => (Reason::TooOld, Severity::Warning),
-            Origin::Supplied | Origin::Generated => (Reason::SameInTwoRenders, Severity::Info),
+            (_, Origin::Old) => (Reason::TooOld, Severity::Warning),
+            (_, Origin::Supplied | Origin::Generated) => (Reason::SameInTwoRenders, Severity::Info),
         };
         Code::LeftAlone.because("this certificate stays", &reason).severity(severity).at(self.place_of(certificate))
     }

@@ -43,7 +43,7 @@ pub fn serving_container(cx: &Context, backend: &Backend) -> Option<usize> {
 
 impl<'a> BareRoute<'_, 'a> {
     pub fn reason_to_leave(&self) -> Option<Reason> {
-        GUARDS.iter().find_map(|guard| guard(self))
+        policy::first_that_counts(self.cx, self.secret, GUARDS.iter().filter_map(|guard| guard(self)))
     }
 
     /// Asks of each serving container, given with its workload and its index there.

@@ -53,12 +53,20 @@ fn mounts_tls_secret(cx: &Context, backend: &Backend) -> bool {
     })
 }
 
-/// The Secret that an earlier pass mounted, since its name decides the CA; else the route's own.
+/// The Secret that an earlier pass mounted or that is running, since its name decides the CA; else the route's own.
 fn secret_for(cx: &Context, route: &Route, shared: &[&Route]) -> Ref {
     let is_mounted = |secret: &Ref| {
         route.backends.iter().any(|backend| cx.survey.workloads[backend.workload].has_own_volume(secret))
     };
-    shared.iter().map(|other| own_secret(&other.name)).find(is_mounted).unwrap_or_else(|| own_secret(&route.name))
+    let is_mounted_in_the_cluster = |secret: &Ref| {
+        let users = cx.live.into_iter().flat_map(|live| live.workloads.users(&Store::secret(secret)));
+        users.into_iter().any(|user| user.has_own_volume(secret))
+    };
+    let candidates = || shared.iter().map(|other| own_secret(&other.name));
+    (candidates().find(is_mounted))
+        .or_else(|| candidates().find(is_mounted_in_the_cluster))
+        .or_else(|| candidates().find(|secret| cx.runs_own(secret)))
+        .unwrap_or_else(|| own_secret(&route.name))
 }
 
 fn make<'a>(

@@ -33,7 +33,7 @@ pub struct ChartCertificate<'c, 'a> {
 
 impl ChartCertificate<'_, '_> {
     pub fn reason_to_leave(&self) -> Option<Reason> {
-        GUARDS.iter().find_map(|guard| guard(self))
+        policy::first_that_counts(self.cx, self.secret, GUARDS.iter().filter_map(|guard| guard(self)))
     }
 }
 

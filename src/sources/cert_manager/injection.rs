@@ -81,9 +81,12 @@ pub fn asked_out_of_reach<'a>(cx: &Context<'_, 'a>, certificates: &[Object<'a>])
             .and_then(|secret| by_secret.get(&secret))
             .filter(|_| object.kind.holds_endpoints());
         if let Some(&certificate) = asked {
-            let is_filled_later = object.kind.is_webhook_configuration() && Endpoint::all_of(object).next().is_none();
+            let is_filled_later = !cx.is_hidden(&object)
+                && object.kind.is_webhook_configuration()
+                && Endpoint::all_of(object).next().is_none();
             let reason = (stands_in_for_a_hook(cx, &object).then(|| Reason::HookMayAsk(Named::of(object))))
-                .or_else(|| cx.skipped(&object))
+                // A hidden hook is an endpoint out of reach, which `chains` weighs against a running install.
+                .or_else(|| cx.skipped(&object).filter(|_| !cx.is_hidden(&object)))
                 .or_else(|| is_filled_later.then(|| Reason::AskerWithoutWebhooks(Named::of(object))));
             reasons.extend(reason.map(|reason| (certificate, reason)));
             hooks_by_certificate.entry(certificate).or_default().extend(object.node.get("webhooks").items());
@@ -166,5 +169,11 @@ fn converted_out_of_sight(cx: &Context, hooks: &[Node]) -> Option<String> {
         }
     }
     let is_absent = |crd: &str| cx.survey.objects.find(Kind::CustomResourceDefinition, &Ref::new("", crd)).is_none();
-    versions.into_iter().find(|(crd, versions)| versions.len() > 1 && is_absent(crd)).map(|(crd, _)| crd)
+    // A deploy has applied `crds/` before the render, so they are in the dump.
+    let sees_all = cx.has_whole_render() && cx.sight.is_dump_complete;
+    let is_unknown = |crd: &str| !sees_all && !cx.endpoints_out_of_reach().any(|known| known.name == crd);
+    versions
+        .into_iter()
+        .find(|(crd, versions)| versions.len() > 1 && is_absent(crd) && is_unknown(crd))
+        .map(|(crd, _)| crd)
 }

@@ -59,11 +59,14 @@ fn is_for_tls(profile: &Profile) -> bool {
     !profile.names.is_empty() || [Usage::ServerAuth, Usage::ClientAuth].iter().any(|it| profile.usages.contains(it))
 }
 
+/// Argo CD's plugin cannot see whose Secrets are running, so the user has to choose.
+fn must_ask(cx: &Context) -> bool {
+    cx.install.scope.is_some() && cx.live.is_none() && !cx.config.names(Feature::CertManager)
+}
+
 fn refuse_to_overwrite_cert_manager(cx: &Context, plan: &mut Plan) {
     let fulfilled = plan.objects.removals().map(|(object, _)| *object).find(|object| object.kind == Kind::Certificate);
-    // Whoever passes a dump is moving the install on purpose.
-    let is_chosen = cx.config.names(Feature::CertManager) || cx.live.is_some();
-    if let Some(certificate) = fulfilled.filter(|_| cx.cert_manager() == Presence::Installed && !is_chosen) {
+    if let Some(certificate) = fulfilled.filter(|_| cx.cert_manager() == Presence::Installed && must_ask(cx)) {
         let message = format!(
             "cert-manager runs in this cluster, and a sync would overwrite the Secret that it keeps for {certificate}"
         );

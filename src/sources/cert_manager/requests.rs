@@ -5,11 +5,13 @@ use std::collections::HashSet;
 use super::guards::ChartCertificate;
 use super::issuers::{self, Signer};
 use super::spec::Order;
-use super::{injection, secret_of};
+use super::{injection, running, secret_of};
+use crate::config::Feature;
 use crate::context::Context;
 use crate::finding::{Named, Reason};
 use crate::kube::{Kind, Object, Ref};
 use crate::plan::Plan;
+use crate::sight::Presence;
 
 pub struct WantedCertificate<'a> {
     pub object: Object<'a>,
@@ -43,5 +45,25 @@ pub fn read<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>) -> Vec<WantedCertificate<
             issuer,
         }
     };
-    certificates.iter().copied().map(request).collect()
+    let mut requests: Vec<_> = certificates.iter().copied().map(request).collect();
+    leave_to_an_installed_cert_manager(cx, &mut requests);
+    requests
+}
+
+/// A mapped issuer is a choice for its own Certificates alone, so their Secrets do not show that the rest was taken over.
+fn leave_to_an_installed_cert_manager(cx: &Context, requests: &mut [WantedCertificate]) {
+    let is_unmapped =
+        |request: &WantedCertificate| matches!(request.terms, Ok((_, Signer::Itself | Signer::Secret(_))));
+    // Whoever passes a dump of their own is moving the install on purpose.
+    let is_chosen = cx.config.names(Feature::CertManager) || cx.live.is_some() && !cx.sight.is_dump_complete;
+    if cx.sight.cert_manager != Presence::Installed
+        || is_chosen
+        || super::must_ask(cx)
+        || requests.iter().any(|request| is_unmapped(request) && running::is_taken_over(cx, &request.secret))
+    {
+        return;
+    }
+    for request in requests.iter_mut().filter(|request| is_unmapped(request)) {
+        request.terms = Err(Reason::CertManagerInstalled);
+    }
 }

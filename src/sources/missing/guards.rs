@@ -41,7 +41,8 @@ pub struct MissingSecret<'c, 'a> {
 
 impl<'a> MissingSecret<'_, 'a> {
     pub fn reason_to_leave(&self) -> Option<Reason> {
-        GUARDS.iter().find_map(|guard| guard(self))
+        let target = if self.is_absent() { own_secret(self.secret) } else { self.secret.clone() };
+        policy::first_that_counts(self.cx, &target, GUARDS.iter().filter_map(|guard| guard(self)))
     }
 
     fn store(&self) -> Store {
@@ -73,7 +74,9 @@ fn secret_has_an_owner(it: &MissingSecret) -> Option<Reason> {
 
 fn something_is_skipped(it: &MissingSecret) -> Option<Reason> {
     let on_a_route = it.routes.iter().find_map(|route| policy::skipped_on(it.cx, route));
-    on_a_route.or_else(|| it.users().find_map(|user| it.cx.skipped(&user.object)))
+    // A placeholder is filled in place, so a hidden hook that mounts it needs no edit.
+    let mut users = it.users().filter(|user| it.is_absent() || !it.cx.is_hidden(&user.object));
+    on_a_route.or_else(|| users.find_map(|user| it.cx.skipped(&user.object)))
 }
 
 fn secret_is_unwritable(it: &MissingSecret) -> Option<Reason> {
@@ -106,7 +109,7 @@ fn unclear_use<'a>(it: &MissingSecret<'_, 'a>, route: &Route<'a>, backend: &Back
 
 fn hidden_hook_may_fill_it(it: &MissingSecret) -> Option<Reason> {
     let is_empty = !it.is_absent() && it.cx.survey.inventory.is_blank(&it.store());
-    (is_empty && may_hide_hooks(it.cx, it.layout)).then_some(Reason::HookMayFill)
+    (is_empty && may_hide_hooks(it.cx, it.secret, it.layout)).then_some(Reason::HookMayFill)
 }
 
 fn holds_a_real_value(it: &MissingSecret) -> Option<Reason> {

@@ -80,10 +80,10 @@ fn make<'a>(
     if cx.survey.objects.find(Kind::Secret, secret).is_none() {
         target = own_secret(secret);
         plan.pods.rewire(secret.clone(), target.clone());
-        if target != *secret && may_hide_hooks(cx, layout) {
+        if target != *secret && may_hide_hooks(cx, &target, layout) {
             let message = format!("a hook Job that Helm 3 hides from post-renderers may make Secret {secret}");
             let fix = "if a hook makes it, or you supply it, pass `--disable missing`; to have certwire make it, `--enable missing`.\n\
-                       Helm 4, and a pipe from `helm template`, show hooks, so that certwire can replace certgen Jobs";
+                       Helm 4 and `certwire helm template` show hooks, so that certwire can replace certgen Jobs";
             plan.findings.push(Code::HooksHidden.says(message).at(route.place()).fix(fix));
         }
     }
@@ -97,7 +97,8 @@ fn make<'a>(
     plan.write_pair(&target, identity, layout, KeyEncoding::Pkcs8)
 }
 
-fn may_hide_hooks(cx: &Context, layout: &Layout) -> bool {
+fn may_hide_hooks(cx: &Context, target: &Ref, layout: &Layout) -> bool {
     let reads_certgens = ["cert", "key"].iter().all(|entry| layout.0.contains_key(*entry));
-    !cx.config.names(Feature::Missing) && (reads_certgens && !cx.sees_hooks() || cx.may_lack_hooks())
+    let is_chosen = cx.config.names(Feature::Missing) || cx.runs_own(target);
+    !is_chosen && (reads_certgens && !cx.sees_hooks() || cx.may_lack_hooks())
 }
