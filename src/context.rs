@@ -107,6 +107,7 @@ impl<'a> Context<'_, 'a> {
         let namespace = reference.namespace.as_deref().unwrap_or(self.namespace());
         let is_meant = |object: &Object| {
             object.kind_name == reference.kind
+                && !self.is_hidden(object)
                 && (object.kind.is_cluster_wide() || object.namespace == namespace)
                 && object.is_or_was_called(&reference.name)
         };
@@ -120,7 +121,7 @@ impl<'a> Context<'_, 'a> {
     /// The same for a field that implies the kind.
     pub fn object_of(&self, kind: Kind, reference: &Reference, path: &str) -> Result<Object<'a>> {
         let (objects, name) = (&self.survey.objects, reference.resolve(self.namespace()));
-        objects.find(kind, &name).ok_or_else(|| {
+        objects.find(kind, &name).filter(|object| !self.is_hidden(object)).ok_or_else(|| {
             let fault = self.config.fault(path, format!("{kind} {name} is not in the manifests")).fix(CHECK_THE_NAME);
             Box::new(fault.suggest(&name.to_string(), objects.of(kind).map(|object| object.reference().to_string())))
         })

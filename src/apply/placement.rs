@@ -50,7 +50,8 @@ impl<'p, 's, 'a> Placement<'p, 's, 'a> {
     /// None where its user has none, so that both go wherever the host puts them.
     pub fn namespace<'n>(&self, store: &'n Store, planned: &StorePlan<'a>) -> Option<&'n str> {
         let is_floating = |object: Object| object.own_namespace().is_none() && object.namespace == store.name.namespace;
-        Some(store.name.namespace.as_str()).filter(|_| !self.relatives(store, planned).any(is_floating))
+        let mut relatives = self.relatives(store, planned).filter(|object| !self.cx.is_hidden(object));
+        Some(store.name.namespace.as_str()).filter(|_| !relatives.any(is_floating))
     }
 
     pub fn annotations(&mut self, store: &Store, planned: &StorePlan<'a>) -> Vec<(String, String)> {

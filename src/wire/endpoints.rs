@@ -10,7 +10,8 @@ use crate::survey::{Served, mount_obstacle};
 
 pub fn wire<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) {
     for (index, route) in cx.survey.routes.iter().enumerate() {
-        if route.service.is_some_and(|service| cx.skips(&service.0)) {
+        let is_hidden = route.endpoints.iter().all(|endpoint| cx.is_hidden(&endpoint.object));
+        if is_hidden || route.service.is_some_and(|service| cx.skips(&service.0)) {
             continue;
         }
         let mut ours = Vec::new();

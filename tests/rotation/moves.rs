@@ -259,8 +259,8 @@ fn an_empty_cluster_needs_no_steps() {
 fn a_chart_gains_a_secret_that_sorts_first() {
     let render = include_str!("../fixtures/helm/two-cas/input.yaml");
     let mut changed_cas = 0;
+    let name = regex::Regex::new(r"\bname: ").unwrap();
     for document in render.split("---\n").filter(|document| document.contains("kind: Secret")) {
-        let name = regex::Regex::new(r"\bname: ").unwrap();
         let gained = Deploy::of(&format!("{render}---\n{}", name.replace(document, "name: a-")));
         let mut states = vec![Deploy::of(render).fresh()];
         for _ in 1..=3 {

@@ -152,7 +152,8 @@ fn flags_win_over_the_configuration() {
     shell.write("config", config("{cluster: one, disable: [bare]}"));
     let overridden =
         shell.succeeds(&[&SEEDED[..], &["-c", "config", "--cluster", "two", "--enable", "bare"]].concat(), WEBHOOK);
-    assert_eq!(overridden, shell.succeeds(&[&SEEDED[..], &["--cluster", "two"]].concat(), WEBHOOK));
+    shell.write("empty", config("{}"));
+    assert_eq!(overridden, shell.succeeds(&[&SEEDED[..], &["-c", "empty", "--cluster", "two"]].concat(), WEBHOOK));
 }
 
 #[test]
