@@ -50,7 +50,8 @@ impl<'p, 's, 'a> Placement<'p, 's, 'a> {
     /// None where its user has none, so that both go wherever the host puts them.
     pub fn namespace<'n>(&self, store: &'n Store, planned: &StorePlan<'a>) -> Option<&'n str> {
         let is_floating = |object: Object| object.own_namespace().is_none() && object.namespace == store.name.namespace;
-        Some(store.name.namespace.as_str()).filter(|_| !self.relatives(store, planned).any(is_floating))
+        let mut relatives = self.relatives(store, planned).filter(|object| !self.cx.is_hidden(object));
+        Some(store.name.namespace.as_str()).filter(|_| !relatives.any(is_floating))
     }
 
     pub fn annotations(&mut self, store: &Store, planned: &StorePlan<'a>) -> Vec<(String, String)> {
@@ -76,7 +77,9 @@ impl<'p, 's, 'a> Placement<'p, 's, 'a> {
     /// Before the first workload, since Helm 3 and kubectl apply in order, but not before its Namespace.
     pub fn insert(&self, store: &Store, object: Value, edits: &mut Edits<'a>) {
         let namespace = self.cx.survey.objects.find(Kind::Namespace, &Ref::new("", &store.name.namespace));
-        let mut workloads = self.cx.survey.workloads.iter().map(|workload| workload.object.node);
+        let namespace = namespace.filter(|namespace| !self.cx.is_hidden(namespace));
+        let workloads = self.cx.survey.workloads.iter().filter(|workload| !self.cx.is_hidden(&workload.object));
+        let mut workloads = workloads.map(|workload| workload.object.node);
         if let Some(workload) = workloads.find(|workload| namespace.is_none_or(|namespace| namespace.node < *workload))
         {
             edits.insert_before(workload, object);
