@@ -73,18 +73,17 @@ impl<'p, 's, 'a> Placement<'p, 's, 'a> {
         }
         annotations
     }
+}
 
-    /// Before the first workload, since Helm 3 and kubectl apply in order, but not before its Namespace.
-    pub fn insert(&self, store: &Store, object: Value, edits: &mut Edits<'a>) {
-        let namespace = self.cx.survey.objects.find(Kind::Namespace, &Ref::new("", &store.name.namespace));
-        let namespace = namespace.filter(|namespace| !self.cx.is_hidden(namespace));
-        let workloads = self.cx.survey.workloads.iter().filter(|workload| !self.cx.is_hidden(&workload.object));
-        let mut workloads = workloads.map(|workload| workload.object.node);
-        if let Some(workload) = workloads.find(|workload| namespace.is_none_or(|namespace| namespace.node < *workload))
-        {
-            edits.insert_before(workload, object);
-        } else if let Some(last) = self.cx.survey.objects.last {
-            edits.insert_after(last, object);
-        }
+/// Before the first workload, since Helm 3 and kubectl apply in order, but not before its Namespace.
+pub fn insert_before_workloads<'a>(cx: &Context<'_, 'a>, store: &Store, object: Value, edits: &mut Edits<'a>) {
+    let namespace = cx.survey.objects.find(Kind::Namespace, &Ref::new("", &store.name.namespace));
+    let namespace = namespace.filter(|namespace| !cx.is_hidden(namespace));
+    let workloads = cx.survey.workloads.iter().filter(|workload| !cx.is_hidden(&workload.object));
+    let mut workloads = workloads.map(|workload| workload.object.node);
+    if let Some(workload) = workloads.find(|workload| namespace.is_none_or(|namespace| namespace.node < *workload)) {
+        edits.insert_before(workload, object);
+    } else if let Some(last) = cx.survey.objects.last {
+        edits.insert_after(last, object);
     }
 }

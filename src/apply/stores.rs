@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use super::placement::Placement;
+use super::placement::{Placement, insert_before_workloads};
 use super::{Rendered, hashes};
 use crate::context::Context;
 use crate::finding::Code;
@@ -15,7 +15,6 @@ use crate::survey::{bytes_of, certificates_in};
 use crate::yaml::Edits;
 
 const NOT_AFTER: &str = "certwire.dev/not-after";
-const SEED: &str = "certwire.dev/seed";
 
 pub fn edit<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, rendered: &Rendered, edits: &mut Edits<'a>) {
     let mut placement = Placement::new(cx, plan);
@@ -26,7 +25,7 @@ pub fn edit<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, rendered: &Rendered, edit
         if existing.peek().is_none() {
             annotations.extend(placement.annotations(store, planned));
             let object = create(store, planned, annotations, placement.namespace(store, planned), rendered);
-            placement.insert(store, object, edits);
+            insert_before_workloads(cx, store, object, edits);
             continue;
         }
         for object in existing {
@@ -54,7 +53,7 @@ fn stamps(cx: &Context, plan: &Plan, rendered: &Rendered, store: &Store) -> Vec<
     let stamps = [
         (Object::HASH, Some(hashes::of_secret(cx, plan, rendered, store))),
         (NOT_AFTER, end.map(|end| end.to_string())),
-        (SEED, seed.map(|mark| mark.seed.to_string())),
+        (Object::SEED, seed.map(|mark| mark.seed.to_string())),
         (CONFIGURED, cx.config.is_given.then(|| "true".into())),
     ];
     stamps.into_iter().filter_map(|(key, value)| Some((key.into(), value?))).collect()

@@ -108,6 +108,11 @@ impl Settings {
         Ok(SightFiles { live: read(&self.live)?, again: read(&self.again)? })
     }
 
+    /// Whether the user says what to look at, so that certwire does not ask its host.
+    pub fn gives_sight(&self) -> bool {
+        self.live.is_some() || self.again.is_some() || self.from_cluster
+    }
+
     /// The cluster that `--from-cluster` means.
     pub fn connection(&self) -> Option<Cluster> {
         let (context, kubeconfig) = (self.context.clone(), self.kubeconfig.clone());

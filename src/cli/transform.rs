@@ -66,8 +66,10 @@ fn transform<'t>(
 ) -> Result<Outcome<Stream<'t>>> {
     let sight = arguments.settings.read_sight()?;
     let given = list.map(|list| list.config()).transpose()?.flatten();
+    let mut dump = String::new();
     let mut options = arguments.settings.seeded_options(given, &sight)?;
     options.explains = arguments.report.is_wanted() || std::io::stderr().is_terminal();
     options.sight.shows_hooks |= arguments.is_helm_plugin;
+    arguments.settings.see_cluster(std::slice::from_ref(stream), &mut options, &mut dump)?;
     Ok(list.map_or_else(|| crate::transform(stream, &options), |list| list.transform(&options)))
 }

@@ -63,6 +63,7 @@ impl<'a> Object<'a> {
     pub const ORIGINAL_NAME: &'static str = "certwire.dev/original-name";
     pub const REPLACED: &'static str = "certwire.dev/replaced";
     pub const HASH: &'static str = "certwire.dev/hash";
+    pub const SEED: &'static str = "certwire.dev/seed";
     /// kubectl's copy of the object as it once was.
     pub const LAST_APPLIED: &'static str = "kubectl.kubernetes.io/last-applied-configuration";
     pub const LOCAL_CONFIG: &'static str = "config.kubernetes.io/local-config";

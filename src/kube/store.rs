@@ -7,6 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use super::{Kind, Object, Ref};
+use crate::finding::ObjectName;
 use crate::yaml::Node;
 
 /// The two kinds that hold named entries, which certwire calls stores.
@@ -62,6 +63,11 @@ impl Store {
 
     pub fn of(object: &Object) -> Option<Self> {
         Some(Self { kind: StoreKind::of(object.kind)?, name: object.reference() })
+    }
+
+    pub fn into_name(self) -> ObjectName {
+        let Ref { namespace, name } = self.name;
+        ObjectName { api_version: "v1".into(), kind: self.kind.kind().to_string(), namespace, name }
     }
 
     pub fn is_secret(&self) -> bool {

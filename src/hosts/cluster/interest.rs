@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::precautions;
 use crate::context::{Context, Envelope};
 use crate::finding::ObjectName;
-use crate::kube::{Kind, Object, Ref, Store};
+use crate::kube::{Kind, Object, Store};
 use crate::plan::{Plan, Source, StorePlan};
 use crate::survey::Survey;
 use crate::{Options, Outcome, Stream, run};
@@ -67,7 +67,7 @@ impl Interest {
         let renamed = renamed.map(|rename| ObjectName { name: rename.name.clone(), ..rename.object.full_name() });
         let stores = plan.stores.names().cloned().chain(plan.pods.rewires().map(|(old, _)| old).map(Store::secret));
         Self {
-            objects: objects.map(|object| object.full_name()).chain(renamed).chain(stores.map(name_of)).collect(),
+            objects: objects.map(|object| object.full_name()).chain(renamed).chain(stores.map(Store::into_name)).collect(),
             precautions: precautions::of(cx, plan),
             has_certificates: cx.survey.objects.of(Kind::Certificate).next().is_some(),
             renamed_roles: roles.map(|role| role.full_name()).collect(),
@@ -91,7 +91,7 @@ impl Interest {
         let renamed: HashSet<_> = self.renamed_roles.iter().collect();
         let installed = live.objects.iter().filter(|object| release.is_none_or(|release| release.owns(object)));
         FollowUp {
-            secrets: served.chain(added).map(name_of).filter(|secret| !asked.contains(secret)).collect(),
+            secrets: served.chain(added).map(Store::into_name).filter(|secret| !asked.contains(secret)).collect(),
             vanishing_role: installed.map(|object| object.full_name()).find(|name| renamed.contains(name)),
         }
     }
@@ -123,9 +123,4 @@ impl Maker {
             _ => None,
         })
     }
-}
-
-pub(super) fn name_of(store: Store) -> ObjectName {
-    let Ref { namespace, name } = store.name;
-    ObjectName { api_version: "v1".into(), kind: store.kind.kind().to_string(), namespace, name }
 }

@@ -1,10 +1,12 @@
 //! Takes the dump that a render needs, in at most two rounds of kubectl.
 
+use std::collections::HashSet;
+
 use super::reads::side_by_side;
 use super::{Cluster, Interest, Release, is_forbidden};
 use crate::config::Feature;
 use crate::finding::{Code, Finding, ObjectName, Result, Severity};
-use crate::kube::{self, Store};
+use crate::kube::{self, Object, Store};
 use crate::survey::Survey;
 use crate::{Options, Presence, Stream};
 
@@ -24,6 +26,20 @@ pub struct Look {
     /// What could not be found out.
     pub findings: Vec<Finding>,
     pub interest: Interest,
+}
+
+impl Look {
+    /// Reads too what certwire wrote in an earlier deploy, and this one would no longer touch.
+    pub fn add_earlier_output(&mut self, cluster: &Cluster, output: &Stream, namespace: &str) -> Result<()> {
+        let asked: HashSet<_> = self.interest.objects.iter().chain(&self.interest.precautions).collect();
+        let is_marked = |object: &Object| [Object::HASH, Object::ORIGINAL_NAME].iter().any(|it| object.annotation(it).exists());
+        let earlier = Survey::new(kube::read(output.roots())?, Some(namespace));
+        let marked = earlier.objects.iter().filter(is_marked);
+        let users = marked.clone().filter_map(|it| Store::of(&it)).flat_map(|store| Vec::from_iter(earlier.workloads.users(&store)));
+        let names = marked.chain(users.map(|user| user.object)).map(|object| object.full_name());
+        self.dump += &cluster.get_with(&[], &Vec::from_iter(names.filter(|name| !asked.contains(name))))?;
+        Ok(())
+    }
 }
 
 /// Reads what the transform of `input` may depend on, and `also`. `options` has no dump yet.

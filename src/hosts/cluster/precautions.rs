@@ -3,7 +3,6 @@
 
 use std::collections::BTreeSet;
 
-use super::interest::name_of;
 use crate::config::Feature;
 use crate::context::Context;
 use crate::finding::ObjectName;
@@ -44,7 +43,7 @@ fn around_certificates(survey: &Survey, plan: &Plan) -> Vec<ObjectName> {
     let services = survey.routes.iter().filter_map(|route| Some(route.service?.0));
     let objects =
         holders.filter(|holder| Store::of(holder).is_none()).chain(workloads).chain(endpoints).chain(services);
-    objects.map(|object| object.full_name()).chain(stores.iter().cloned().map(name_of)).collect()
+    objects.map(|object| object.full_name()).chain(stores.iter().cloned().map(Store::into_name)).collect()
 }
 
 /// Whether or not certwire would replace the Job today.

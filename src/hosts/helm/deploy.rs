@@ -9,15 +9,12 @@ use super::{DryRun, Target, Verb, dry_run};
 use crate::apply::Seeding;
 use crate::config::Feature;
 use crate::finding::{Code, Finding, Result, Severity};
-use crate::hosts::cluster::{Interest, Look, look};
+use crate::hosts::cluster::{DUMP, Interest, Look, look};
 use crate::hosts::input::Input;
 use crate::kube::{self, Kind, Object};
 use crate::sight::Sight;
 use crate::yaml::{Edits, Stream};
 use crate::{Options, Outcome};
-
-/// What findings call the dump.
-const DUMP: Option<&str> = Some("<cluster>");
 
 pub struct Deploy<'d> {
     pub target: &'d Target,
@@ -84,8 +81,6 @@ impl Deploy<'_> {
         if is_empty_chart(&input, second_render.as_ref())? {
             return Ok(Outcome::of(&options, |_| Ok(Decision::Apply("# The chart has no objects.\n".into()))));
         }
-        // A script between Helm and certwire may have changed the manifests beyond recognition.
-        let second_render = second_render.filter(|again| Sight::is_same_source(&input, again));
 
         let mut options = options.with_sight(Sight {
             is_second_render_whole: second_render.is_some(),
@@ -109,8 +104,12 @@ impl Deploy<'_> {
         let target = self.target;
         scope(|threads| {
             let last_revision = threads.spawn(|| target.stored(None));
-            let look = look(&target.cluster, input, options, Some(&target.release), &target.seed_object())?;
-            Ok(Running { look, last_revision: join(last_revision)? })
+            let mut look = look(&target.cluster, input, options, Some(&target.release), &target.seed_object())?;
+            let last_revision = join(last_revision)?;
+            if let Some(stored) = &last_revision {
+                look.add_earlier_output(&target.cluster, &stored.parse()?, &target.release.namespace)?;
+            }
+            Ok(Running { look, last_revision })
         })
     }
 

@@ -51,7 +51,7 @@ impl Target {
 
     /// The seed's Secret as a list of objects to read.
     pub fn seed_object(&self) -> Vec<ObjectName> {
-        Vec::from_iter(self.seed_secret().map(|secret| Store::secret(&secret).full_name()))
+        Vec::from_iter(self.seed_secret().map(|secret| Store::secret(&secret).into_name()))
     }
 
     fn has_ever_held(&self, secret: &Ref, seed: &SeedText) -> Result<bool> {
