@@ -15,7 +15,7 @@ const ADVICE: &str = "a running install needs the seed that it was made with or,
 then pass `--seed-file staging.seed` or set CERTWIRE_SEED_FILE. To try things out, pass `--one-off`";
 
 /// What can be kept, and the missing-seed error if that is not everything. A CA and its leaves are kept together.
-pub fn what_is_in_order(
+pub fn reusable_certificates(
     cx: &Context,
     plan: &Plan,
     needed: &BTreeSet<Identity>,

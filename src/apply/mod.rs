@@ -68,7 +68,7 @@ pub fn issue(
         Seeding::Seeds(seeds) | Seeding::Own(OwnSeed { seeds, .. }) => seeds,
         Seeding::None => {
             let reason;
-            (issued, reason) = keep::what_is_in_order(cx, plan, &needed, exports);
+            (issued, reason) = keep::reusable_certificates(cx, plan, &needed, exports);
             needed.retain(|identity| !issued.contains_key(identity));
             match reason {
                 None => return Ok(issued),
@@ -91,7 +91,9 @@ pub fn issue(
 
 pub fn edits<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, seeding: &Seeding, rendered: &Rendered) -> Edits<'a> {
     let mut edits = Edits::default();
-    if let Seeding::Own(own) = seeding && (!own.is_new || !plan.certificates.is_empty()) {
+    if let Seeding::Own(own) = seeding
+        && (!own.is_new || !plan.certificates.is_empty())
+    {
         own.write(cx, &mut edits);
     }
     stores::edit(cx, plan, rendered, &mut edits);

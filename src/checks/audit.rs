@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::config::Config;
 use crate::finding::{Named, Reason};
-use crate::kube::{Backend, Endpoint, Kind, Object, Reach, Ref, Route, Store, Workload};
+use crate::kube::{Backend, Endpoint, Grant, Kind, Object, Ref, Route, Store, Workload};
 use crate::survey::{FileRole, Mounted, PemField, Served, Survey};
 
 /// The input of every check.
@@ -100,14 +100,14 @@ impl<'s, 'a> Audit<'s, 'a> {
         let Some(store) = Store::of(object).filter(|_| !object.is_live()) else { return false };
         let reach = |account| self.survey.rbac.reach(account, &["update", "patch"], object.kind, object.namespace);
         // Most operators may write any Secret, so that alone says nothing.
-        let is_listed = |reach: &Reach| matches!(reach, Reach::Named(name) if *name == object.name);
+        let is_listed = |reach: &Grant| matches!(reach, Grant::Named(name) if *name == object.name);
         let mut accounts_in_namespace = self.accounts.get(object.namespace).into_iter().flatten();
         let mut workloads_naming_it =
             self.survey.workloads.naming(object.name).chain(self.survey.workloads.users(&store));
         self.survey.inventory.is_blank(&store)
             || self.survey.injection(object).is_some()
             || store.is_secret() && self.survey.maker(&store.name).is_some()
-            || workloads_naming_it.any(|writer| reach(&writer.account).iter().any(|reach| matches!(reach, Reach::All)))
+            || workloads_naming_it.any(|writer| reach(&writer.account).iter().any(|reach| matches!(reach, Grant::All)))
             || accounts_in_namespace.any(|account| reach(account).iter().any(is_listed))
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::audit::Audit;
 use crate::finding::{Code, Finding};
-use crate::kube::{Store, Way, Workload};
+use crate::kube::{Access, Store, Workload};
 use crate::pki::{self, Certificate, Usage};
 use crate::survey::{FileRole, PemField, Survey};
 use crate::vocabulary::{Topic, words};
@@ -26,10 +26,10 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
     let mut findings = Vec::new();
     for workload in survey.workloads.iter().filter(|workload| workload.is_long_running()) {
         for used in &workload.uses {
-            let Way::Mount(path) = used.way else { continue };
+            let Access::Mount(path) = used.way else { continue };
             let is_for_clients = |entry: &str| [entry, path, &used.store.name.name].into_iter().any(names_a_client_ca);
             let trusted = inventory
-                .values_in(&used.store)
+                .pem_fields_in(&used.store)
                 .filter(|(entry, field)| !field.certificates.is_empty() && is_for_clients(entry));
             let trusted: Vec<_> = trusted.map(|(_, field)| field).collect();
             if let Some(first) = trusted.first()

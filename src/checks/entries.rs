@@ -13,7 +13,7 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (object, store) in survey.objects.iter().filter_map(|object| Some((object, Store::of(&object)?))) {
         let is_tls = |entry: &str| {
-            let has_material = || survey.inventory.values_in(&store).next().is_some();
+            let has_material = || survey.inventory.pem_fields_in(&store).next().is_some();
             matches!(FileRole::of(entry), Some(FileRole::Certificate | FileRole::Authority)) || has_material()
         };
         let faults = awaited(survey, &store, is_tls);
@@ -50,7 +50,7 @@ fn unloadable<'a>(audit: &Audit<'_, 'a>, server: &ServingBackend<'_, 'a>) -> Opt
     let object = survey.objects.find(Kind::Secret, &server.secret)?;
     let mounted = server.mounted.as_ref().filter(|mounted| mounted.purpose == Purpose::Serving)?;
     // Given only a directory, a program may have file names of its own.
-    if mounted.guesses_file_names && survey.inventory.values_in(&store).nth(1).is_some() {
+    if mounted.guesses_file_names && survey.inventory.pem_fields_in(&store).nth(1).is_some() {
         return None;
     }
     let fault = mounted.opens.iter().find_map(|(role, entry)| {

@@ -7,7 +7,7 @@ use super::audit::{Audit, ServingBackend};
 use super::{listed, olm};
 use crate::finding::{Code, Finding, Named, Reason};
 use crate::kube::{Kind, Object, Ref, Route, Service, Volume, Workload};
-use crate::survey::speaks_of_tls;
+use crate::survey::is_named_for_tls;
 
 pub fn check(audit: &Audit) -> Vec<Finding> {
     let operators: Vec<_> = olm::originals(audit).collect();
@@ -108,7 +108,7 @@ fn secret_missing<'a>(
 
 fn unused(workload: &Workload, volume: &Volume) -> Option<Finding> {
     let source = volume.sources.iter().find(|source| source.store.is_secret())?;
-    let is_tls = speaks_of_tls(volume.name) || speaks_of_tls(&source.store.name.name);
+    let is_tls = is_named_for_tls(volume.name) || is_named_for_tls(&source.store.name.name);
     (is_tls && workload.mounts_of(volume.name).next().is_none()).then(|| {
         let message = format!(
             "no container of {} mounts the volume `{}`, so it serves nothing from {}",

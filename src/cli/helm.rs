@@ -90,7 +90,10 @@ fn pass_through(helm: &Helm, call: &Call) -> Failure {
 
 /// Reads `--post-renderer certwire` and its arguments as certwire's own options.
 fn take_renderer_options(call: Call, own: &mut Vec<String>) -> Result<Call> {
-    if call.flag("post-renderer").is_some_and(|renderer| Path::new(renderer).file_stem().is_none_or(|it| it != "certwire")) {
+    if call
+        .flag("post-renderer")
+        .is_some_and(|renderer| Path::new(renderer).file_stem().is_none_or(|it| it != "certwire"))
+    {
         let finding = Code::BadCall.says("Helm runs one post-renderer, and here that is certwire");
         return finding.fix("to run both, give plain Helm a script that pipes the other one into `certwire`").fail();
     }
@@ -104,7 +107,8 @@ impl Arguments {
             let finding = Code::BadCall.says("`certwire helm` reads the cluster and renders again by itself");
             return finding.fix("leave out `--live`, `--again` and `--from-cluster`").fail();
         }
-        let options = Options { explains: self.report.is_wanted(), ..self.settings.seeded_options(None, SightFiles::NONE)? };
+        let options =
+            Options { explains: self.report.is_wanted(), ..self.settings.seeded_options(None, SightFiles::NONE)? };
         if call.flag("namespace").is_none() {
             call = call.with(options.config.namespace().map(|namespace| format!("--namespace={namespace}")));
         }
@@ -141,7 +145,10 @@ impl Arguments {
             match outcome.output {
                 None => return Err(Failure::of(&outcome.findings)),
                 Some(Decision::AddFlags(needed)) => {
-                    output::tell(&format!("certwire passes {}: that takes over only this install's TLS\n", Flag::list(&needed)));
+                    output::tell(&format!(
+                        "certwire passes {}: that takes over only this install's TLS\n",
+                        Flag::list(&needed)
+                    ));
                     flags = needed;
                 }
                 Some(Decision::Apply(_)) => {

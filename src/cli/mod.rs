@@ -53,7 +53,9 @@ fn run_for_helm() -> Option<Result<(), Failure>> {
     let words: Vec<_> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
     match &words[..] {
         [_, flag, socket] if flag == crate::hosts::helm::relay::RELAY_FLAG => Some(helm::relay(socket.as_ref())),
-        [program, rest @ ..] if std::path::Path::new(program).ends_with(crate::hosts::helm::STAND_IN) => Some(helm::run(rest.into())),
+        [program, rest @ ..] if std::path::Path::new(program).ends_with(crate::hosts::helm::STAND_IN) => {
+            Some(helm::run(rest.into()))
+        }
         [_, command, first, ..] if command == "helm" && first != "--help" && first != "-h" => {
             Some(helm::run(words[2..].into()))
         }

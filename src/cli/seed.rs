@@ -55,8 +55,7 @@ pub fn run(command: &Command) -> Result<(), Failure> {
 
 fn new(path: &Path, text: &str, fingerprint: Fingerprint) -> Result<String, Failure> {
     let name = path.display();
-    let written =
-        output::private_file_beside(path, text.as_bytes()).and_then(|file| Ok(file.persist_noclobber(path)?));
+    let written = output::private_file_beside(path, text.as_bytes()).and_then(|file| Ok(file.persist_noclobber(path)?));
     if written.as_ref().is_err_and(|error| error.kind() == ErrorKind::AlreadyExists) {
         let finding = Code::BadCall.says(format!("{name} exists, and a running install may depend on it"));
         return Err(Failure::of(&[finding.fix("choose another name, or change its seed with `certwire seed rotate`")]));
@@ -76,7 +75,8 @@ fn export(Export { release, file, namespace, kube_context, kubeconfig }: &Export
     let flags = flags.into_iter().filter_map(|(flag, value)| Some(format!("--{flag}={}", value.as_ref()?)));
     let target = Target::of_release(Helm::installed()?, Call::parse(flags.collect()), release)?;
     let own = target.read_own_seed()?.ok_or_else(|| {
-        let message = format!("no release `{release}` in the namespace {} keeps its own seed", target.release.namespace);
+        let message =
+            format!("no release `{release}` in the namespace {} keeps its own seed", target.release.namespace);
         Box::new(Code::BadCall.says(message).fix("check the name and `--namespace`; a release on a seed file has none"))
     })?;
     new(file, &own.text, own.seeds.signer().fingerprint())

@@ -5,8 +5,8 @@ use std::io::IsTerminal;
 use clap::{Args, CommandFactory};
 
 use super::output::{self, Failure};
-use super::settings::Settings;
 use super::report::Report;
+use super::settings::Settings;
 use crate::finding::{Finding, Result};
 use crate::hosts::input::Input;
 use crate::hosts::krm::ResourceList;

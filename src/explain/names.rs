@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::config::Feature;
 use crate::context::Context;
-use crate::kube::{Definitions, Kind, Object};
+use crate::kube::{CrdSpecs, Kind, Object};
 use crate::plan::{self, Plan, Source};
 use crate::rbac::is_unique_as_it_is;
 
@@ -55,7 +55,7 @@ pub fn removals(plan: &Plan) -> Vec<Removal> {
 
 pub fn shared<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>) -> Vec<SharedName> {
     let renamed: HashSet<_> = plan.objects.renames().map(|rename| rename.object).collect();
-    let definitions = Definitions::new(&cx.survey.objects);
+    let definitions = CrdSpecs::new(&cx.survey.objects);
     let is_shared = |object: &Object<'a>| match object.kind {
         Kind::Namespace => object.name != cx.namespace(),
         Kind::Kubeconfig | Kind::AuthorizationConfiguration => false,

@@ -190,7 +190,7 @@ fn backend<'a>(
     let workload = &cx.survey.workloads[backend.workload];
     let is_meant = |container, name| backend.containers.contains(&container) && Some(name) == secret;
     let old = workload.uses.iter().filter_map(|used| match used.way {
-        kube::Way::Mount(path)
+        kube::Access::Mount(path)
             if used.store.is_secret() && !plan.pods.covers(backend.workload, used.container, path) =>
         {
             is_meant(used.container, plan.pods.rewired(&used.store.name))

@@ -137,7 +137,7 @@ fn keep_skipping_verification<'a>(running: &Running, plan: &mut Plan<'a>, trees:
     let unsettled: HashSet<_> = trees.iter().filter(is_unsettled).map(|tree| &tree.anchor).collect();
     let too_early = plan.endpoints.bundles().filter(|(endpoint, content)| {
         endpoint.skips_verification()
-            && running.live.twin_of(endpoint).is_some_and(|twin| twin.skips_verification())
+            && running.live.matching_endpoint(endpoint).is_some_and(|twin| twin.skips_verification())
             && content.blocks().iter().any(|block| unsettled.contains(block))
     });
     let too_early: Vec<_> = too_early.map(|(endpoint, _)| *endpoint).collect();

@@ -10,7 +10,7 @@ use crate::kube::{Kind, Object};
 use crate::plan::MoveStep;
 use crate::survey::Survey;
 
-const DUMP_AGAIN: &str = "take the dump with every kind named, as in docs/procedures.md; `kubectl get all` is too little.\n\
+const DUMP_AGAIN: &str = "pass `--from-cluster`, or name every kind, as in docs/findings.md; `kubectl get all` is too little.\n\
                           If the cluster has none, pass `--allow dump-incomplete`";
 
 pub fn unfinished(step: MoveStep, rollout: Option<Object>) -> Option<Finding> {

@@ -27,7 +27,7 @@ pub fn check<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, live: &Survey<'a>, s
     let mut unfilled = plan.endpoints.bundles().filter(|(endpoint, _)| cx.survey.inventory.bundle(endpoint).is_empty());
     let forces_conflicts = takes_ownership
         || unfilled.any(|(endpoint, _)| {
-            let running = live.twin_of(endpoint).map_or(&[][..], |twin| live.inventory.bundle(&twin));
+            let running = live.matching_endpoint(endpoint).map_or(&[][..], |twin| live.inventory.bundle(&twin));
             running.iter().any(|known| !cx.is_own(known))
         });
     Move { step, takes_ownership, forces_conflicts }

@@ -96,7 +96,7 @@ impl<'s, 'a> Running<'_, 's, 'a> {
     /// A pair in a file such as a kubeconfig, where a CA comes first.
     fn embedded(&self, plan: &Plan, secret: &Ref, identity: Identity) -> Option<Pair<'s, 'a>> {
         let store = Store::secret(secret);
-        self.live.inventory.values_in(&store).find_map(|(entry, value)| {
+        self.live.inventory.pem_fields_in(&store).find_map(|(entry, value)| {
             let position = plan.stores.entry(&store, entry)?.keys().position(|key| key == identity)?;
             let key = value.keys().nth(position)?;
             let leaf = value.certificates.iter().find(|leaf| leaf.public_key() == key.public())?;

@@ -25,9 +25,9 @@ pub struct Creation<'a> {
 }
 
 /// The `spec` of each CRD in a stream, by group and kind.
-pub struct Definitions<'a>(HashMap<(&'a str, &'a str), Node<'a>>);
+pub struct CrdSpecs<'a>(HashMap<(&'a str, &'a str), Node<'a>>);
 
-impl<'a> Definitions<'a> {
+impl<'a> CrdSpecs<'a> {
     pub fn new(objects: &Objects<'a>) -> Self {
         let specs = objects.of(Kind::CustomResourceDefinition).map(|definition| definition.spec());
         let name = |spec: Node<'a>| spec.get("group").str().zip(spec.at(&["names", "kind"]).str());
@@ -63,7 +63,7 @@ impl<'a> Definitions<'a> {
 }
 
 impl<'a> Creation<'a> {
-    pub fn of(object: &Object<'a>, definitions: &Definitions<'a>) -> Self {
+    pub fn of(object: &Object<'a>, definitions: &CrdSpecs<'a>) -> Self {
         let definition = definitions.of(object);
         let is_unknown = definition.is_none() && object.is_custom_resource();
         let versions = definition.iter().flat_map(|spec| spec.get("versions").items());

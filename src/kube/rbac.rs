@@ -49,7 +49,7 @@ pub struct Binding<'a> {
 }
 
 /// Which objects of a kind an account may act on.
-pub enum Reach<'a> {
+pub enum Grant<'a> {
     All,
     Named(&'a str),
 }
@@ -146,12 +146,12 @@ impl<'a> Rbac<'a> {
     }
 
     /// The objects of a kind in `namespace` (empty for cluster-wide kinds) on which an account has one of the verbs.
-    pub fn reach(&self, account: &Ref, verbs: &[&str], kind: Kind, namespace: &str) -> Vec<Reach<'a>> {
+    pub fn reach(&self, account: &Ref, verbs: &[&str], kind: Kind, namespace: &str) -> Vec<Grant<'a>> {
         self.reach_in(account, verbs, kind, Some(namespace))
     }
 
     /// Like `reach`, where a `namespace` of `None` means any namespace.
-    fn reach_in(&self, account: &Ref, verbs: &[&str], kind: Kind, namespace: Option<&str>) -> Vec<Reach<'a>> {
+    fn reach_in(&self, account: &Ref, verbs: &[&str], kind: Kind, namespace: Option<&str>) -> Vec<Grant<'a>> {
         let subjects = [account.clone(), Ref::new(&account.namespace, ""), Ref::new("", "")];
         let mut reach = Vec::new();
         for &index in subjects.iter().filter_map(|subject| self.by_account.get(subject)).flatten() {
@@ -162,12 +162,12 @@ impl<'a> Rbac<'a> {
                 continue;
             }
             let Some(rules) = &self.rules[index] else {
-                reach.extend(binding.outside_role_allows(kind).then_some(Reach::All));
+                reach.extend(binding.outside_role_allows(kind).then_some(Grant::All));
                 continue;
             };
             for rule in rules.iter().filter(|rule| rule.allows(verbs, kind)) {
-                reach.extend(rule.names().map(Reach::Named));
-                reach.extend(rule.names().next().is_none().then_some(Reach::All));
+                reach.extend(rule.names().map(Grant::Named));
+                reach.extend(rule.names().next().is_none().then_some(Grant::All));
             }
         }
         reach
@@ -182,7 +182,7 @@ impl<'a> Rbac<'a> {
     }
 
     /// The objects of a kind that an account may change. To delete an object and create it again is to update it.
-    pub fn may_update(&self, account: &Ref, kind: Kind, namespace: Option<&str>) -> Vec<Reach<'a>> {
+    pub fn may_update(&self, account: &Ref, kind: Kind, namespace: Option<&str>) -> Vec<Grant<'a>> {
         let reach = |verbs| self.reach_in(account, verbs, kind, namespace);
         let replaces = if reach(&["create"]).is_empty() { Vec::new() } else { reach(&["delete"]) };
         reach(&["update", "patch"]).into_iter().chain(replaces).collect()
@@ -192,6 +192,6 @@ impl<'a> Rbac<'a> {
     pub fn knows_secret(&self, account: &Ref, secret: &Ref) -> bool {
         let verbs = ["get", "list", "watch", "create", "update", "patch", "delete"];
         let reach = self.reach(account, &verbs, Kind::Secret, &secret.namespace);
-        reach.iter().any(|reach| matches!(reach, Reach::Named(name) if *name == secret.name))
+        reach.iter().any(|reach| matches!(reach, Grant::Named(name) if *name == secret.name))
     }
 }

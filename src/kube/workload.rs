@@ -67,7 +67,7 @@ pub struct Use<'a> {
     pub store: Store,
     pub container: usize,
     pub node: Node<'a>,
-    pub way: Way<'a>,
+    pub way: Access<'a>,
     /// Whether the pod waits for the store.
     pub is_required: bool,
     /// The entries that the container uses; empty if it uses all.
@@ -76,7 +76,7 @@ pub struct Use<'a> {
 
 /// How a container gets the data of a Secret or ConfigMap.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Way<'a> {
+pub enum Access<'a> {
     /// As a volume mounted on this path.
     Mount(&'a str),
     Environment,
@@ -86,7 +86,7 @@ pub enum Way<'a> {
 
 impl Use<'_> {
     pub fn is_mount(&self) -> bool {
-        matches!(self.way, Way::Mount(_))
+        matches!(self.way, Access::Mount(_))
     }
 }
 
@@ -198,14 +198,14 @@ impl<'a> Workload<'a> {
                 };
                 let listed = source.items.iter().map(|(entry, _)| *entry);
                 let entries = only.map_or_else(|| listed.collect(), |entry| vec![entry]);
-                add(source.store.clone(), source.name_node, Way::Mount(mount.path), !source.is_optional, entries);
+                add(source.store.clone(), source.name_node, Access::Mount(mount.path), !source.is_optional, entries);
             }
         }
         for (field, path, kind) in ENV_PATHS {
             for reference in container.node.get(field).items().map(|item| item.at(path)) {
                 if let Some(name) = reference.get("name").str() {
                     let entries = reference.get("key").str().into_iter().collect();
-                    add(store(kind, name), reference, Way::Environment, !is_optional(reference), entries);
+                    add(store(kind, name), reference, Access::Environment, !is_optional(reference), entries);
                 }
             }
         }
@@ -214,7 +214,7 @@ impl<'a> Workload<'a> {
             if name.contains("secret") && !name.contains("namespace") {
                 for value in setting.value.split(',').filter(|value| !value.is_empty() && !value.starts_with('/')) {
                     let secret = Store::secret(&Ref::parse(value, self.object.namespace));
-                    add(secret, setting.node, Way::Name, false, Vec::new());
+                    add(secret, setting.node, Access::Name, false, Vec::new());
                 }
             }
         }

@@ -24,7 +24,7 @@ pub fn refuse_to_forget_configuration(cx: &Context, plan: &Plan) -> Result<Optio
     // 0.1 wrote no stamp.
     let loses_certificate = |secret: &Object| {
         let store = Store::secret(&secret.reference());
-        let mut held = stored.inventory.values_in(&store).flat_map(|(_, value)| &value.certificates);
+        let mut held = stored.inventory.pem_fields_in(&store).flat_map(|(_, value)| &value.certificates);
         rendered(secret).is_none() && !plan.stores.contains(&store) && held.any(is_from_a_configuration)
     };
     let written = plan.stores.names().filter(|store| store.is_secret());

@@ -4,7 +4,7 @@ use crate::context::Context;
 use crate::kube::{Backend, Endpoint, Ref, Route};
 use crate::pki::Identity;
 use crate::plan::Plan;
-use crate::survey::{Offer, Pair, Served};
+use crate::survey::{Pair, Served, ServingCandidate};
 
 #[derive(Clone, Copy)]
 pub enum ServedCertificate<'s, 'a> {
@@ -31,7 +31,7 @@ fn offers<'s, 'a>(
     plan: &Plan<'a>,
     route: &Route<'a>,
     secret: &Ref,
-) -> Vec<Offer<ServedCertificate<'s, 'a>>> {
+) -> Vec<ServingCandidate<ServedCertificate<'s, 'a>>> {
     let ours = plan.stores.pairs_in(plan.pods.rewired(secret));
     if ours.is_empty() {
         return cx
@@ -46,7 +46,7 @@ fn offers<'s, 'a>(
         let mut bundles = route.endpoints.iter().filter_map(|endpoint| plan.endpoints.bundle(endpoint));
         let is_trusted = cx.survey.is_injected(route, secret) || bundles.any(|bundle| bundle.holds(&anchor));
         let profile = &plan.certificates.get(identity)?.profile;
-        Some(Offer::planned(profile, route, is_trusted).of(ServedCertificate::Ours(identity)))
+        Some(ServingCandidate::planned(profile, route, is_trusted).of(ServedCertificate::Ours(identity)))
     };
     ours.into_iter().filter_map(offer).collect()
 }

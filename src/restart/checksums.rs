@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use crate::context::Context;
 use crate::kube::{Object, Store, Workload};
 use crate::plan::{Checksum, Plan, Restart, Source};
-use crate::survey::{FileRole, speaks_of_tls};
+use crate::survey::{FileRole, is_named_for_tls};
 use crate::vocabulary::{Topic, words};
 use crate::yaml::Node;
 
@@ -70,7 +70,7 @@ fn is_tls_checksum(key: &str, value: &str) -> bool {
     let is_digest = value.len() >= 32 && value.bytes().all(|byte| byte.is_ascii_hexdigit());
     let is_checksum = key.starts_with("checksum/") || Topic::Checksum.is_among(&words) && is_digest;
     let is_about_tls =
-        speaks_of_tls(key) || FileRole::of(key) == Some(FileRole::Authority) || Topic::BundleHolder.occurs_in(key);
+        is_named_for_tls(key) || FileRole::of(key) == Some(FileRole::Authority) || Topic::BundleHolder.occurs_in(key);
     is_checksum && is_about_tls && !Topic::Settings.is_among(&words)
 }
 

@@ -5,7 +5,7 @@ mod checksums;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::context::Context;
-use crate::kube::{Kind, Store, Way, WorkloadId};
+use crate::kube::{Access, Kind, Store, WorkloadId};
 use crate::plan::{Plan, Restart};
 
 /// Kubernetes puts this ConfigMap into every namespace.
@@ -38,7 +38,7 @@ fn uses(cx: &Context, plan: &Plan, id: WorkloadId) -> (BTreeMap<Store, Option<Ve
     let kept = workload
         .uses
         .iter()
-        .filter(|used| !matches!(used.way, Way::Mount(path) if plan.pods.covers(id, used.container, path)));
+        .filter(|used| !matches!(used.way, Access::Mount(path) if plan.pods.covers(id, used.container, path)));
     let old = kept.map(|used| {
         let is_rewired = used.is_mount() && used.store.is_secret();
         let store = if is_rewired { Store::secret(plan.pods.rewired(&used.store.name)) } else { used.store.clone() };

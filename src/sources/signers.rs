@@ -15,7 +15,7 @@ pub fn in_secret(cx: &Context, plan: &Plan, secret: &Ref) -> Result<Option<Issue
         return Ok(ours.into_iter().find(|identity| plan.certificates.is_ca(*identity)).map(Issuer::Ours));
     }
     let inventory = &cx.survey.inventory;
-    let values: Vec<_> = inventory.values_in(&Store::secret(secret)).map(|(_, value)| value).collect();
+    let values: Vec<_> = inventory.pem_fields_in(&Store::secret(secret)).map(|(_, value)| value).collect();
     let known: Vec<_> = values.iter().flat_map(|value| value.certificates.iter().cloned()).collect();
     let pair = inventory.pairs(secret).into_iter().max_by_key(|pair| pair.leaf.can_sign());
     let unpaired = || Some((known.first()?, values.iter().flat_map(|value| value.keys()).next()?, *values.first()?));

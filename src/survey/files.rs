@@ -39,7 +39,7 @@ impl FileRole {
     }
 }
 
-pub fn speaks_of_tls(name: &str) -> bool {
+pub fn is_named_for_tls(name: &str) -> bool {
     let words = words(name);
     Topic::Certificate.is_among(&words) || Topic::Tls.is_among(&words)
 }
@@ -47,7 +47,7 @@ pub fn speaks_of_tls(name: &str) -> bool {
 /// Whether a directory can be replaced without hiding anything but a serving certificate.
 pub fn is_only_for_tls(directory: &str) -> bool {
     const SYSTEM_TRUST: [&str; 5] = ["/etc/ssl", "/etc/ssl/certs", "/etc/pki", "/etc/pki/tls", "/etc/pki/tls/certs"];
-    speaks_of_tls(directory.rsplit('/').next().unwrap_or_default()) && !SYSTEM_TRUST.contains(&directory)
+    is_named_for_tls(directory.rsplit('/').next().unwrap_or_default()) && !SYSTEM_TRUST.contains(&directory)
 }
 
 /// Whether a name is for a webhook or for something else, if it says. In `webhook-client-cert` the later word decides.
@@ -73,7 +73,8 @@ impl<'s, 'a> ServingPaths<'s, 'a> {
         let settings = path_settings(container);
         let with_role =
             |role| settings.iter().copied().filter(move |setting| FileRole::of(&setting.name) == Some(role));
-        let key = with_role(FileRole::Key).max_by_key(|key| speaks_of_tls(&key.name) || is_tls_file_name(&key.value));
+        let key =
+            with_role(FileRole::Key).max_by_key(|key| is_named_for_tls(&key.name) || is_tls_file_name(&key.value));
         let has_absolute_key = key.is_some_and(|key| key.value.starts_with('/'));
         let is_directory = |setting: &Setting| names_a_directory(setting, has_absolute_key);
         let directory = settings.iter().copied().find(|setting| {
@@ -109,7 +110,7 @@ fn path_settings<'s, 'a>(container: &'s Container<'a>) -> Vec<&'s Setting<'a>> {
     let settings = container.settings.iter().filter(|s| !matches!(s.name.as_str(), "SSL_CERT_FILE" | "SSL_CERT_DIR"));
     let mut settings: Vec<_> =
         settings.filter(|s| is_path_or_file_name(s) && is_for_webhook(&s.name) != Some(false)).collect();
-    if settings.iter().any(|setting| is_for_webhook(&setting.name) == Some(true) && speaks_of_tls(&setting.name)) {
+    if settings.iter().any(|setting| is_for_webhook(&setting.name) == Some(true) && is_named_for_tls(&setting.name)) {
         settings.retain(|setting| is_for_webhook(&setting.name) == Some(true) || !setting.value.starts_with('/'));
     }
     settings
@@ -130,7 +131,7 @@ fn names_a_directory(setting: &Setting, has_absolute_key: bool) -> bool {
 }
 
 fn is_about_certificate(setting: &Setting) -> bool {
-    speaks_of_tls(&setting.name) && matches!(FileRole::of(&setting.name), None | Some(FileRole::Certificate))
+    is_named_for_tls(&setting.name) && matches!(FileRole::of(&setting.name), None | Some(FileRole::Certificate))
 }
 
 /// Whether a setting locates the certificate through a variable, or relative to the image's working directory.

@@ -140,7 +140,7 @@ impl<'a> Inventory<'a> {
     }
 
     /// The entries of a store that hold certificates or keys.
-    pub fn values_in(&self, store: &Store) -> impl Iterator<Item = (&'a str, &PemField<'a>)> + use<'a, '_> {
+    pub fn pem_fields_in(&self, store: &Store) -> impl Iterator<Item = (&'a str, &PemField<'a>)> + use<'a, '_> {
         self.entries(store).filter_map(|(name, entry)| Some((name, self.at(entry.node)?)))
     }
 
@@ -173,7 +173,7 @@ impl<'a> Inventory<'a> {
 
     /// One pair for each certificate that has its key in this Secret, under the entry that a server would load.
     pub fn pairs(&self, secret: &Ref) -> Vec<Pair<'_, 'a>> {
-        let fields: Vec<_> = self.values_in(&Store::secret(secret)).collect();
+        let fields: Vec<_> = self.pem_fields_in(&Store::secret(secret)).collect();
         let keys: Vec<_> = fields.iter().flat_map(|(_, field)| field.keys()).collect();
         let mut candidates: Vec<_> = fields
             .into_iter()

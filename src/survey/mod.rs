@@ -15,14 +15,14 @@ mod spelled;
 use std::collections::{HashMap, HashSet};
 use std::sync::OnceLock;
 
-pub use files::{FileRole, ServingPaths, is_only_for_tls, is_service_url, speaks_of_tls, url_host};
+pub use files::{FileRole, ServingPaths, is_named_for_tls, is_only_for_tls, is_service_url, url_host};
 pub use helm_shape::has_helm_shape;
 pub use injection::{INJECT_FROM_CERTIFICATE, INJECT_FROM_SECRET, Injection, service_ca_secret};
 pub use inventory::{Inventory, Location, Pair, PemField};
-pub use mounted::{Mounted, Purpose, mount_obstacle};
+pub use mounted::{Mounted, Purpose, reason_not_to_mount};
 pub use parts::{Item, Part, Pem, bytes_of, certificates_in, items_in, scan, text_of};
 pub use second_render::SecondRender;
-pub use served::{Offer, Served};
+pub use served::{Served, ServingCandidate};
 
 use crate::kube::{Endpoint, Kind, Object, Objects, Rbac, Ref, Route, Service, Store, WorkloadId, Workloads};
 
@@ -63,7 +63,7 @@ impl<'a> Survey<'a> {
     }
 
     /// Finds this stream's version of an endpoint from another stream, by object and webhook name.
-    pub fn twin_of(&self, endpoint: &Endpoint) -> Option<Endpoint<'a>> {
+    pub fn matching_endpoint(&self, endpoint: &Endpoint) -> Option<Endpoint<'a>> {
         let object = self.objects.find(endpoint.object.kind, &endpoint.object.reference())?;
         Endpoint::all_of(object).find(|twin| twin.entry_name() == endpoint.entry_name())
     }

@@ -4,7 +4,7 @@ use std::borrow::Borrow;
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::files::{FileRole, ServingPaths, is_for_webhook, is_only_for_tls, speaks_of_tls};
+use super::files::{FileRole, ServingPaths, is_for_webhook, is_named_for_tls, is_only_for_tls};
 use crate::finding::{Named, Reason};
 use crate::kube::{Container, Mount, Ref, Setting, VolumeSource, Workload};
 use crate::yaml::Node;
@@ -166,7 +166,7 @@ impl<'a> Mounted<'a> {
         self.purpose = self.purpose.max(purpose);
         self.is_required |= !source.is_optional;
         self.sees_all |= source.items.is_empty() && mount.sub_path.is_none();
-        self.is_named_for_tls |= named.iter().any(|name| speaks_of_tls(name));
+        self.is_named_for_tls |= named.iter().any(|name| is_named_for_tls(name));
         self.is_named_for_a_ca |= named.iter().any(|name| FileRole::of(name) == Some(FileRole::Authority));
     }
 
@@ -192,7 +192,7 @@ impl<'a> Mounted<'a> {
 }
 
 /// Why a Secret that certwire mounts in a container may not be what it serves, or may hide what it needs.
-pub fn mount_obstacle(workload: &Workload, container: &Container) -> Option<Reason> {
+pub fn reason_not_to_mount(workload: &Workload, container: &Container) -> Option<Reason> {
     let (paths, object) = (ServingPaths::of(container), workload.object);
     if let Some(setting) = paths.unclear {
         return Some(Reason::PathUnclear { setting: Named::of(&setting.name), workload: Named::of(object) });

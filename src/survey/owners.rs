@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{Injection, Survey, service_ca_secret};
 use crate::finding::{Named, Reason};
-use crate::kube::{Endpoint, Kind, Object, Reach, Ref, Store, Way, Workload, WorkloadId};
+use crate::kube::{Access, Endpoint, Grant, Kind, Object, Ref, Store, Workload, WorkloadId};
 use crate::vocabulary::{Topic, words};
 use crate::yaml::Node;
 
@@ -94,7 +94,7 @@ impl<'a> Survey<'a> {
     fn secret_updaters(&self, secret: &Object<'a>) -> impl Iterator<Item = &Workload<'a>> {
         self.updaters(secret).filter(|workload| {
             let reach = self.rbac.may_update(&workload.account, Kind::Secret, Some(secret.namespace));
-            reach.iter().any(|reach| !matches!(reach, Reach::Named(name) if *name != secret.name))
+            reach.iter().any(|reach| !matches!(reach, Grant::Named(name) if *name != secret.name))
         })
     }
 
@@ -103,7 +103,7 @@ impl<'a> Survey<'a> {
         for (id, workload) in self.workloads.with_ids() {
             for kind in ENDPOINT_KINDS.into_iter().chain([Kind::Secret]) {
                 for reach in self.rbac.may_update(&workload.account, kind, None) {
-                    let name = if let Reach::Named(name) = reach { Some(name) } else { None };
+                    let name = if let Grant::Named(name) = reach { Some(name) } else { None };
                     updaters.entry((kind, name)).or_default().push(id);
                 }
             }
@@ -130,7 +130,7 @@ impl<'a> Survey<'a> {
         }
         // A Job that is given a Secret's name and does not mount it is there to make it.
         for job in self.workloads.iter().filter(|workload| !workload.is_long_running()) {
-            let named = job.uses.iter().filter(|used| used.way == Way::Name && !job.requires(&used.store));
+            let named = job.uses.iter().filter(|used| used.way == Access::Name && !job.requires(&used.store));
             makers.extend(named.map(|used| (used.store.name.clone(), job.object)));
         }
         makers

@@ -7,7 +7,7 @@ use crate::kube::{Backend, Kind, Object, Ref, Route};
 use crate::pki::{self, AltName, Certificate, Usage};
 
 /// A certificate that a Secret holds or will hold, as it looks from one route.
-pub struct Offer<T> {
+pub struct ServingCandidate<T> {
     pub certificate: T,
     /// The certificate covers the DNS name that the API server dials.
     pub has_name: bool,
@@ -38,8 +38,8 @@ impl<'a> Survey<'a> {
         self.choose_served(route, backend, &[], |secret| self.offers(route, secret))
     }
 
-    pub fn offers(&self, route: &Route<'a>, secret: &Ref) -> Vec<Offer<Pair<'_, 'a>>> {
-        let offer = |pair: Pair<'_, 'a>| Offer {
+    pub fn offers(&self, route: &Route<'a>, secret: &Ref) -> Vec<ServingCandidate<Pair<'_, 'a>>> {
+        let offer = |pair: Pair<'_, 'a>| ServingCandidate {
             has_name: pair.leaf.covers(&route.name.host()),
             is_trusted: self.is_injected(route, secret) || self.is_bundled(route, pair.chain()),
             suits_a_server: pair.suits_a_server(),
@@ -54,7 +54,7 @@ impl<'a> Survey<'a> {
         route: &Route<'a>,
         backend: &Backend,
         about_to_mount: &[&Ref],
-        offers: impl Fn(&Ref) -> Vec<Offer<T>>,
+        offers: impl Fn(&Ref) -> Vec<ServingCandidate<T>>,
     ) -> Option<Served<T>> {
         let mounted = self.mounted(backend);
         let uses = self.workloads[backend.workload].uses.iter().filter(|used| used.store.is_secret());
@@ -72,7 +72,7 @@ impl<'a> Survey<'a> {
             if found.is_empty() && mount.is_some_and(Mounted::looks_like_tls) {
                 found.push(self.offer_of_unfilled_secret(route, secret).of(None));
             }
-            for Offer { certificate, has_name, is_trusted, suits_a_server } in found {
+            for ServingCandidate { certificate, has_name, is_trusted, suits_a_server } in found {
                 // A newly planned mount replaces what the program served, unless it is for clients only.
                 let is_new = suits_a_server && about_to_mount.contains(&secret);
                 let purpose = is_new.then_some(Purpose::Serving).or(mount.map(|mount| mount.purpose));
@@ -88,14 +88,19 @@ impl<'a> Survey<'a> {
     }
 
     /// What is known of a Secret that someone else will fill.
-    fn offer_of_unfilled_secret(&self, route: &Route<'a>, secret: &Ref) -> Offer<()> {
+    fn offer_of_unfilled_secret(&self, route: &Route<'a>, secret: &Ref) -> ServingCandidate<()> {
         let host = route.name.host();
         let asks_for_host = |maker: Object| match maker.kind {
             Kind::Service => maker.reference() == route.name,
             _ => maker.spec().get("dnsNames").items().any(|name| name.str() == Some(&host)),
         };
         let has_name = self.maker(secret).is_some_and(asks_for_host);
-        Offer { certificate: (), has_name, is_trusted: self.is_injected(route, secret), suits_a_server: true }
+        ServingCandidate {
+            certificate: (),
+            has_name,
+            is_trusted: self.is_injected(route, secret),
+            suits_a_server: true,
+        }
     }
 
     /// The Secret whose CA an object's inject annotation asks for.
@@ -121,7 +126,7 @@ impl<'a> Survey<'a> {
     }
 }
 
-impl Offer<()> {
+impl ServingCandidate<()> {
     /// How a certificate with this profile looks from a route.
     pub fn planned(profile: &pki::Profile, route: &Route, is_trusted: bool) -> Self {
         let is_for_clients =
@@ -130,14 +135,14 @@ impl Offer<()> {
         Self { certificate: (), has_name, is_trusted, suits_a_server: !profile.is_ca && !is_for_clients }
     }
 
-    pub fn of<T>(self, certificate: T) -> Offer<T> {
+    pub fn of<T>(self, certificate: T) -> ServingCandidate<T> {
         self.map(|()| certificate)
     }
 }
 
-impl<T> Offer<T> {
-    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> Offer<U> {
+impl<T> ServingCandidate<T> {
+    pub fn map<U>(self, convert: impl FnOnce(T) -> U) -> ServingCandidate<U> {
         let Self { certificate, has_name, is_trusted, suits_a_server } = self;
-        Offer { certificate: convert(certificate), has_name, is_trusted, suits_a_server }
+        ServingCandidate { certificate: convert(certificate), has_name, is_trusted, suits_a_server }
     }
 }

@@ -2,19 +2,19 @@
 
 use super::Survey;
 use super::files::{FileRole, is_tls_file_name};
-use crate::kube::{Ref, Store, Use, Way, Workload, command_line};
+use crate::kube::{Access, Ref, Store, Use, Workload, command_line};
 use crate::yaml::Node;
 
 impl<'a> Survey<'a> {
     /// The certificate and key files that scripts or ConfigMaps name below a mount of the whole Secret.
-    pub fn spelled_files(&self, secret: &Ref) -> Vec<String> {
+    pub fn files_named_in_scripts(&self, secret: &Ref) -> Vec<String> {
         let store = Store::secret(secret);
         let mut files = Vec::new();
         for workload in self.workloads.users(&store) {
             // In a projection, a file may come from any of the sources.
             let is_whole = |used: &&Use| used.entries.is_empty() && used.node.key() == Some("secretName");
             for used in workload.uses(&store).filter(is_whole) {
-                let Way::Mount(directory) = used.way else { continue };
+                let Access::Mount(directory) = used.way else { continue };
                 let texts = self.texts_for(workload, used.container);
                 files.extend(texts.flat_map(|text| files_below(directory, text)).map(String::from));
             }

@@ -6,7 +6,7 @@ use crate::kube::{Backend, Ref, Route, Store};
 use crate::pki::Identity;
 use crate::plan::{Block, Content, Plan, Wiring};
 use crate::policy::{self, ServedCertificate};
-use crate::survey::{Served, mount_obstacle};
+use crate::survey::{Served, reason_not_to_mount};
 
 pub fn wire<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) {
     for (index, route) in cx.survey.routes.iter().enumerate() {
@@ -76,7 +76,7 @@ fn mount_injected<'a>(
     if let [container] = backend.containers[..]
         && !has_a_way
         && secret.namespace == workload.object.namespace
-        && mount_obstacle(workload, &workload.containers[container]).is_none()
+        && reason_not_to_mount(workload, &workload.containers[container]).is_none()
     {
         let layout = plan.layout_of(&Store::secret(&secret), identity);
         policy::mount_for_serving(cx, plan, (backend.workload, container), route, &secret, &layout);

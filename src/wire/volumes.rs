@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::context::Context;
 use crate::kube::{Kind, Volume, WorkloadId};
 use crate::plan::Plan;
-use crate::survey::speaks_of_tls;
+use crate::survey::is_named_for_tls;
 
 pub fn drop_dead<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) {
     let backends = plan
@@ -25,7 +25,8 @@ pub fn drop_dead<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) {
 fn is_dead(cx: &Context, plan: &Plan, id: WorkloadId, volume: &Volume) -> bool {
     let [source] = &volume.sources[..] else { return false };
     let secret = &source.store.name;
-    let is_tls = volume.node.get("secret").is_map() && (speaks_of_tls(volume.name) || speaks_of_tls(&secret.name));
+    let is_tls =
+        volume.node.get("secret").is_map() && (is_named_for_tls(volume.name) || is_named_for_tls(&secret.name));
     let exists = cx.survey.objects.find(Kind::Secret, secret).is_some()
         || !plan.stores.pairs_in(plan.pods.rewired(secret)).is_empty()
         || cx.survey.maker(secret).is_some();

@@ -67,7 +67,11 @@ impl Interest {
         let renamed = renamed.map(|rename| ObjectName { name: rename.name.clone(), ..rename.object.full_name() });
         let stores = plan.stores.names().cloned().chain(plan.pods.rewires().map(|(old, _)| old).map(Store::secret));
         Self {
-            objects: objects.map(|object| object.full_name()).chain(renamed).chain(stores.map(Store::into_name)).collect(),
+            objects: objects
+                .map(|object| object.full_name())
+                .chain(renamed)
+                .chain(stores.map(Store::into_name))
+                .collect(),
             precautions: precautions::of(cx, plan),
             has_certificates: cx.survey.objects.of(Kind::Certificate).next().is_some(),
             renamed_roles: roles.map(|role| role.full_name()).collect(),

@@ -32,10 +32,14 @@ impl Look {
     /// Reads too what certwire wrote in an earlier deploy, and this one would no longer touch.
     pub fn add_earlier_output(&mut self, cluster: &Cluster, output: &Stream, namespace: &str) -> Result<()> {
         let asked: HashSet<_> = self.interest.objects.iter().chain(&self.interest.precautions).collect();
-        let is_marked = |object: &Object| [Object::HASH, Object::ORIGINAL_NAME].iter().any(|it| object.annotation(it).exists());
+        let is_marked =
+            |object: &Object| [Object::HASH, Object::ORIGINAL_NAME].iter().any(|it| object.annotation(it).exists());
         let earlier = Survey::new(kube::read(output.roots())?, Some(namespace));
         let marked = earlier.objects.iter().filter(is_marked);
-        let users = marked.clone().filter_map(|it| Store::of(&it)).flat_map(|store| Vec::from_iter(earlier.workloads.users(&store)));
+        let users = marked
+            .clone()
+            .filter_map(|it| Store::of(&it))
+            .flat_map(|store| Vec::from_iter(earlier.workloads.users(&store)));
         let names = marked.chain(users.map(|user| user.object)).map(|object| object.full_name());
         self.dump += &cluster.get_with(&[], &Vec::from_iter(names.filter(|name| !asked.contains(name))))?;
         Ok(())
@@ -97,7 +101,7 @@ pub fn look_at_all(
 /// Whether this deploy may remove a Certificate whose Secret is not certwire's yet.
 fn begins_a_takeover(interest: &Interest, live: &Survey, options: &Options, cert_manager: Presence) -> bool {
     let is_certwires = |store: &Store| {
-        let mut certificates = live.inventory.values_in(store).flat_map(|(_, value)| &value.certificates);
+        let mut certificates = live.inventory.pem_fields_in(store).flat_map(|(_, value)| &value.certificates);
         certificates.any(|certificate| certificate.mark().is_some())
     };
     let may_take_over = cert_manager != Presence::Installed

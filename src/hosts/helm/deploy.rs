@@ -143,7 +143,8 @@ impl Deploy<'_> {
         let secret = interest.stores.keys().filter(|store| store.is_secret()).min()?;
         (driver.starts_with("configmap") && self.target.changes_cluster()).then(|| {
             let message = format!("with HELM_DRIVER={driver}, Helm would store the key of {secret} in a ConfigMap");
-            let fix = "unset HELM_DRIVER, or pass `--allow keys-in-configmaps` if those ConfigMaps are guarded like Secrets";
+            let fix =
+                "unset HELM_DRIVER, or pass `--allow keys-in-configmaps` if those ConfigMaps are guarded like Secrets";
             Code::KeysInConfigmaps.says(message).fix(fix)
         })
     }
@@ -176,5 +177,8 @@ fn is_empty_chart(input: &Stream, again: Option<&Stream>) -> Result<bool> {
 
 fn no_second_render(error: &anyhow::Error) -> Finding {
     let message = format!("certwire cannot render the chart again, so it has to guess what is random: {error:#}");
-    Code::BadCall.says(message).severity(Severity::Warning).fix("check that the same call works with `--dry-run=server`")
+    Code::BadCall
+        .says(message)
+        .severity(Severity::Warning)
+        .fix("check that the same call works with `--dry-run=server`")
 }

@@ -17,7 +17,9 @@ pub fn without_secrets(manifests: &Stream, seed_secret: Option<&Ref>) -> Result<
     for object in kube::read(manifests.roots())? {
         let Some(store) = Store::of(&object).filter(Store::is_secret) else { continue };
         for (name, _, bytes) in store.kind.entries(object) {
-            if seed_secret == Some(&store.name) || items_in(&scan(&bytes)).into_iter().any(|item| matches!(item, Item::Key(..))) {
+            if seed_secret == Some(&store.name)
+                || items_in(&scan(&bytes)).into_iter().any(|item| matches!(item, Item::Key(..)))
+            {
                 edits.set(object.node, &["data", name], json!(HIDDEN));
                 edits.remove(object.node.at(&["stringData", name]));
             }

@@ -1,12 +1,12 @@
 //! The install's namespace under Helm. It enters every key, so a running release must keep the one that it has.
 
 use super::Target;
+use crate::Options;
 use crate::config::Label;
 use crate::finding::{Code, Result};
 use crate::kube::{self, Kind, Objects};
 use crate::survey::Inventory;
 use crate::yaml::Stream;
-use crate::Options;
 
 impl Target {
     /// Helm's, unless the chart puts everything elsewhere and either the options or the release's keys say so too.
@@ -20,7 +20,9 @@ impl Target {
                 return Code::BadCall.says(message).fix("give only Helm's: certwire follows it").fail();
             }
             (Some(given), _) => given,
-            (None, Ok(inferred)) if inferred != helms && !relies_on_helms && self.has_keys_for(inferred, options) => inferred,
+            (None, Ok(inferred)) if inferred != helms && !relies_on_helms && self.has_keys_for(inferred, options) => {
+                inferred
+            }
             (None, _) => helms,
         };
         Ok(namespace.parse().map_err(|why| Code::BadCall.says(format!("Helm's namespace cannot be used: {why}")))?)

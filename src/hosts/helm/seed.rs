@@ -3,13 +3,13 @@
 use zeroize::Zeroizing;
 
 use super::Target;
+use crate::Options;
 use crate::apply::{OwnSeed, Seeding};
 use crate::finding::{Code, Finding, ObjectName, Result};
 use crate::hosts::input::Input;
 use crate::kube::{self, Kind, Object, Objects, Ref, Store, StoreKind};
 use crate::pki::{Seed, Seeds};
 use crate::yaml::Stream;
-use crate::Options;
 
 type SeedText = Zeroizing<Vec<u8>>;
 
@@ -112,7 +112,8 @@ fn another_seed(given: &Seeds, own: &OwnSeed) -> Finding {
 }
 
 fn damaged(Ref { namespace, name }: &Ref) -> Finding {
-    let message = format!("Secret {namespace}/{name} is damaged: it does not hold the seed that Helm stored for the release");
+    let message =
+        format!("Secret {namespace}/{name} is damaged: it does not hold the seed that Helm stored for the release");
     let fix = format!(
         "delete it, and the next deploy writes it again from the stored revision:\n    kubectl -n {namespace} delete secret {name}"
     );

@@ -65,7 +65,10 @@ impl Takeover<'_> {
         let Some(first) = ours.first() else { return Ok(Vec::new()) };
         let flags = Vec::from_iter(ours.iter().map(|obstacle| obstacle.flag).collect::<BTreeSet<_>>());
         let refuse = |obstacle: &Obstacle, advice: String| {
-            Code::SecretOwned.says(&obstacle.what).fix(format!("this deploy needs `{}`{advice}", Flag::list(&flags))).fail()
+            Code::SecretOwned
+                .says(&obstacle.what)
+                .fix(format!("this deploy needs `{}`{advice}", Flag::list(&flags)))
+                .fail()
         };
         let not_passed = |why: &str| {
             format!(", which certwire does not pass, since {why}.\nPass that yourself if Helm may take it over")
@@ -74,7 +77,9 @@ impl Takeover<'_> {
         // The flags apply to the whole release, so all of it has to be read.
         let whole = match target.cluster.get(&names(output, interest, &target.release)?) {
             Ok(whole) => whole,
-            Err(unreadable) => return refuse(first, not_passed(&format!("it cannot check the rest: {}", unreadable.message))),
+            Err(unreadable) => {
+                return refuse(first, not_passed(&format!("it cannot check the rest: {}", unreadable.message)));
+            }
         };
         let all = obstacles(output, &kube::parse(&whole, None)?, interest, &target.release)?;
         if let Some(harmful) = all.iter().find(|obstacle| !obstacle.is_harmless && flags.contains(&obstacle.flag)) {
@@ -83,7 +88,13 @@ impl Takeover<'_> {
             return refuse(first, ", which Helm has only since 3.17. Use a newer Helm for this one deploy".into());
         }
         match added {
-            None => refuse(first, format!(", which a post-renderer cannot add. Run this instead:\n    certwire helm {}", target.call.shown())),
+            None => refuse(
+                first,
+                format!(
+                    ", which a post-renderer cannot add. Run this instead:\n    certwire helm {}",
+                    target.call.shown()
+                ),
+            ),
             Some(added) if flags.iter().all(|flag| added.contains(flag)) => Ok(Vec::new()),
             Some([]) if !target.call.reads_a_pipe() => Ok(flags),
             Some([]) => refuse(first, not_passed("Helm would have to start again, and cannot read a pipe twice")),

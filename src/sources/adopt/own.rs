@@ -100,7 +100,7 @@ impl<'s> Adoption<'_, 's, '_> {
         let inventory = &self.cx.survey.inventory;
         let secrets = self.lineage.places(certificate).iter().filter(|value| !self.cx.skips(&value.object));
         let (secret, value) = secrets.filter_map(|value| value.secret_entry()).find_map(|(secret, _)| {
-            let mut values = inventory.values_in(&Store::secret(secret));
+            let mut values = inventory.pem_fields_in(&Store::secret(secret));
             Some((
                 secret,
                 values.find(|(entry, _)| Identity::written(&secret.namespace, &secret.name, entry) == identity)?.1,

@@ -5,7 +5,7 @@ use crate::finding::{Named, Reason};
 use crate::kube::{Backend, Container, Kind, Ref, Route, Use, Workload};
 use crate::plan::Plan;
 use crate::policy;
-use crate::survey::{ServingPaths, mount_obstacle, speaks_of_tls};
+use crate::survey::{ServingPaths, is_named_for_tls, reason_not_to_mount};
 
 /// In order: the first that objects gives the reason.
 const GUARDS: &[fn(&BareRoute) -> Option<Reason>] = &[
@@ -87,7 +87,7 @@ fn container_is_unclear(it: &BareRoute) -> Option<Reason> {
 fn gets_a_secret_without_a_volume(it: &BareRoute) -> Option<Reason> {
     let is_tls = |used: &&Use| {
         let names = [used.store.name.name.as_str()].into_iter().chain(used.node.str());
-        used.store.is_secret() && names.chain(used.entries.iter().copied()).any(speaks_of_tls)
+        used.store.is_secret() && names.chain(used.entries.iter().copied()).any(is_named_for_tls)
     };
     it.find_in_servers(|workload, index, _| {
         let used = workload.uses.iter().filter(|used| used.container == index && !used.is_mount()).find(is_tls)?;
@@ -96,7 +96,7 @@ fn gets_a_secret_without_a_volume(it: &BareRoute) -> Option<Reason> {
 }
 
 fn mount_would_not_work(it: &BareRoute) -> Option<Reason> {
-    it.find_in_servers(|workload, _, container| mount_obstacle(workload, container))
+    it.find_in_servers(|workload, _, container| reason_not_to_mount(workload, container))
 }
 
 fn may_load_through_the_api(it: &BareRoute) -> Option<Reason> {

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::issuers::{self, Signer};
+use super::issuers::{self, IssuerSource};
 use super::requests::WantedCertificate;
 use super::running;
 use super::shims::Shim;
@@ -96,9 +96,9 @@ impl<'r, 'a> Chains<'r, 'a> {
         let mut pending = Vec::new();
         for (index, request) in requests.iter().enumerate().filter(|(index, _)| self.parent(*index).is_none()) {
             let above = match &request.terms {
-                Ok((_, Signer::Itself)) => Some(0),
-                Ok((_, Signer::Mapped { .. })) => Some(1),
-                Ok((_, Signer::Secret(secret))) => self.ready.get(secret).copied(),
+                Ok((_, IssuerSource::Itself)) => Some(0),
+                Ok((_, IssuerSource::Mapped { .. })) => Some(1),
+                Ok((_, IssuerSource::Secret(secret))) => self.ready.get(secret).copied(),
                 Err(_) => continue,
             };
             pending.push((index, above.map(|above| above + 1)));
@@ -199,5 +199,5 @@ impl<'r, 'a> Chains<'r, 'a> {
 }
 
 fn signing_secret<'r>(request: &'r WantedCertificate) -> Option<&'r Ref> {
-    if let Ok((_, Signer::Secret(secret))) = &request.terms { Some(secret) } else { None }
+    if let Ok((_, IssuerSource::Secret(secret))) = &request.terms { Some(secret) } else { None }
 }

@@ -9,7 +9,7 @@ use crate::finding::{Code, Finding, Named, Reason};
 use crate::kube::{Endpoint, Kind, Object, Ref, Store};
 use crate::plan::{Content, Plan};
 use crate::sight::Presence;
-use crate::survey::{INJECT_FROM_CERTIFICATE, INJECT_FROM_SECRET, Injection, Offer};
+use crate::survey::{INJECT_FROM_CERTIFICATE, INJECT_FROM_SECRET, Injection, ServingCandidate};
 use crate::yaml::Node;
 
 /// Gives each object that asks for it the `ca.crt` of a Secret that certwire writes.
@@ -57,7 +57,7 @@ pub fn dialled<'a>(cx: &Context<'_, 'a>, requests: &[WantedCertificate<'a>]) -> 
         .collect();
     for route in &survey.routes {
         let offers = |secret: &Ref| match profiles.get(secret) {
-            Some(profile) => vec![Offer::planned(profile, route, survey.is_injected(route, secret)).of(())],
+            Some(profile) => vec![ServingCandidate::planned(profile, route, survey.is_injected(route, secret)).of(())],
             None => survey.offers(route, secret).into_iter().map(|offer| offer.map(drop)).collect(),
         };
         let served = route.backends.iter().filter_map(|backend| survey.choose_served(route, backend, &[], offers));

@@ -9,7 +9,7 @@ use crate::plan::{Issuer, Plan};
 use crate::sources::{configured, signers};
 
 /// What takes an issuer's place.
-pub enum Signer {
+pub enum IssuerSource {
     Itself,
     /// An authority of the configuration, and the key under which `issuers` lists it.
     Mapped {
@@ -20,7 +20,7 @@ pub enum Signer {
     Secret(Ref),
 }
 
-impl Signer {
+impl IssuerSource {
     pub fn of(cx: &Context, certificate: Object, issuer: Option<Object>) -> Result<Self, Reason> {
         let name = reference(certificate, "name").unwrap_or_default();
         if let Some((listed, authority)) = mapping(cx, name, issuer) {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::guards::ChartCertificate;
-use super::issuers::{self, Signer};
+use super::issuers::{self, IssuerSource};
 use super::spec::Order;
 use super::{injection, running, secret_of};
 use crate::config::Feature;
@@ -20,7 +20,7 @@ pub struct WantedCertificate<'a> {
     pub issuer: Option<Object<'a>>,
     /// Whether `adopt` lists its Secret.
     pub is_adopted: bool,
-    pub terms: Result<(Order, Signer), Reason>,
+    pub terms: Result<(Order, IssuerSource), Reason>,
 }
 
 pub fn read<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>) -> Vec<WantedCertificate<'a>> {
@@ -33,7 +33,7 @@ pub fn read<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>) -> Vec<WantedCertificate<
         let certificate =
             ChartCertificate { cx, plan, object, secret, order: &order, asked_out_of_reach, cluster_issuers };
         certificate.reason_to_leave().map_or(Ok(()), Err)?;
-        Ok((order?, Signer::of(cx, object, issuer)?))
+        Ok((order?, IssuerSource::of(cx, object, issuer)?))
     };
     let request = |object| {
         let (secret, issuer) = (secret_of(object), issuers::named_by(cx, object));
@@ -53,7 +53,7 @@ pub fn read<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>) -> Vec<WantedCertificate<
 /// A mapped issuer is a choice for its own Certificates alone, so their Secrets do not show that the rest was taken over.
 fn leave_to_an_installed_cert_manager(cx: &Context, requests: &mut [WantedCertificate]) {
     let is_unmapped =
-        |request: &WantedCertificate| matches!(request.terms, Ok((_, Signer::Itself | Signer::Secret(_))));
+        |request: &WantedCertificate| matches!(request.terms, Ok((_, IssuerSource::Itself | IssuerSource::Secret(_))));
     // Whoever passes a dump of their own is moving the install on purpose.
     let is_chosen = cx.config.names(Feature::CertManager) || cx.live.is_some() && !cx.sight.is_dump_complete;
     if cx.sight.cert_manager != Presence::Installed

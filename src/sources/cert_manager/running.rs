@@ -14,7 +14,7 @@ fn surveys<'s, 'a>(cx: &Context<'s, 'a>) -> impl Iterator<Item = &'s Survey<'a>>
 }
 
 fn own_certificates(cx: &Context, survey: &Survey, secret: &Ref) -> Vec<Certificate> {
-    let values = survey.inventory.values_in(&Store::secret(secret));
+    let values = survey.inventory.pem_fields_in(&Store::secret(secret));
     values.flat_map(|(_, value)| &value.certificates).filter(|held| cx.is_own(held)).cloned().collect()
 }
 

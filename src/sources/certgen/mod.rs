@@ -57,7 +57,7 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
 /// Whether certwire has made this Secret before, or has begun to move the running install to it.
 fn is_taken_over<'a>(cx: &Context<'_, 'a>, secret: &Ref, patches: &[Patch<'_, 'a>]) -> bool {
     [cx.survey].into_iter().chain(cx.live).any(|survey| {
-        let twins = patches.iter().filter_map(|patch| survey.twin_of(&patch.endpoint));
+        let twins = patches.iter().filter_map(|patch| survey.matching_endpoint(&patch.endpoint));
         let served = survey.inventory.pairs(secret).into_iter().map(|pair| pair.leaf);
         served.chain(twins.flat_map(|twin| survey.inventory.bundle(&twin))).any(|certificate| cx.is_own(certificate))
     })

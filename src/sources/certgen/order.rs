@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{Call, Patch, with_helpers};
 use crate::context::Context;
 use crate::finding::{Named, Reason};
-use crate::kube::{Container, Creation, Definitions, Endpoint, Object, Ref, Workload};
+use crate::kube::{Container, CrdSpecs, Creation, Endpoint, Object, Ref, Workload};
 use crate::plan::Plan;
 
 /// What the manifests have the API server create, each with the object that causes it.
@@ -14,7 +14,7 @@ pub struct Creations<'a>(Vec<(Object<'a>, Creation<'a>)>);
 impl<'a> Creations<'a> {
     /// Leaves out what goes if all these Jobs do.
     pub fn without(cx: &Context<'_, 'a>, plan: &Plan<'a>, jobs: &[&Workload<'a>]) -> Self {
-        let (gone, definitions): (HashSet<_>, _) = (with_helpers(cx, jobs), Definitions::new(&cx.survey.objects));
+        let (gone, definitions): (HashSet<_>, _) = (with_helpers(cx, jobs), CrdSpecs::new(&cx.survey.objects));
         let applied = cx.survey.objects.iter().map(|object| (object, Creation::of(&object, &definitions)));
         let workloads = cx.survey.workloads.iter();
         let made = workloads.flat_map(|workload| Creation::to_run(workload).map(|made| (workload.object, made)));

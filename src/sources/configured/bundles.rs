@@ -47,7 +47,7 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
 fn key_entries<'p>(cx: &'p Context, plan: &'p Plan, store: &Store) -> Vec<&'p str> {
     let planned = plan.stores.get(store).into_iter().flat_map(|planned| planned.entries());
     let planned = planned.filter(|(_, entry)| entry.source != Source::Config && entry.content.keys().next().is_some());
-    let found = cx.survey.inventory.values_in(store);
+    let found = cx.survey.inventory.pem_fields_in(store);
     let found = found.filter(|(name, field)| field.keys().next().is_some() && plan.stores.entry(store, name).is_none());
     planned.map(|(name, _)| name.as_str()).chain(found.map(|(name, _)| name)).collect()
 }

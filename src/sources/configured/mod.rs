@@ -69,7 +69,7 @@ fn claim(cx: &Context, plan: &Plan, store: &Store, writes_a_pair: bool, path: &s
     } else if policy::is_supplied(cx, plan, secret) {
         let fault = fault(format!("{store} holds a certificate that a person supplied"));
         fault.fix(format!("to replace it, add `adopt: [{secret}]` to the configuration")).fail()
-    } else if cx.survey.inventory.values_in(store).any(is_supplied_leaf) {
+    } else if cx.survey.inventory.pem_fields_in(store).any(is_supplied_leaf) {
         let fault = fault(format!("{store} holds a certificate that a person supplied, and no readable key for it"));
         fault.fix("`adopt` needs that key: to replace the certificate, take it out of the manifests").fail()
     } else {

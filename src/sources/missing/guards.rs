@@ -3,7 +3,7 @@
 use super::may_hide_hooks;
 use crate::context::Context;
 use crate::finding::{Named, Reason};
-use crate::kube::{Backend, Kind, Object, Ref, Route, Store, Way, Workload};
+use crate::kube::{Access, Backend, Kind, Object, Ref, Route, Store, Workload};
 use crate::plan::{Layout, Plan};
 use crate::policy;
 use crate::sources::own_secret;
@@ -138,7 +138,7 @@ fn upgrade_hook_would_wait(it: &MissingSecret) -> Option<Reason> {
 fn used_without_a_volume(it: &MissingSecret) -> Option<Reason> {
     let store = it.store();
     let user = it.users().find(|user| {
-        user.uses(&store).any(|used| used.way == Way::Environment) || !user.uses(&store).any(|used| used.is_mount())
+        user.uses(&store).any(|used| used.way == Access::Environment) || !user.uses(&store).any(|used| used.is_mount())
     })?;
     it.is_absent().then(|| Reason::NotMounted { workload: Named::of(user.object), secret: Named::of(&store) })
 }

@@ -30,7 +30,7 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
         if is_bares || routes.iter().any(|route| policy::is_served(cx, plan, route)) {
             continue;
         }
-        let spelled = cx.survey.spelled_files(&secret);
+        let spelled = cx.survey.files_named_in_scripts(&secret);
         let layout = layout(cx, &secret, &readers, &spelled);
         let place = routes.first().map(|route| route.place()).unwrap_or_default();
         if let Some(reason) =
