@@ -60,9 +60,10 @@ pub use explain::Explanation;
 pub use finding::{Code, Finding, Reason, ReasonId, Severity};
 use finding::{Findings, Result};
 use kube::Object;
-pub use kube::parse;
+pub use kube::{Pending, parse};
 pub use pki::Seeds;
 use plan::Plan;
+pub use plan::{Due, MoveStep, Need, Outsider, Party};
 pub use run::{Options, Outcome};
 pub use sight::{Presence, Sight};
 use survey::Survey;
@@ -99,7 +100,7 @@ fn with_plan<'a, T>(
     options: &'a Options,
     finish: impl FnOnce(&Context<'_, 'a>, &Plan<'a>, &mut Findings) -> Result<T>,
 ) -> Outcome<T> {
-    let mut explanation = None;
+    let (mut explanation, mut due) = (None, None);
     let outcome = Outcome::of(options, |findings| {
         let survey = Survey::new(run::read(inputs)?, options.config.namespace());
         let (live, again) = (options.sight.survey_cluster(&survey)?, options.sight.survey_second_render(&survey)?);
@@ -116,9 +117,10 @@ fn with_plan<'a, T>(
         findings.extend(policy::refuse_keys_on_disk(&cx, &plan));
         findings.extend(plan.findings.drain(..));
         explanation = options.explains.then(|| Explanation::of(&cx, &plan));
+        due = plan.due.take();
         finish(&cx, &plan, findings)
     });
-    Outcome { explanation, ..outcome }
+    Outcome { explanation, due, ..outcome }
 }
 
 /// Reads the output again, and checks what was wired as the API server will.

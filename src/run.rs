@@ -11,6 +11,7 @@ use crate::explain::Explanation;
 use crate::finding::{Code, Finding, Findings, Result};
 use crate::kube::{self, Object};
 use crate::pki::{Install, Scope, Seed};
+use crate::plan::Due;
 use crate::sight::Sight;
 use crate::survey::{SecondRender, Survey};
 use crate::yaml::Stream;
@@ -39,6 +40,8 @@ pub struct Outcome<T> {
     pub findings: Vec<Finding>,
     /// If the options ask for one, and the run got as far as a plan.
     pub explanation: Option<Explanation>,
+    /// With the cluster in sight: if this deploy leaves a step due, or the seeds are in rotation.
+    pub due: Option<Due>,
 }
 
 impl<'t> Options<'t> {
@@ -124,14 +127,19 @@ impl<T> Outcome<T> {
             Err(fatal) => (None, Some(*fatal)),
         };
         let findings = findings.finish(fatal);
-        Self { output: output.filter(|_| !findings.iter().any(Finding::is_error)), findings, explanation: None }
+        Self {
+            output: output.filter(|_| !findings.iter().any(Finding::is_error)),
+            findings,
+            explanation: None,
+            due: None,
+        }
     }
 
     /// Goes on with the output, if there is one.
     pub(crate) fn and_then<U>(self, next: impl FnOnce(T) -> Result<U>) -> Outcome<U> {
-        let Self { output, mut findings, explanation } = self;
+        let Self { output, mut findings, explanation, due } = self;
         let output = output.and_then(|output| next(output).map_err(|fatal| findings.insert(0, *fatal)).ok());
-        Outcome { output, findings, explanation }
+        Outcome { output, findings, explanation, due }
     }
 
     /// What `--report` writes. A run that failed before it had a plan has only findings.
@@ -142,6 +150,6 @@ impl<T> Outcome<T> {
 
 impl<T> From<Box<Finding>> for Outcome<T> {
     fn from(fatal: Box<Finding>) -> Self {
-        Self { output: None, findings: vec![*fatal], explanation: None }
+        Self { output: None, findings: vec![*fatal], explanation: None, due: None }
     }
 }

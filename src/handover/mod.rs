@@ -26,7 +26,7 @@ use self::trees::{Keeping, TrustTree};
 use crate::context::Context;
 use crate::kube::{Ref, Store};
 use crate::pki::Certificate;
-use crate::plan::{Block, MoveStep, Plan};
+use crate::plan::{Block, Due, MoveStep, Plan};
 
 /// Turns the plan into the one step that the running install can take next. Without a dump there is nothing to do.
 pub fn take_next_step<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) {
@@ -46,8 +46,13 @@ pub fn take_next_step<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) {
     }
 
     let step = next.write_into(plan, &running, &holders).min(keep_skipping_verification(&running, plan, &trees));
-    findings.extend(notes::unfinished(step, running.rollout));
+    findings.extend(notes::unfinished(step, running.rollout.as_ref()));
     plan.findings.extend(findings);
+    let users = plan.stores.names().flat_map(|store| cx.survey.workloads.users(store));
+    let users = users.chain(plan.pods.mounts().map(|(&id, _)| &cx.survey.workloads[id]));
+    let workloads = users.filter(|user| user.is_long_running()).map(|user| user.object.full_name()).collect();
+    let due = Due { step, workloads, outsiders: Vec::new(), has_random_values: false, needs_hooks: true };
+    plan.due = (step != MoveStep::Finish || cx.seeds.len() > 1).then_some(due);
     plan.next_move = Some(ownership::check(cx, plan, live, step));
 }
 

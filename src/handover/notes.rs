@@ -6,20 +6,20 @@ use super::running::Running;
 use super::trees::{Keeping, OldPair, TrustTree};
 use crate::context::Context;
 use crate::finding::{Code, Finding, Severity};
-use crate::kube::{Kind, Object};
+use crate::kube::{Kind, Pending};
 use crate::plan::MoveStep;
 use crate::survey::Survey;
 
 const DUMP_AGAIN: &str = "pass `--from-cluster`, or name every kind, as in docs/findings.md; `kubectl get all` is too little.\n\
                           If the cluster has none, pass `--allow dump-incomplete`";
 
-pub fn unfinished(step: MoveStep, rollout: Option<Object>) -> Option<Finding> {
+pub fn unfinished(step: MoveStep, rollout: Option<&Pending>) -> Option<Finding> {
     let message = match step {
         MoveStep::Trust => "this is step 1 of 3: bundles gain the new CA, and pods keep their certificates",
         MoveStep::Switch => "this is step 2 of 3: pods get their new certificates, and bundles keep the old CA",
         MoveStep::Finish => return None,
     };
-    let waits = rollout.map(|workload| format!("; {workload} still has pods from before the last deploy"));
+    let waits = rollout.map(|pending| format!("; {pending}"));
     let finding = Code::MoveUnfinished.says(message.to_owned() + &waits.unwrap_or_default());
     Some(finding.fix("when every pod has restarted, deploy again with a fresh dump"))
 }

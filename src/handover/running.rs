@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use sha2::{Digest, Sha256};
 
 use crate::context::Context;
-use crate::kube::{Kind, Object, Ref, Store};
+use crate::kube::{Kind, Pending, Pods, Ref, Store};
 use crate::pki::{Certificate, Identity, Name};
 use crate::plan::{Block, Issuer, Plan};
 use crate::survey::Survey;
@@ -18,7 +18,7 @@ pub struct Running<'p, 's, 'a> {
     pub cx: &'p Context<'s, 'a>,
     pub live: &'s Survey<'a>,
     /// A workload of the install that still has pods from before the last deploy.
-    pub rollout: Option<Object<'a>>,
+    pub rollout: Option<Pending>,
     retiring: HashSet<&'a str>,
     /// By subject and key identifier.
     signers: HashMap<(&'s Name, &'s [u8]), &'s Certificate>,
@@ -27,13 +27,14 @@ pub struct Running<'p, 's, 'a> {
 impl<'p, 's, 'a> Running<'p, 's, 'a> {
     pub fn new(cx: &'p Context<'s, 'a>, plan: &Plan<'a>, live: &'s Survey<'a>) -> Self {
         let users = plan.stores.names().flat_map(|store| live.workloads.users(store));
+        let pods = Pods::new(&live.objects);
         let keyed = keyed_secrets(plan).filter_map(|secret| live.objects.find(Kind::Secret, secret));
         let retiring = keyed.filter_map(|secret| secret.annotation(RETIRING).str()).flat_map(|list| list.split(','));
         let certificates = live.inventory.values.iter().flat_map(|value| &value.certificates);
         Self {
             cx,
             live,
-            rollout: users.map(|user| user.object).find(is_rolling_out),
+            rollout: users.flat_map(|user| pods.pending(user)).next(),
             retiring: retiring.collect(),
             signers: certificates
                 .filter_map(|one| Some(((&one.profile().subject, one.subject_key_id()?), one)))
@@ -113,14 +114,4 @@ fn fingerprint(certificate: &Certificate) -> String {
 pub fn keyed_secrets<'p>(plan: &'p Plan) -> impl Iterator<Item = &'p Ref> {
     let secrets = plan.stores.names().filter(|store| store.is_secret()).map(|store| &store.name);
     secrets.filter(|secret| !plan.stores.pairs_in(secret).is_empty())
-}
-
-/// As `kubectl rollout status` judges it. Manifests that were never applied have no status.
-fn is_rolling_out(workload: &Object) -> bool {
-    let status = |field| workload.node.at(&["status", field]).int();
-    let generation = workload.node.at(&["metadata", "generation"]).int();
-    let counts = [("updatedReplicas", "replicas"), ("updatedNumberScheduled", "currentNumberScheduled")];
-    let counts_updates = matches!(workload.kind_name, "Deployment" | "StatefulSet" | "DaemonSet" | "Rollout");
-    let has_old_pods = counts.iter().any(|(updated, all)| status(updated).unwrap_or(0) < status(all).unwrap_or(0));
-    counts_updates && (has_old_pods || status("observedGeneration").is_some_and(|seen| Some(seen) < generation))
 }

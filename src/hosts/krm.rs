@@ -38,6 +38,7 @@ impl<'a, 't> ResourceList<'a, 't> {
                 output: self.stream.edited(&Edits::default()).ok(),
                 findings: Vec::new(),
                 explanation: None,
+                due: None,
             };
         }
         let root = self.root;

@@ -4,7 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Index;
 use std::sync::OnceLock;
 
-use super::{Objects, Store, Workload};
+use super::rollout::{as_controller, controllers, has_ended};
+use super::{Kind, Object, Objects, Store, Workload};
 
 /// A workload's position in `Workloads`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -24,7 +25,12 @@ impl<'a> Workloads<'a> {
     pub fn new(objects: &Objects<'a>) -> Self {
         // A dump has each Deployment again as ReplicaSets and Pods, old revisions included.
         let uids: HashSet<_> = objects.iter().filter_map(|object| object.node.at(&["metadata", "uid"]).str()).collect();
-        let originals = objects.iter().filter(|object| {
+        let names: HashSet<_> = objects.iter().map(|object| as_controller(&object)).collect();
+        // A dump may have the Pods without their ReplicaSets.
+        let is_spare_pod = |object: &Object<'a>| {
+            object.kind == Kind::Pod && (has_ended(object) || controllers(*object).any(|owner| names.contains(&owner)))
+        };
+        let originals = objects.iter().filter(|object| !is_spare_pod(object)).filter(|object| {
             let mut owners = object.node.at(&["metadata", "ownerReferences"]).items();
             let is_copy = matches!(object.kind_name, "Pod" | "ReplicaSet" | "ReplicationController");
             !(is_copy && owners.any(|owner| owner.get("uid").str().is_some_and(|uid| uids.contains(uid))))

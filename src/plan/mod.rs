@@ -19,7 +19,7 @@ pub use configured::{Configured, Export, Files};
 pub use content::{Block, Content, Piece};
 pub use endpoints::{EndpointEdits, Wiring};
 pub use layout::Layout;
-pub use next_move::{Move, MoveStep};
+pub use next_move::{Due, Move, MoveStep, Need, Outsider, Party};
 pub use objects::{ObjectEdits, Rename};
 pub use pods::{Checksum, NewMount, PodEdits, Restart};
 pub use source::Source;
@@ -42,6 +42,8 @@ pub struct Plan<'a> {
     pub configured: Configured,
     /// With the cluster in sight: which deploy of a move this is.
     pub next_move: Option<Move>,
+    /// What has to happen before the next deploy of that move, or of a rotation.
+    pub due: Option<Due>,
     pub findings: Vec<Finding>,
 }
 

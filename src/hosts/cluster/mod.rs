@@ -5,6 +5,7 @@ mod failure;
 mod interest;
 mod kubectl;
 mod look;
+mod pods;
 mod precautions;
 mod reads;
 
