@@ -6,13 +6,16 @@ use std::process::Stdio;
 
 use anyhow::Context;
 use clap::{Args, CommandFactory, FromArgMatches};
+use jiff::SignedDuration;
 
 use super::output::{self, Failure};
 use super::report::Report;
 use super::settings::{Settings, SightFiles, hiding};
+use super::steps::{self, Pace, Pause};
+use super::upgrades::Upgrades;
 use crate::finding::{Code, Result};
-use crate::hosts::helm::relay::{self, Answer, Relay};
-use crate::hosts::helm::{Call, Decision, Deploy, Flag, Helm, OwnOption, Target, Verb};
+use crate::hosts::helm::relay;
+use crate::hosts::helm::{Call, Decision, Deploy, Helm, OwnOption, SecondRender, Target, Verb};
 use crate::hosts::input::Input;
 use crate::hosts::program::{self, SEED_FILE_VARIABLE, SEED_VARIABLE};
 use crate::{Options, Outcome};
@@ -26,10 +29,12 @@ const EXAMPLES: &str = "\
 Examples:
   certwire helm upgrade --install demo CHART -n demo
   certwire helm --config certwire.yaml upgrade demo CHART -n demo
+  certwire helm --rotate upgrade demo CHART -n demo
   certwire helm --seed-file ~/staging.seed template demo CHART -n demo --include-crds
 
 Runs $HELM_BIN or `helm`, and reads the cluster with `kubectl`. certwire's options go before Helm's verb.
-The exit status is Helm's, unless certwire refuses.";
+It takes all the steps of a move, and waits for the pods between them for as long as Helm's --timeout.
+The exit status is Helm's, unless certwire refuses; it is 3 if another step is due.";
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES, mut_args = hiding(UNUSED_OPTIONS))]
@@ -39,6 +44,12 @@ pub struct Arguments {
     settings: Settings,
     #[command(flatten)]
     report: Report,
+    /// Take one step of a move, and exit with 3 if another is due
+    #[arg(long)]
+    one_step: bool,
+    /// Replace the seed that the release keeps for itself, and with it every key
+    #[arg(long)]
+    rotate: bool,
     /// Helm's verb and arguments
     #[arg(trailing_var_arg = true, value_name = "HELM_ARGS")]
     words: Vec<String>,
@@ -128,7 +139,8 @@ impl Arguments {
             return Err(Failure::of_a_program(program::status_of(rendered.status)));
         }
         options.sight.shows_hooks = !target.call.is_on("no-hooks");
-        let deploy = Deploy { target, options: &options, added_flags: None };
+        let second_render = &SecondRender::new();
+        let deploy = Deploy { target, options: &options, added_flags: None, rotates: false, second_render };
         let outcome = self.report.write(deploy.decide(&Input::of(rendered.stdout, None)?));
         let Some(Decision::Apply(manifests)) = outcome.output else { return Err(Failure::of(&outcome.findings)) };
         output::print([manifests])?;
@@ -137,47 +149,16 @@ impl Arguments {
     }
 
     fn deploy(&self, target: &Target, options: &Options) -> Result<(), Failure> {
-        let mut flags = Vec::new();
-        loop {
-            let (status, outcome) = run_helm(Deploy { target, options, added_flags: Some(&flags) }, &flags)?;
-            let Some(outcome) = outcome.filter(|_| program::interrupted().is_none()) else { return exit_with(status) };
-            let outcome = self.report.write(outcome);
-            match outcome.output {
-                None => return Err(Failure::of(&outcome.findings)),
-                Some(Decision::AddFlags(needed)) => {
-                    output::tell(&format!(
-                        "certwire passes {}: that takes over only this install's TLS\n",
-                        Flag::list(&needed)
-                    ));
-                    flags = needed;
-                }
-                Some(Decision::Apply(_)) => {
-                    let findings = outcome.findings.into_iter().filter(|it| status == 0 || !it.is_step_of_a_move());
-                    output::tell_what_matters(&findings.collect::<Vec<_>>());
-                    return exit_with(status);
-                }
-            }
-        }
+        let call = &target.call;
+        let cannot_repeat = call.reads_a_pipe() || call.release().is_none();
+        let timeout = call.flag("timeout").and_then(|text| text.parse::<SignedDuration>().ok()?.try_into().ok());
+        let pace = Pace {
+            pause: self.one_step.then_some(Pause::OneStep).or(cannot_repeat.then_some(Pause::Pipe)),
+            timeout: timeout.unwrap_or(steps::DEFAULT_TIMEOUT),
+        };
+        let mut upgrades = Upgrades::new(target, options, &self.report, self.rotate);
+        steps::take_all(&pace, &target.cluster, |last| upgrades.take_step(last))
     }
-}
-
-/// Helm's exit status, and what became of its render if it got that far.
-fn run_helm(deploy: Deploy, flags: &[Flag]) -> anyhow::Result<(u8, Option<Outcome<Decision>>)> {
-    let Target { helm, call, settings, .. } = deploy.target;
-    let mut decided = None;
-    let status = Relay::run(helm, settings, &call.with(flags.iter().map(Flag::to_string)), |manifests| {
-        let outcome = Input::of(manifests, None).map_or_else(Outcome::from, |input| deploy.decide(&input));
-        match &decided.insert(outcome).output {
-            Some(Decision::Apply(manifests)) => Answer::Manifests(manifests.clone()),
-            // Helm has recorded nothing yet, and its own words about a post-renderer would only mislead.
-            Some(Decision::AddFlags(_)) | None => Answer::StopQuietly,
-        }
-    })?;
-    Ok((status, decided))
-}
-
-fn exit_with(status: u8) -> Result<(), Failure> {
-    if status == 0 { Ok(()) } else { Err(Failure::of_a_program(status)) }
 }
 
 /// The post-renderer that certwire gives to a Helm that it starts.

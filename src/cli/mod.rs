@@ -16,7 +16,11 @@ mod report;
 mod seed;
 mod settings;
 mod setup;
+#[cfg(unix)]
+mod steps;
 mod transform;
+#[cfg(unix)]
+mod upgrades;
 
 use std::process::ExitCode;
 

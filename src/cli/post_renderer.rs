@@ -4,7 +4,7 @@ use super::output::{self, Failure};
 use super::report::Report;
 use super::settings::{Settings, SightFiles};
 use crate::finding::Result;
-use crate::hosts::helm::{Call, Decision, Deploy, Helm, Target};
+use crate::hosts::helm::{Call, Decision, Deploy, Helm, SecondRender, Target};
 use crate::hosts::input::Input;
 use crate::hosts::program;
 use crate::{Options, Outcome};
@@ -16,7 +16,9 @@ pub fn run(helm: Helm, call: Call, settings: &Settings, report: &Report) -> Resu
     };
     let (input, options, target) =
         prepare().map_err(|fatal| Failure::of(&report.write(Outcome::<()>::from(fatal)).findings))?;
-    let outcome = report.write(Deploy { target: &target, options: &options, added_flags: None }.decide(&input));
+    let second_render = &SecondRender::new();
+    let deploy = Deploy { target: &target, options: &options, added_flags: None, rotates: false, second_render };
+    let outcome = report.write(deploy.decide(&input));
     let Some(Decision::Apply(manifests)) = outcome.output else { return Err(Failure::of(&outcome.findings)) };
     if let Some(status) = program::interrupted() {
         return Err(Failure::of_a_program(status));

@@ -14,14 +14,9 @@ const DUMP_AGAIN: &str = "pass `--from-cluster`, or name every kind, as in docs/
                           If the cluster has none, pass `--allow dump-incomplete`";
 
 pub fn unfinished(step: MoveStep, rollout: Option<&Pending>) -> Option<Finding> {
-    let message = match step {
-        MoveStep::Trust => "this is step 1 of 3: bundles gain the new CA, and pods keep their certificates",
-        MoveStep::Switch => "this is step 2 of 3: pods get their new certificates, and bundles keep the old CA",
-        MoveStep::Finish => return None,
-    };
-    let waits = rollout.map(|pending| format!("; {pending}"));
-    let finding = Code::MoveUnfinished.says(message.to_owned() + &waits.unwrap_or_default());
-    Some(finding.fix("when every pod has restarted, deploy again with a fresh dump"))
+    let mut note = step.note()?;
+    note.message.extend(rollout.map(|pending| format!("; {pending}")));
+    Some(note)
 }
 
 /// Without Secrets, a dump cannot show which certificates have to stay.

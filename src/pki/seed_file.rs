@@ -19,6 +19,7 @@ const NEW_SEED_HINT: &str = "make a seed with `certwire seed new FILE`";
 pub struct Seeds {
     signer: Seed,
     trusted: Option<Seed>,
+    rotation: Option<RotationStep>,
 }
 
 impl Seeds {
@@ -31,6 +32,11 @@ impl Seeds {
         std::iter::once(&self.signer).chain(&self.trusted)
     }
 
+    /// The state of an unfinished rotation.
+    pub fn rotation(&self) -> Option<RotationStep> {
+        self.rotation
+    }
+
     /// Whether either seed has this fingerprint.
     pub fn has(&self, fingerprint: Fingerprint) -> bool {
         self.all().any(|seed| seed.fingerprint() == fingerprint)
@@ -39,7 +45,7 @@ impl Seeds {
 
 impl From<Seed> for Seeds {
     fn from(signer: Seed) -> Self {
-        Seeds { signer, trusted: None }
+        Seeds { signer, trusted: None, rotation: None }
     }
 }
 
@@ -125,7 +131,11 @@ impl SeedFile {
             }
             (Some((signer, seed)), trusted) => {
                 let (trusted, other) = trusted.unzip();
-                Ok(SeedFile { seeds: Seeds { signer: seed, trusted: other }, signer, trusted })
+                let rotation = trusted.as_ref().map(|line| match line.keyword {
+                    Some(NEXT) => RotationStep::NextTrusted,
+                    _ => RotationStep::NextSigns,
+                });
+                Ok(SeedFile { seeds: Seeds { signer: seed, trusted: other, rotation }, signer, trusted })
             }
         }
     }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::finding::ObjectName;
+use crate::finding::{Code, Finding, ObjectName};
 
 /// The three deploys that replace a CA.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -16,6 +16,28 @@ pub enum MoveStep {
     Switch,
     /// Nothing old is left in this render.
     Finish,
+}
+
+impl MoveStep {
+    /// Of three.
+    pub fn number(self) -> u8 {
+        self as u8 + 1
+    }
+
+    /// What the step does, for a message.
+    pub fn effect(self) -> &'static str {
+        match self {
+            Self::Trust => "bundles gain the new CA, and pods keep their certificates",
+            Self::Switch => "pods get their new certificates, and bundles keep the old CA",
+            Self::Finish => "only the new CA is trusted",
+        }
+    }
+
+    /// Tells that another step is due after this one, if one is.
+    pub(crate) fn note(self) -> Option<Finding> {
+        let note = Code::MoveUnfinished.says(format!("this is step {} of 3: {}", self.number(), self.effect()));
+        (self != Self::Finish).then(|| note.fix("when every pod has restarted, deploy again"))
+    }
 }
 
 /// How a running install gets to this render.

@@ -76,7 +76,7 @@ def test_an_upgrade_changes_no_object(cluster, namespace, helm, deploy, certwire
 
 
 def test_a_failure_is_readable_and_installs_nothing(cluster, namespace, helm, deploy, certwire):
-    certwire.env["CERTWIRE_SEED_FILE"] = None
+    certwire.seed.write_text("a passphrase")
     failed = deploy(namespace, through=certwire, check=False)
     assert failed.returncode != 0
     assert "certwire seed new" in failed.stderr

@@ -106,7 +106,8 @@ def test_it_reads_the_cluster_and_namespace_that_helm_is_given(release, cluster,
         "context": (["--kube-context", "meant"], {"KUBECONFIG": file}),
     }[way]
     release.install("gen-ca")
-    said = certwire.run("helm", "upgrade", *flags, "demo", CHART, env=release.env | env).stderr
+    words = "helm", "--one-step", "upgrade", *flags, "demo", CHART
+    said = certwire.run(*words, env=release.env | env, check=False).stderr
     assert "step 1 of 3" in said
     assert has_certwires_secret(release)
 
@@ -168,7 +169,8 @@ def test_it_installs_shows_notes_and_passes_on_helms_failures(release, certwire,
     again = certwire.run(*words, env=release.env, check=False)
     assert (again.returncode, "name that is still in use" in again.stderr) == (1, True)
     assert_refuses(release, "--post-renderer=other", saying="one post-renderer", status=2)
-    assert_refuses(release, own=["-n", "other"], saying="certwire is given the namespace", status=2)
+    elsewhere = certwire.config({"namespace": "other"})
+    assert_refuses(release, own=[elsewhere], saying="certwire is given the namespace", status=2)
 
 
 @pytest.mark.parametrize("send", [os.killpg, os.kill], ids=["ctrl-c", "certwire-alone"])

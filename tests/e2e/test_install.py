@@ -98,7 +98,12 @@ def test_the_documented_helm_commands(cluster, certwire, helm, tmp_path):
     reader = Reader(certwire, tmp_path, helm.env)
     try:
         reader.follows(PAGE, "Install and upgrade")
-        piped = Applied(reader.follows(PAGE, "As a pipe"), "games")
+        reader.follows(PAGE, "The release's own seed")
+        assert Applied(manifests_in(reader.follows(PAGE, "A seed file")), "games").of("Secret")
+        example = EXAMPLES / "client-keys"
+        rendered = helm.run("template", "games", example / "chart", "-n", "games").stdout
+        own = "-n", "games", f"--seed-file={tmp_path}/games.seed", f"--config={example}/certwire.yaml"
+        piped = Applied(certwire.run(*own, stdin=rendered).stdout, "games")
         assert piped.of("Secret")
         for name in (item["metadata"]["name"] for item in piped.of("Secret")):
             assert cluster.api.entries("Secret", "games", name) == piped.entries("Secret", "games", name)

@@ -29,7 +29,7 @@ def test_from_gen_ca_with_a_rollback_of_each_step(release, show):
 @pytest.mark.parametrize("tls", ["self-signed", "hook", "lookup", "certgen", "cert-manager", "supplied"])
 def test_from_everything_else(release, tls, show):
     if release.helm.major == 3 and tls in ("hook", "certgen"):
-        pytest.skip("Helm 3 shows no hooks to a post-renderer")
+        pytest.skip("no post-renderer of Helm 3 can change a hook")
     release.install(tls)
     own = ["--enable=missing"] if tls == "supplied" else []
     with Traffic(release) as traffic:
@@ -42,7 +42,7 @@ def test_from_everything_else(release, tls, show):
 
 
 def test_with_the_dump_that_the_manual_gives(release, certwire, tmp_path, show):
-    kinds = re.search(r"kubectl get (\S+,\S+)", (ROOT / "docs/procedures.md").read_text())[1]
+    kinds = re.search(r"kubectl get -A -o yaml (\S+,\S+)", (ROOT / "docs/findings.md").read_text())[1]
     live = tmp_path / "live.yaml"
 
     def deploy():

@@ -174,6 +174,12 @@ impl Call {
         Self::parse(before.iter().cloned().chain(flags).chain(after.iter().cloned()).collect())
     }
 
+    pub(super) fn with_verb(&self, verb: Verb) -> Self {
+        let word =
+            |(at, word): (usize, &String)| if Some(at) == self.verb_at { verb.to_string() } else { word.clone() };
+        Self::parse(self.words.iter().enumerate().map(word).collect())
+    }
+
     /// For a POSIX shell, without credentials.
     pub fn shown(&self) -> String {
         let masked = self.rewriting(&flags::CREDENTIALS, |flag| Some(format!("--{}=REDACTED", flag.name)));

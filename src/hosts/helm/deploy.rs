@@ -2,6 +2,7 @@
 //!
 //! The post-renderer and `certwire helm` both come here. They differ only in that the latter can add flags to Helm.
 
+use std::sync::OnceLock;
 use std::thread::{ScopedJoinHandle, scope};
 
 use super::takeover::{Flag, Takeover};
@@ -21,7 +22,13 @@ pub struct Deploy<'d> {
     pub options: &'d Options<'d>,
     /// The flags that certwire has added to Helm's call. `None` for a post-renderer, which cannot add any.
     pub added_flags: Option<&'d [Flag]>,
+    /// Whether to begin a rotation of the release's own seed.
+    pub rotates: bool,
+    /// Made once for all the steps of a command.
+    pub second_render: &'d SecondRender,
 }
+
+pub type SecondRender = OnceLock<anyhow::Result<Option<String>>>;
 
 pub enum Decision {
     Apply(String),
@@ -68,16 +75,15 @@ impl Deploy<'_> {
         options.config.namespace = Some(target.install_namespace(&input, &options)?);
 
         let (again, running) = scope(|threads| {
-            let again = threads.spawn(|| target.helm.second_render(&target.call, &target.settings));
+            let again = threads
+                .spawn(|| self.second_render.get_or_init(|| target.helm.second_render(&target.call, &target.settings)));
             let running = target.reads_cluster(&options).then(|| self.read_running(&input, &options));
             (join(again), running.transpose())
         });
         let (running, mut findings) = (running?, Vec::new());
-        let again = again.unwrap_or_else(|error| {
-            findings.push(no_second_render(&error));
-            None
-        });
-        let second_render = again.as_deref().map(|text| kube::parse(text, Some("<second render>"))).transpose()?;
+        let again =
+            again.as_ref().inspect_err(|error| findings.push(no_second_render(error))).ok().and_then(Option::as_deref);
+        let second_render = again.map(|text| kube::parse(text, Some("<second render>"))).transpose()?;
         if is_empty_chart(&input, second_render.as_ref())? {
             return Ok(Outcome::of(&options, |_| Ok(Decision::Apply("# The chart has no objects.\n".into()))));
         }
@@ -97,7 +103,8 @@ impl Deploy<'_> {
         }
         let interest = Interest::of(&input, &options);
         options.sight.findings.extend(self.keys_in_config_maps(&interest));
-        Ok(crate::transform(&input, &options).and_then(|output| self.finish(&output, &options, &interest)))
+        let outcome = target.transform(&input, &mut options, self.rotates)?;
+        Ok(outcome.and_then(|output| self.finish(&output, &options, &interest)))
     }
 
     fn read_running(&self, input: &Stream, options: &Options) -> Result<Running> {

@@ -16,6 +16,10 @@ pub const CONNECTION: [&str; 10] = [
 pub const TOKEN: &str = "kube-token";
 pub const CREDENTIALS: [&str; 2] = [TOKEN, "password"];
 pub const POST_RENDERER: [&str; 2] = ["post-renderer", "post-renderer-args"];
+pub const VALUES: [&str; 8] =
+    ["values", "set", "set-file", "set-json", "set-literal", "set-string", "reset-values", "reset-then-reuse-values"];
+/// What the first step of a command has done already, or only `install` takes.
+pub const FIRST_STEP_ONLY: [&str; 5] = ["dependency-update", "create-namespace", "install", "replace", "name-template"];
 
 const WITH_VALUE: &str = "api-versions burst-limit ca-file cert-file color colour content-cache description \
     history-max key-file keyring kube-apiserver kube-as-group kube-as-user kube-ca-file kube-context \

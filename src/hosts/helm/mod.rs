@@ -9,12 +9,13 @@ mod parent;
 mod program;
 pub mod relay;
 mod release;
+mod rotation;
 mod second_render;
 mod seed;
 mod takeover;
 
 pub use call::{Call, DryRun, OwnOption, Verb};
-pub use deploy::{Decision, Deploy};
+pub use deploy::{Decision, Deploy, SecondRender};
 pub use program::{Helm, Revision, STAND_IN, Settings};
 pub use release::Target;
 pub use takeover::Flag;

@@ -172,8 +172,16 @@ impl Helm {
 
     /// Whether the release was last applied server-side. `None` if Helm cannot tell, as before the first install.
     pub fn apply_method(&self, call: &Call, namespace: &str, release: &str) -> Option<bool> {
-        let said = self.ask_about(call, &["get", "metadata", "--output=json"], namespace, release).ok()??;
-        Some(serde_json::from_str::<serde_json::Value>(&said).ok()?["applyMethod"] == "ssa")
+        Some(self.metadata(call, namespace, release)?["applyMethod"] == "ssa")
+    }
+
+    pub(super) fn chart_version(&self, call: &Call, namespace: &str, release: &str) -> Option<String> {
+        self.metadata(call, namespace, release)?["version"].as_str().map(Into::into)
+    }
+
+    fn metadata(&self, call: &Call, namespace: &str, release: &str) -> Option<serde_json::Value> {
+        serde_json::from_str(&self.ask_about(call, &["get", "metadata", "--output=json"], namespace, release).ok()??)
+            .ok()
     }
 
     fn ask_about(&self, call: &Call, question: &[&str], namespace: &str, release: &str) -> Result<Option<String>> {

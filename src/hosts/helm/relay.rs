@@ -6,7 +6,7 @@ use std::net::Shutdown;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
 use std::{env, fs};
 
 use anyhow::{Context, Result};
@@ -44,14 +44,20 @@ pub enum Answer {
 impl Relay {
     /// Runs Helm with the relay in place of the call's post-renderer. The status is Helm's, or that of a signal which
     /// came before Helm had its manifests.
-    pub fn run(helm: &Helm, settings: &Settings, call: &Call, answer: impl FnMut(Vec<u8>) -> Answer) -> Result<u8> {
+    pub fn run(
+        helm: &Helm,
+        settings: &Settings,
+        call: &Call,
+        stdout: Stdio,
+        answer: impl FnMut(Vec<u8>) -> Answer,
+    ) -> Result<u8> {
         let relay = Self::new(helm, settings)?;
         if let Some(status) = program::interrupted() {
             return Ok(status);
         }
         let (mut command, call) = helm.command_for(call);
         let call = call.without(&flags::POST_RENDERER).with(relay.attach_to(&mut command, settings)?);
-        relay.serve(program::spawn(command.args(call.words()))?, answer)
+        relay.serve(program::spawn(command.args(call.words()).stdout(stdout))?, answer)
     }
 
     pub(super) fn new(helm: &Helm, settings: &Settings) -> Result<Self> {

@@ -1,6 +1,6 @@
 //! A Helm release, and what Helm has stored of it.
 
-use super::{Call, Helm, Revision, Settings};
+use super::{Call, Helm, Revision, Settings, Verb, flags};
 use crate::finding::{Code, Finding, Result};
 use crate::hosts::cluster::{Cluster, Release};
 use crate::hosts::input::Input;
@@ -33,6 +33,18 @@ impl Target {
         let Some(name) = &self.release.name else { return Ok(None) };
         let text = self.helm.manifest(&self.call, &self.release.namespace, name, revision).map_err(unreadable)?;
         text.map(|text| Input::of(text.into_bytes(), Some("<stored revision>".into()))).transpose()
+    }
+
+    /// The call for a later step: the chart and values of the latest revision, and hooks only if the step needs them.
+    pub fn call_for_next_step(&self, needs_hooks: bool) -> Call {
+        // A repository may have gained a version meanwhile. A tag or digest pins one already.
+        let chart = self.call.operands().last().and_then(|chart| chart.rsplit('/').next()).unwrap_or_default();
+        let name = self.release.name.as_ref().filter(|_| !chart.contains([':', '@']));
+        let version = name.and_then(|name| self.helm.chart_version(&self.call, &self.release.namespace, name));
+        let call = self.call.with_verb(Verb::Upgrade).without(&flags::VALUES).without(&flags::FIRST_STEP_ONLY);
+        let call = call.without(&["reuse-values"]).with(["--reuse-values".into()]);
+        let call = if needs_hooks { call } else { call.without(&["no-hooks"]).with(["--no-hooks".into()]) };
+        version.map_or(call.clone(), |version| call.without(&["version"]).with([format!("--version={version}")]))
     }
 
     /// Newest first.

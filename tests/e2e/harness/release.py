@@ -13,6 +13,7 @@ from .pod import Pod
 from .tools import CHARTS, Certwire, Helm
 
 CHART = CHARTS / "moving"
+STEP_DUE = 3
 
 
 class Release:
@@ -42,10 +43,14 @@ class Release:
     def upgrade(self, *flags: str, **options):
         return self.helm.run("upgrade", "demo", CHART, "-n", self.namespace, *self.values, *flags, **options)
 
-    def certwire_helm(self, *flags: str, own=(), env=None, **options):
-        """`own` are certwire's options, and `flags` Helm's."""
+    def certwire_helm(self, *flags: str, own=(), env=None, check=True, all_steps=False, **options):
+        """`own` are certwire's options, and `flags` Helm's. It takes one step, since no pod starts by itself here."""
+        own = [*own] if all_steps else [*own, "--one-step"]
+        own += ["--enable=cert-manager"] if "--set=tls=cert-manager" in self.values else []
         words = "helm", *own, "upgrade", "demo", CHART, "-n", self.namespace, *self.values, *flags
-        return self.certwire.run(*words, env=self.env | (env or {}), **options)
+        result = self.certwire.run(*words, env=self.env | (env or {}), check=False, **options)
+        assert not check or result.returncode in (0, STEP_DUE), result.stderr
+        return result
 
     def rollback(self):
         self.helm.run("rollback", "demo", "-n", self.namespace)

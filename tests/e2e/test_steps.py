@@ -1,0 +1,76 @@
+"""One command takes all the steps of a move or a rotation, and stops safely where it cannot."""
+
+import json
+import shutil
+
+from harness import release as releases
+from harness.release import STEP_DUE
+
+OWN_SEED = {"CERTWIRE_SEED_FILE": None}
+# No kubelet runs here, so only a workload without pods is ever rolled out.
+NO_PODS = "--set=idle=true"
+
+
+def revisions(release) -> int:
+    return len(json.loads(release.helm.run("history", "demo", "-n", release.namespace, "-o", "json").stdout))
+
+
+def entries(release, secret: str) -> dict:
+    return release.cluster.api.entries("Secret", release.namespace, secret)
+
+
+def test_one_command_takes_three_steps_with_the_same_values_and_prints_one_document(release):
+    release.install("gen-ca", NO_PODS)
+    old = entries(release, "guard-tls")
+    moved = release.certwire_helm("--set=account=a", "-o", "json", all_steps=True, env=OWN_SEED)
+    assert (moved.returncode, revisions(release)) == (0, 4), moved.stderr
+    assert json.loads(moved.stdout)["name"] == "demo"
+    assert "account: a" in release.helm.run("get", "values", "demo", "-n", release.namespace).stdout
+    assert entries(release, "guard-tls")["tls.key"] != old["tls.key"]
+
+
+def test_it_stops_with_3_when_the_pods_do_not_restart_in_time(release):
+    release.install("gen-ca")
+    old = entries(release, "guard-tls")
+    stopped = release.certwire_helm("--timeout=2s", all_steps=True)
+    assert (stopped.returncode, "`--timeout` has passed" in stopped.stderr) == (STEP_DUE, True), (
+        stopped.stderr
+    )
+    assert entries(release, "guard-tls")["tls.key"] == old["tls.key"]
+
+
+def test_it_stops_with_3_when_values_come_from_a_pipe(release):
+    release.install("gen-ca", NO_PODS)
+    stopped = release.certwire_helm("-f", "-", stdin="account: a", all_steps=True)
+    assert (stopped.returncode, revisions(release)) == (STEP_DUE, 2), stopped.stderr
+
+
+def test_it_stops_with_3_when_the_chart_has_a_random_password(release, tmp_path, monkeypatch):
+    chart = shutil.copytree(releases.CHART, tmp_path / "chart")
+    password = "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {a: x{{ randAlpha 9 }} }}"
+    (chart / "templates/password.yaml").write_text(password)
+    monkeypatch.setattr(releases, "CHART", chart)
+    release.install("gen-ca", NO_PODS)
+    stopped = release.certwire_helm(all_steps=True)
+    assert (stopped.returncode, "random values" in stopped.stderr) == (STEP_DUE, True), stopped.stderr
+
+
+def test_any_later_deploy_carries_a_rotation_on(release, certwire):
+    release.values = [NO_PODS]
+    release.certwire_helm("--install", env=OWN_SEED)
+    first = entries(release, "guard-tls")["tls.key"]
+    old_seed = entries(release, "certwire-seed-demo")["seed"].split()[-1]
+
+    assert release.certwire_helm(own=["--rotate"], env=OWN_SEED).returncode == STEP_DUE
+    assert entries(release, "guard-tls")["tls.key"] == first
+    certwire.env |= OWN_SEED
+    assert "step 2 of 3" in release.upgrade(through=certwire).stderr
+    assert entries(release, "guard-tls")["tls.key"] != first
+    assert release.certwire_helm(env=OWN_SEED).returncode == 0
+    assert old_seed not in entries(release, "certwire-seed-demo")["seed"]
+
+
+def test_a_seed_file_is_not_rotated_by_a_deploy(release):
+    release.certwire_helm("--install")
+    refused = release.certwire_helm(own=["--rotate"], check=False)
+    assert (refused.returncode, "certwire seed rotate" in refused.stderr) == (2, True), refused.stderr
