@@ -31,6 +31,9 @@ def test_one_command_takes_three_steps_with_the_same_values_and_prints_one_docum
 
 def test_it_stops_with_3_when_the_pods_do_not_restart_in_time(release):
     release.install("gen-ca")
+    status = {"status": {"replicas": 2, "updatedReplicas": 1, "observedGeneration": 1}}
+    patch = "--subresource=status", "--type=merge", "-p", json.dumps(status)
+    release.cluster.kubectl("patch", "deployment", "guard", "-n", release.namespace, *patch)
     old = entries(release, "guard-tls")
     stopped = release.certwire_helm("--timeout=2s", all_steps=True)
     assert (stopped.returncode, "`--timeout` has passed" in stopped.stderr) == (STEP_DUE, True), (

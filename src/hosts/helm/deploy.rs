@@ -12,7 +12,7 @@ use crate::config::Feature;
 use crate::finding::{Code, Finding, Result, Severity};
 use crate::hosts::cluster::{DUMP, Interest, Look, look};
 use crate::hosts::input::Input;
-use crate::kube::{self, Kind, Object};
+use crate::kube::{self, Kind, Object, Store};
 use crate::sight::Sight;
 use crate::yaml::{Edits, Stream};
 use crate::{Options, Outcome};
@@ -80,7 +80,7 @@ impl Deploy<'_> {
             let running = target.reads_cluster(&options).then(|| self.read_running(&input, &options));
             (join(again), running.transpose())
         });
-        let (running, mut findings) = (running?, Vec::new());
+        let (running, mut findings) = (running.map_err(with_the_way_to_go_on_blind)?, Vec::new());
         let again =
             again.as_ref().inspect_err(|error| findings.push(no_second_render(error))).ok().and_then(Option::as_deref);
         let second_render = again.map(|text| kube::parse(text, Some("<second render>"))).transpose()?;
@@ -101,8 +101,9 @@ impl Deploy<'_> {
             None if target.is_dry_run() && matches!(options.seeding, Seeding::None) => options.config.one_off = true,
             None => {}
         }
-        let interest = Interest::of(&input, &options);
+        let mut interest = Interest::of(&input, &options);
         options.sight.findings.extend(self.keys_in_config_maps(&interest));
+        interest.stores.extend(target.seed_secret().map(|secret| (Store::secret(&secret), None)));
         let outcome = target.transform(&input, &mut options, self.rotates)?;
         Ok(outcome.and_then(|output| self.finish(&output, &options, &interest)))
     }
@@ -180,6 +181,13 @@ fn is_empty_chart(input: &Stream, again: Option<&Stream>) -> Result<bool> {
     let Some(again) = again.filter(|_| input.roots().all(|root| root.is_null())) else { return Ok(false) };
     let is_hidden = |object: &Object| object.is_helm_hook() || object.kind == Kind::CustomResourceDefinition;
     Ok(kube::read(again.roots())?.iter().all(is_hidden))
+}
+
+fn with_the_way_to_go_on_blind(mut finding: Box<Finding>) -> Box<Finding> {
+    if let Some(fix) = finding.fix.as_mut().filter(|_| finding.code == Code::ClusterUnreadable) {
+        fix.push_str(".\nWith a seed file, `--disable cluster` goes on blind, which is safe only for a new install");
+    }
+    finding
 }
 
 fn no_second_render(error: &anyhow::Error) -> Finding {
