@@ -61,16 +61,15 @@ pub fn run(words: Vec<String>) -> Result<(), Failure> {
     let mut command = command.bin_name("certwire helm").no_binary_name(true).args_override_self(true);
     command.build();
     let (mut own, call) = Call::parse_with_own(words, &own_options(&command));
-    let helm = Helm::installed()?;
     if call.asks_for_help() || !matches!(call.verb(), Verb::Install | Verb::Upgrade | Verb::Template) {
-        return Err(pass_through(&helm, &call));
+        return Err(pass_through(&Helm::installed()?, &call));
     }
     let call = take_renderer_options(call, &mut own)?;
     let arguments = command.try_get_matches_from(own).and_then(|matches| Arguments::from_arg_matches(&matches));
     let arguments = arguments.map_err(|error| Failure::of_the_call(error.render().ansi().to_string()))?;
 
     arguments.report.spare_inputs(&arguments.settings)?;
-    let prepared = arguments.prepare(helm, call);
+    let prepared = arguments.prepare(call);
     let (target, options) = prepared.map_err(|fatal| arguments.refuse(Outcome::<()>::from(fatal)))?;
     // Helm picks and splits files only after its post-renderer.
     let picks_files = ["output-dir", "show-only"].iter().any(|flag| target.call.flag(flag).is_some());
@@ -113,7 +112,7 @@ fn take_renderer_options(call: Call, own: &mut Vec<String>) -> Result<Call> {
 }
 
 impl Arguments {
-    fn prepare(&self, helm: Helm, mut call: Call) -> Result<(Target, Options<'static>)> {
+    fn prepare(&self, mut call: Call) -> Result<(Target, Options<'static>)> {
         if self.settings.gives_sight() {
             let finding = Code::BadCall.says("`certwire helm` reads the cluster and renders again by itself");
             return finding.fix("leave out `--live`, `--again` and `--from-cluster`").fail();
@@ -123,6 +122,7 @@ impl Arguments {
         if call.flag("namespace").is_none() {
             call = call.with(options.config.namespace().map(|namespace| format!("--namespace={namespace}")));
         }
+        let helm = Helm::installed().map_err(|error| Code::BadCall.says(format!("{error:#}")))?;
         Ok((Target::of(helm, call)?, options))
     }
 

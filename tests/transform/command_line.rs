@@ -231,7 +231,7 @@ fn a_second_render_is_read_by_all_but_helm() {
         assert!(shell.fails(&[command, &SEEDED, &["--again", "again"]].concat(), WEBHOOK).contains("again:1"));
     }
     #[cfg(unix)]
-    assert!(shell.fails(&["helm", "--again", "again", "install"], "").contains("leave out `--again`"));
+    assert!(shell.fails(&["helm", "--again", "again", "install"], "").contains("leave out `--live`, `--again`"));
 }
 
 #[test]
@@ -244,7 +244,10 @@ fn help_wraps_and_lists_only_what_does_something() {
     let help = shell.succeeds(&["check", "-h"], "");
     let options = help.lines().filter(|line| line.trim_start().starts_with('-'));
     let options: Vec<_> = options.filter_map(|line| line.split(' ').find(|word| word.starts_with("--"))).collect();
-    assert_eq!(options.join(" "), "--format --expires-within --deny --namespace --config --allow --now --help");
+    assert_eq!(
+        options.join(" "),
+        "--format --expires-within --deny --all-namespaces --namespace --config --from-cluster --context --kubeconfig --allow --now --help"
+    );
     shell.write("again", WEBHOOK);
     let output = shell.succeeds(&SEEDED, WEBHOOK);
     shell.succeeds(&[&["check", "--again", "again"], &SEEDED[..]].concat(), output);
