@@ -1,0 +1,160 @@
+//! One deploy: transforms, lets the API server check the result, applies it, and deletes what it replaces.
+
+use std::collections::HashSet;
+use std::fmt;
+
+use super::intent::Intent;
+use super::leftovers::Leftovers;
+use super::manifest::{ByName, Manifest};
+use super::stages::{self, Stage};
+use super::writes::Writes;
+use super::{fields, hooks};
+use crate::finding::{Finding, ObjectName, Result};
+use crate::hosts::cluster::{Cluster, DUMP};
+use crate::kube::{self, Kind, Object, Objects};
+use crate::{Options, Outcome, Stream};
+
+/// Field managers. Under the name of the tool that applies the manifests otherwise, a field that leaves them goes,
+/// whichever of the two applied it.
+const KUBECTL: &str = "kubectl";
+const ARGO_CD: &str = "argocd-controller";
+/// For what certwire adds. Someone may have made that Secret, and their other entries must stay.
+const CERTWIRE: &str = "certwire";
+
+pub struct Apply<'c> {
+    pub cluster: &'c Cluster,
+    pub is_dry_run: bool,
+    pub forces_conflicts: bool,
+    pub skips_hook_jobs: bool,
+}
+
+/// What a step did with one object.
+pub enum Change {
+    Created(ObjectName),
+    Applied(ObjectName),
+    Deleted(ObjectName),
+    Left(ObjectName, String),
+}
+
+impl Apply<'_> {
+    /// `options` have the cluster in sight.
+    pub fn step(&self, inputs: &[Stream], options: &Options) -> Outcome<Vec<Change>> {
+        // Planned from the files themselves, so that a fault is shown in its own.
+        let Outcome { output, findings, explanation } = Intent::of(inputs, options);
+        let Some(intent) = output else { return Outcome { output: None, findings, explanation } };
+        let deploy = |input| crate::transform(input, options).and_then(|output| self.deploy(&output, &intent, options));
+        if let [input] = inputs {
+            return deploy(input);
+        }
+        let documents = inputs.iter().flat_map(|input| input.chunks().skip(1));
+        let joined = String::from_iter(documents.flat_map(|document| ["---\n", document, "\n"]));
+        let joined = kube::parse(&joined, Some("<all files>"));
+        joined.as_ref().map_or_else(|fault| fault.clone().into(), deploy)
+    }
+
+    fn deploy(&self, output: &Stream, intent: &Intent, options: &Options) -> Result<Vec<Change>> {
+        // The transform passes over CRD schemas unread.
+        let text = output.to_string();
+        let output = Stream::parse(&text, Some("<transformed>"), &[])?;
+        let all = Objects::new(kube::read(output.roots())?, Some(&intent.namespace));
+        let (objects, mut changes) = self.without_hooks(&all)?;
+
+        let names = objects.iter().chain(&intent.replaced).map(Object::full_name).chain(intent.unmounted.clone());
+        let dump = self.cluster.get(&Vec::from_iter(names))?;
+        let dump = kube::parse(&dump, DUMP)?;
+        let live = ByName::new(kube::read(dump.roots())?);
+        let manifests = self.manifests(&objects, &live, intent)?;
+        let Leftovers { doomed, spared } = Leftovers::find(self.cluster, intent, &ByName::new(all.iter()), &live)?;
+
+        let manager = if options.application.is_some() { ARGO_CD } else { KUBECTL };
+        self.write(&manifests, &doomed, intent, manager)?;
+        changes.extend(manifests.iter().map(|manifest| match manifest.running {
+            Some(running) => Change::Applied(running.full_name()),
+            None => Change::Created(manifest.object.full_name()),
+        }));
+        changes.extend(doomed.iter().map(|object| Change::Deleted(object.full_name())));
+        changes.extend(spared.into_iter().map(|(object, reason)| Change::Left(object.full_name(), reason)));
+        Ok(changes)
+    }
+
+    fn without_hooks<'a>(&self, all: &Objects<'a>) -> Result<(Vec<Object<'a>>, Vec<Change>)> {
+        let (unwanted, wanted): (Vec<_>, Vec<_>) = all.iter().partition(hooks::is_for_another_occasion);
+        let (jobs, objects): (Vec<_>, Vec<_>) = wanted.into_iter().partition(hooks::is_job);
+        hooks::refusal(&jobs).filter(|_| !self.skips_hook_jobs).map_or(Ok(()), Finding::fail)?;
+        let left = unwanted.iter().chain(&jobs).map(|hook| Change::Left(hook.full_name(), "it is a hook".into()));
+        Ok((objects, left.collect()))
+    }
+
+    /// In the order in which they are applied.
+    fn manifests<'a>(&self, objects: &[Object<'a>], live: &ByName<'a>, intent: &Intent) -> Result<Vec<Manifest<'a>>> {
+        let mut manifests = Vec::new();
+        for object in objects {
+            let mut manifest = Manifest::new(*object, live.get(&object.full_name()))?;
+            fields::fit_to_running(&mut manifest);
+            fields::conflict(&manifest, intent).filter(|_| !self.forces_conflicts).map_or(Ok(()), Finding::fail)?;
+            manifests.push(manifest);
+        }
+        manifests.sort_by_cached_key(|it| (Stage::of(it, intent), stages::is_binding(&it.object)));
+        Ok(manifests)
+    }
+
+    fn write(&self, manifests: &[Manifest], doomed: &[Object], intent: &Intent, manager: &str) -> Result<()> {
+        let [check, writes] = [true, false].map(|is_dry_run| Writes { cluster: self.cluster, is_dry_run });
+        let needs_foundations = stages::needs_foundations(manifests);
+        let (unchecked, checkable): (Vec<_>, Vec<_>) = manifests.iter().partition(|it| needs_foundations(it));
+        let checked = check.apply(&checkable, manager).and_then(|()| check.delete(doomed));
+        checked.map_err(|fault| telling(fault, "Nothing of this step was applied"))?;
+        if self.is_dry_run {
+            return Ok(());
+        }
+
+        let of = |stage| Vec::from_iter(manifests.iter().filter(|it| Stage::of(it, intent) == stage));
+        let new_crds = manifests.iter().filter(|it| it.is_new(Kind::CustomResourceDefinition)).map(|it| it.object);
+        let founded = (writes.apply(&of(Stage::Foundations), manager))
+            .and_then(|()| writes.await_established(&Vec::from_iter(new_crds)))
+            .and_then(|()| check.apply(&unchecked, manager));
+        founded.map_err(|fault| telling(fault, "Only Namespaces and CRDs were applied"))?;
+
+        // While a Certificate exists, cert-manager writes its own certificate back into the Secret.
+        let (makers, others): (Vec<_>, Vec<_>) = doomed.iter().partition(|it| matches!(it.kind, Kind::Certificate | Kind::Job));
+        let added = of(Stage::AddedStores);
+        let running = added.iter().filter_map(|manifest| manifest.running);
+        let with_old_copy = running.filter(|store| store.annotation(Object::LAST_APPLIED).exists());
+        let applied = (writes.apply(&of(Stage::Surroundings), manager))
+            .and_then(|()| delete_makers(writes, makers, manifests))
+            .and_then(|()| writes.forget_last_applied(&Vec::from_iter(with_old_copy)))
+            .and_then(|()| writes.apply(&added, CERTWIRE))
+            .and_then(|()| writes.apply(&of(Stage::Stores), manager))
+            .and_then(|()| writes.apply(&of(Stage::Workloads), manager))
+            .and_then(|()| writes.apply(&of(Stage::NewEndpoints), manager))
+            .and_then(|()| writes.delete(&others));
+        applied.map_err(|fault| telling(fault, "A part of this step was applied, and it is safe to repeat"))
+    }
+}
+
+/// The garbage collector would take a Secret along with the Certificate that owns it.
+fn delete_makers(writes: Writes, makers: Vec<Object>, manifests: &[Manifest]) -> Result<()> {
+    let running = manifests.iter().filter_map(|manifest| manifest.running);
+    let references = running.flat_map(|object| object.node.at(&["metadata", "ownerReferences"]).items());
+    let owners: HashSet<_> = references.map(|owner| owner.get("uid").str()).collect();
+    let (owning, plain): (Vec<_>, Vec<_>) =
+        makers.into_iter().partition(|maker| owners.contains(&maker.node.at(&["metadata", "uid"]).str()));
+    writes.delete_sparing_dependents(&owning)?;
+    writes.delete(&plain)
+}
+
+fn telling(mut fault: Box<Finding>, state: &str) -> Box<Finding> {
+    fault.fix = fault.fix.map(|fix| format!("{fix}.\n{state}"));
+    fault
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Created(object) => write!(f, "{object} created"),
+            Self::Applied(object) => write!(f, "{object} applied"),
+            Self::Deleted(object) => write!(f, "{object} deleted"),
+            Self::Left(object, reason) => write!(f, "{object} left alone: {reason}"),
+        }
+    }
+}
