@@ -51,6 +51,9 @@ pub enum Command {
     /// Stand in for Helm, and move a running release with no failed call
     #[cfg(unix)]
     Helm(Box<super::helm::Arguments>),
+    /// Transform and apply with kubectl, and move a running install with no failed call
+    #[cfg(unix)]
+    Apply(Box<super::apply::Arguments>),
     /// Render and transform an Argo CD application's source; the sidecar runs this
     Argocd(argocd::Arguments),
     /// Connect certwire to Helm 4 or Argo CD

@@ -1,5 +1,7 @@
 //! The command line. All input, output, environment and the clock are here.
 
+#[cfg(unix)]
+mod apply;
 mod argocd;
 mod args;
 mod check;
@@ -66,6 +68,8 @@ fn run_for_helm() -> Option<Result<(), Failure>> {
 fn run(arguments: Arguments) -> Result<(), Failure> {
     match arguments.command {
         None => transform::run(&arguments.transform),
+        #[cfg(unix)]
+        Some(Command::Apply(apply)) => apply::run(&apply),
         Some(Command::Check(check)) => check::run(&check),
         Some(Command::Explain(explain)) => explain::run(&explain),
         Some(Command::Export(export)) => export::run(&export),

@@ -24,8 +24,13 @@ impl Report {
 
     /// To be called before anything can fail, since a failure is reported too.
     pub fn spare_inputs(&self, settings: &Settings) -> Result<()> {
+        self.spare_inputs_and(settings, [])
+    }
+
+    /// The same for a command that reads manifests from files.
+    pub fn spare_inputs_and(&self, settings: &Settings, manifests: impl IntoIterator<Item = PathBuf>) -> Result<()> {
         let Some(path) = &self.path else { return Ok(()) };
-        overwrite::spare_inputs("--report", path, &settings.files())?;
+        overwrite::spare_inputs("--report", path, &Vec::from_iter(settings.files().into_iter().chain(manifests)))?;
         overwrite::spare_pem("--report", path)
     }
 

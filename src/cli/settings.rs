@@ -54,10 +54,10 @@ pub struct Settings {
     /// Read the running install with kubectl
     #[arg(long, conflicts_with = "live")]
     pub from_cluster: bool,
-    /// The context for --from-cluster [default: the current one]
+    /// The context of the cluster [default: the current one]
     #[arg(long, value_name = "NAME", requires = "from_cluster")]
     pub context: Option<String>,
-    /// The kubeconfig for --from-cluster [default: kubectl's]
+    /// The kubeconfig of the cluster [default: kubectl's]
     #[arg(long, value_name = "FILE", requires = "from_cluster")]
     pub kubeconfig: Option<String>,
     /// A second render of the same source, which shows what is random
@@ -115,24 +115,18 @@ impl Settings {
 
     /// The cluster that `--from-cluster` means.
     pub fn connection(&self) -> Option<Cluster> {
+        self.from_cluster.then(|| self.cluster())
+    }
+
+    /// The one that `--context` and `--kubeconfig` lead to.
+    pub fn cluster(&self) -> Cluster {
         let (context, kubeconfig) = (self.context.clone(), self.kubeconfig.clone());
-        self.from_cluster.then(|| Cluster::new(Connection { context, kubeconfig, ..Connection::default() }))
+        Cluster::new(Connection { context, kubeconfig, ..Connection::default() })
     }
 
     /// With `--from-cluster`, puts what is running into the options' sight. `dump` keeps its text.
     pub fn see_cluster<'t>(&self, inputs: &[Stream], options: &mut Options<'t>, dump: &'t mut String) -> Result<()> {
-        let Some(cluster) = self.connection() else { return Ok(()) };
-        let objects = Objects::new(kube::read(inputs.iter().flat_map(Stream::roots))?, options.config.namespace());
-        if objects.namespace.is_err_and(|candidates| candidates.is_empty()) {
-            options.config.namespace = Some(namespace_from("the context", &cluster.default_namespace()?)?);
-        }
-        let look = cluster::look_at_all(&cluster, inputs, options, None, &[])?;
-        *dump = look.dump;
-        options.sight.cluster = Some(kube::parse(dump, DUMP)?);
-        options.sight.is_dump_complete = true;
-        options.sight.cert_manager = look.cert_manager;
-        options.sight.findings.extend(look.findings);
-        Ok(())
+        self.connection().map_or(Ok(()), |cluster| see(&cluster, inputs, options, dump))
     }
 
     /// Every file that an option or a variable names for reading.
@@ -235,6 +229,21 @@ impl Settings {
         }
     }
 }
+
+/// Puts what is running into the options' sight. `dump` keeps its text.
+pub fn see<'t>(cluster: &Cluster, inputs: &[Stream], options: &mut Options<'t>, dump: &'t mut String) -> Result<()> {
+        let objects = Objects::new(kube::read(inputs.iter().flat_map(Stream::roots))?, options.config.namespace());
+        if objects.namespace.is_err_and(|candidates| candidates.is_empty()) {
+            options.config.namespace = Some(namespace_from("the context", &cluster.default_namespace()?)?);
+        }
+        let look = cluster::look_at_all(cluster, inputs, options, None, &[])?;
+        *dump = look.dump;
+        options.sight.cluster = Some(kube::parse(dump, DUMP)?);
+        options.sight.is_dump_complete = true;
+        options.sight.cert_manager = look.cert_manager;
+        options.sight.findings.extend(look.findings);
+        Ok(())
+    }
 
 /// One that is empty counts as unset.
 fn variable(name: &str) -> Option<OsString> {

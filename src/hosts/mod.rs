@@ -10,3 +10,5 @@ pub mod argocd;
 pub mod helm;
 pub mod helm_plugin;
 pub mod krm;
+#[cfg(unix)]
+pub mod kubectl;

@@ -55,11 +55,6 @@ impl<'a> Leftovers<'a> {
         leftovers.spare_those_in_use(cluster, [Kind::Role, Kind::ClusterRole], BINDINGS)?;
         leftovers.spare_those_in_use(cluster, [Kind::Issuer, Kind::ClusterIssuer], CERTIFICATES)?;
         leftovers.doomed.sort_by_key(|object| target(object).is_some());
-
-        // The manifests never held these, so nothing could make their keys again.
-        let unmounted = intent.unmounted.iter().filter(|name| intent.is_last_step && output.get(name).is_none());
-        let reason = "these manifests did not make it, and no longer mount it";
-        leftovers.spared.extend(unmounted.filter_map(|name| Some((live.get(name)?, reason.into()))));
         Ok(leftovers)
     }
 

@@ -1,18 +1,18 @@
 //! One deploy: transforms, lets the API server check the result, applies it, and deletes what it replaces.
 
 use std::collections::HashSet;
-use std::fmt;
 
 use super::intent::Intent;
 use super::leftovers::Leftovers;
 use super::manifest::{ByName, Manifest};
 use super::stages::{self, Stage};
 use super::writes::Writes;
-use super::{fields, hooks};
-use crate::finding::{Finding, ObjectName, Result};
+use super::{Change, fields, hooks};
+use crate::finding::{Finding, Result};
 use crate::hosts::cluster::{Cluster, DUMP};
 use crate::kube::{self, Kind, Object, Objects};
-use crate::{Options, Outcome, Stream};
+use crate::yaml::Edits;
+use crate::{MoveStep, Options, Outcome, Sight, Stream};
 
 /// Field managers. Under the name of the tool that applies the manifests otherwise, a field that leaves them goes,
 /// whichever of the two applied it.
@@ -28,31 +28,41 @@ pub struct Apply<'c> {
     pub skips_hook_jobs: bool,
 }
 
-/// What a step did with one object.
-pub enum Change {
-    Created(ObjectName),
-    Applied(ObjectName),
-    Deleted(ObjectName),
-    Left(ObjectName, String),
-}
-
 impl Apply<'_> {
     /// `options` have the cluster in sight.
     pub fn step(&self, inputs: &[Stream], options: &Options) -> Outcome<Vec<Change>> {
-        // Planned from the files themselves, so that a fault is shown in its own.
-        let Outcome { output, findings, explanation } = Intent::of(inputs, options);
-        let Some(intent) = output else { return Outcome { output: None, findings, explanation } };
-        let deploy = |input| crate::transform(input, options).and_then(|output| self.deploy(&output, &intent, options));
         if let [input] = inputs {
-            return deploy(input);
+            return self.step_for(input, options);
+        }
+        // Planned from the files themselves first, so that a fault is shown in its own.
+        let planned = Intent::of(inputs, options).and_then(|_| Ok(Vec::new()));
+        if planned.output.is_none() {
+            return planned;
         }
         let documents = inputs.iter().flat_map(|input| input.chunks().skip(1));
         let joined = String::from_iter(documents.flat_map(|document| ["---\n", document, "\n"]));
-        let joined = kube::parse(&joined, Some("<all files>"));
-        joined.as_ref().map_or_else(|fault| fault.clone().into(), deploy)
+        kube::parse(&joined, Some("<all files>")).map_or_else(Outcome::from, |input| self.step_for(&input, options))
     }
 
-    fn deploy(&self, output: &Stream, intent: &Intent, options: &Options) -> Result<Vec<Change>> {
+    fn step_for(&self, input: &Stream, options: &Options) -> Outcome<Vec<Change>> {
+        let next = crate::transform(input, options);
+        if options.application.is_none() || next.output.is_none() {
+            return next.and_then(|output| self.deploy(input, &output, options));
+        }
+        // Argo CD's plugin sees no cluster. A move must end in what it renders, and not begin if it would refuse.
+        let blind = match without_cluster(&options.sight) {
+            Ok(sight) => options.with_sight(sight),
+            Err(fault) => return fault.into(),
+        };
+        let plugins = crate::transform(input, &blind);
+        let is_last = next.due.as_ref().is_none_or(|due| due.step == MoveStep::Finish);
+        let (chosen, options) = if is_last || plugins.output.is_none() { (plugins, &blind) } else { (next, options) };
+        chosen.and_then(|output| self.deploy(input, &output, options))
+    }
+
+    fn deploy(&self, input: &Stream, output: &Stream, options: &Options) -> Result<Vec<Change>> {
+        let Outcome { output: intent, findings, .. } = Intent::of(std::slice::from_ref(input), options);
+        let Some(intent) = &intent else { return findings.into_iter().next().map_or(Ok(Vec::new()), Finding::fail) };
         // The transform passes over CRD schemas unread.
         let text = output.to_string();
         let output = Stream::parse(&text, Some("<transformed>"), &[])?;
@@ -74,6 +84,9 @@ impl Apply<'_> {
         }));
         changes.extend(doomed.iter().map(|object| Change::Deleted(object.full_name())));
         changes.extend(spared.into_iter().map(|(object, reason)| Change::Left(object.full_name(), reason)));
+        // The manifests never held these, so nothing could make their keys again.
+        let unmounted = intent.unmounted.iter().filter(|old| intent.is_last_step && !intent.stores.contains(old));
+        changes.extend(unmounted.filter(|old| live.get(old).is_some()).cloned().map(Change::Unmounted));
         Ok(changes)
     }
 
@@ -132,6 +145,13 @@ impl Apply<'_> {
     }
 }
 
+/// What is known without reading the running objects.
+pub fn without_cluster<'t>(sight: &Sight<'t>) -> Result<Sight<'t>> {
+    let Sight { is_second_render_whole, shows_hooks, cert_manager, .. } = *sight;
+    let second_render = sight.second_render.as_ref().map(|it| it.edited(&Edits::default())).transpose()?;
+    Ok(Sight { second_render, is_second_render_whole, shows_hooks, cert_manager, ..Sight::default() })
+}
+
 /// The garbage collector would take a Secret along with the Certificate that owns it.
 fn delete_makers(writes: Writes, makers: Vec<Object>, manifests: &[Manifest]) -> Result<()> {
     let running = manifests.iter().filter_map(|manifest| manifest.running);
@@ -148,13 +168,3 @@ fn telling(mut fault: Box<Finding>, state: &str) -> Box<Finding> {
     fault
 }
 
-impl fmt::Display for Change {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Created(object) => write!(f, "{object} created"),
-            Self::Applied(object) => write!(f, "{object} applied"),
-            Self::Deleted(object) => write!(f, "{object} deleted"),
-            Self::Left(object, reason) => write!(f, "{object} left alone: {reason}"),
-        }
-    }
-}
