@@ -108,7 +108,7 @@ impl Arguments {
 
     fn step(&self, inputs: &[Stream], options: &Options, cluster: &Cluster) -> Result<Outcome<Vec<Change>>> {
         let mut dump = String::new();
-        let mut options = options.with_sight(Sight { shows_hooks: true, ..kubectl::without_cluster(&options.sight)? });
+        let mut options = options.with_sight(Sight { shows_hooks: true, ..kubectl::without_cluster(&options.sight) });
         super::settings::see(cluster, inputs, &mut options, &mut dump)?;
         let Self { dry_run: is_dry_run, force_conflicts: forces_conflicts, skip_hook_jobs: skips_hook_jobs, .. } = *self;
         let mut outcome = Apply { cluster, is_dry_run, forces_conflicts, skips_hook_jobs }.step(inputs, &options);

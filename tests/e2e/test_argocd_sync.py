@@ -148,7 +148,7 @@ def test_the_documented_move_fails_no_call_and_leaves_the_plugin_nothing_to_chan
     application = argo.add("shop", source, syncPolicy={"automated": {}})
     application.await_synced()
     shutil.copy(argo.certwire.seed, reader.home / "argocd.seed")
-    pause, steps, switch = blocks(PAGE, "Moving a running application", "sh")
+    pause, move, switch = blocks(PAGE, "Moving a running application", "sh")
 
     def live():
         kinds = "secrets,deployments,services", "validatingwebhookconfigurations/guard-shop"
@@ -162,8 +162,10 @@ def test_the_documented_move_fails_no_call_and_leaves_the_plugin_nothing_to_chan
     with ExitStack() as stack:
         pods = [stack.enter_context(Pod(cluster, "shop", "Deployment/guard"))]
         probes.assert_succeeds(guarded, cluster, "shop")
-        for step in steps.splitlines():
-            reader.types(f"{pause}\n{step}", cwd=argo.repository.dir / "shop")
+        reader.types(pause)
+        for status in (3, 3, 0):
+            step = f"{move.strip()} --one-step >&2 && echo 0 || echo $?"
+            assert reader.types(step, cwd=argo.repository.dir / "shop") == f"{status}\n"
             pods.append(stack.enter_context(Pod(cluster, "shop", "Deployment/guard")))
             for pod in pods[-2:]:
                 with cluster.egress.only(pod):
@@ -177,7 +179,7 @@ def test_the_documented_move_fails_no_call_and_leaves_the_plugin_nothing_to_chan
     assert application.refresh()["sync"]["status"] == "Synced"
     assert live() == moved
     roles = "/apis/rbac.authorization.k8s.io/v1/clusterroles"
-    assert cluster.api.request("GET", f"{roles}/node-reader").status == 404, "the renamed role is pruned"
+    assert cluster.api.request("GET", f"{roles}/node-reader").status == 404, "the renamed role is gone"
     assert cluster.api.request("GET", f"{roles}/node-reader-shop").ok, "a name with the namespace stays"
     for resource in ("nodes", "namespaces"):
         assert cluster.allows("system:serviceaccount:shop:guard", verb="list", resource=resource)

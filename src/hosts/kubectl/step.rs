@@ -11,7 +11,6 @@ use super::{Change, fields, hooks};
 use crate::finding::{Finding, Result};
 use crate::hosts::cluster::{Cluster, DUMP};
 use crate::kube::{self, Kind, Object, Objects};
-use crate::yaml::Edits;
 use crate::{MoveStep, Options, Outcome, Sight, Stream};
 
 /// Field managers. Under the name of the tool that applies the manifests otherwise, a field that leaves them goes,
@@ -50,10 +49,7 @@ impl Apply<'_> {
             return next.and_then(|output| self.deploy(input, &output, options));
         }
         // Argo CD's plugin sees no cluster. A move must end in what it renders, and not begin if it would refuse.
-        let blind = match without_cluster(&options.sight) {
-            Ok(sight) => options.with_sight(sight),
-            Err(fault) => return fault.into(),
-        };
+        let blind = options.with_sight(without_cluster(&options.sight));
         let plugins = crate::transform(input, &blind);
         let is_last = next.due.as_ref().is_none_or(|due| due.step == MoveStep::Finish);
         let (chosen, options) = if is_last || plugins.output.is_none() { (plugins, &blind) } else { (next, options) };
@@ -146,10 +142,10 @@ impl Apply<'_> {
 }
 
 /// What is known without reading the running objects.
-pub fn without_cluster<'t>(sight: &Sight<'t>) -> Result<Sight<'t>> {
+pub fn without_cluster<'t>(sight: &Sight<'t>) -> Sight<'t> {
     let Sight { is_second_render_whole, shows_hooks, cert_manager, .. } = *sight;
-    let second_render = sight.second_render.as_ref().map(|it| it.edited(&Edits::default())).transpose()?;
-    Ok(Sight { second_render, is_second_render_whole, shows_hooks, cert_manager, ..Sight::default() })
+    let second_render = sight.second_render.clone();
+    Sight { second_render, is_second_render_whole, shows_hooks, cert_manager, ..Sight::default() }
 }
 
 /// The garbage collector would take a Secret along with the Certificate that owns it.

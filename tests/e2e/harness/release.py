@@ -37,7 +37,7 @@ class Release:
             self.cluster.kubectl("wait", "--for=condition=Established", "crd", "-l", "stands-in=cert-manager")
         self.upgrade("--install", *(["--no-hooks"] if tls == "certgen" else []))
         if tls in ("certgen", "cert-manager", "supplied"):
-            self._fill_in(tls)
+            self.fill_in(tls)
 
     def upgrade(self, *flags: str, **options):
         return self.helm.run("upgrade", "demo", CHART, "-n", self.namespace, *self.values, *flags, **options)
@@ -62,7 +62,7 @@ class Release:
     def temporary_files(self) -> list[Path]:
         return list(Path(self.tmp.name).rglob("*"))
 
-    def _fill_in(self, maker: str):
+    def fill_in(self, maker: str):
         ca = None if maker == "cert-manager" else pki.authority(maker)
         leaf = pki.leaf("CN=guard", ca, f"guard.{self.namespace}.svc")
         anchor = (ca or leaf).cert_pem
