@@ -30,8 +30,7 @@ Exit status: 0 done, 1 the manifests are at fault, 2 the call is, 3 another step
 
 #[derive(Args)]
 #[group(skip)]
-#[command(after_help = EXAMPLES, mut_args = hiding(UNUSED_OPTIONS))]
-#[command(mut_arg("context", standing_alone), mut_arg("kubeconfig", standing_alone))]
+#[command(after_help = EXAMPLES, mut_args = adapted)]
 pub struct Arguments {
     #[command(flatten)]
     settings: Settings,
@@ -56,9 +55,9 @@ pub struct Arguments {
     files: Vec<PathBuf>,
 }
 
-/// Without `--from-cluster`.
-fn standing_alone(option: Arg) -> Arg {
-    option.requires(Resettable::Reset)
+/// `--context` and `--kubeconfig` need no `--from-cluster` here.
+fn adapted(option: Arg) -> Arg {
+    hiding(UNUSED_OPTIONS)(option).requires(Resettable::Reset)
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {
@@ -93,7 +92,8 @@ impl Arguments {
             return Code::BadCall.says("`certwire apply` reads the cluster itself").fix("leave `--live` out").fail();
         }
         if options.config.one_off || matches!(options.seeding, Seeding::None) {
-            let fix = "pass `--seed-file FILE` and no `--one-off`. For a new install, `certwire seed new FILE` makes one";
+            let fix =
+                "pass `--seed-file FILE` and no `--one-off`. For a new install, `certwire seed new FILE` makes one";
             return Code::SeedMissing.says("`certwire apply` needs a seed that is kept").fix(fix).fail();
         }
         if options.config.namespace.is_none() {
@@ -110,7 +110,8 @@ impl Arguments {
         let mut dump = String::new();
         let mut options = options.with_sight(Sight { shows_hooks: true, ..kubectl::without_cluster(&options.sight) });
         super::settings::see(cluster, inputs, &mut options, &mut dump)?;
-        let Self { dry_run: is_dry_run, force_conflicts: forces_conflicts, skip_hook_jobs: skips_hook_jobs, .. } = *self;
+        let Self { dry_run: is_dry_run, force_conflicts: forces_conflicts, skip_hook_jobs: skips_hook_jobs, .. } =
+            *self;
         let mut outcome = Apply { cluster, is_dry_run, forces_conflicts, skips_hook_jobs }.step(inputs, &options);
         outcome.findings.retain(|finding| finding.is_error() || finding.code != Code::BindingOrphaned);
         Ok(outcome)

@@ -232,18 +232,18 @@ impl Settings {
 
 /// Puts what is running into the options' sight. `dump` keeps its text.
 pub fn see<'t>(cluster: &Cluster, inputs: &[Stream], options: &mut Options<'t>, dump: &'t mut String) -> Result<()> {
-        let objects = Objects::new(kube::read(inputs.iter().flat_map(Stream::roots))?, options.config.namespace());
-        if objects.namespace.is_err_and(|candidates| candidates.is_empty()) {
-            options.config.namespace = Some(namespace_from("the context", &cluster.default_namespace()?)?);
-        }
-        let look = cluster::look_at_all(cluster, inputs, options, None, &[])?;
-        *dump = look.dump;
-        options.sight.cluster = Some(kube::parse(dump, DUMP)?);
-        options.sight.is_dump_complete = true;
-        options.sight.cert_manager = look.cert_manager;
-        options.sight.findings.extend(look.findings);
-        Ok(())
+    let objects = Objects::new(kube::read(inputs.iter().flat_map(Stream::roots))?, options.config.namespace());
+    if objects.namespace.is_err_and(|candidates| candidates.is_empty()) {
+        options.config.namespace = Some(namespace_from("the context", &cluster.default_namespace()?)?);
     }
+    let look = cluster::look_at_all(cluster, inputs, options, None, &[])?;
+    *dump = look.dump;
+    options.sight.cluster = Some(kube::parse(dump, DUMP)?);
+    options.sight.is_dump_complete = true;
+    options.sight.cert_manager = look.cert_manager;
+    options.sight.findings.extend(look.findings);
+    Ok(())
+}
 
 /// One that is empty counts as unset.
 fn variable(name: &str) -> Option<OsString> {

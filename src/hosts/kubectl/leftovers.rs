@@ -38,7 +38,8 @@ impl<'a> Leftovers<'a> {
 
         // Whoever last applied the shared names that tell their owner has applied those that do not.
         let shared = owned.iter().filter(|(it, _)| it.namespace != intent.namespace).map(|(_, owner)| *owner);
-        let holds_shared_names = shared.clone().any(|it| it == Owner::Install) && shared.clone().all(|it| it != Owner::Other);
+        let holds_shared_names =
+            shared.clone().any(|it| it == Owner::Install) && shared.clone().all(|it| it != Owner::Other);
         let proven = owned.iter().filter(|(_, owner)| *owner == Owner::Install);
         let named_by_own: HashSet<_> = proven.filter_map(|(it, _)| target(it)).collect();
 
@@ -84,7 +85,10 @@ impl<'a> Leftovers<'a> {
 fn owner(old: &Object, running: &Object, namespace: &str) -> Owner {
     let (expected, found) = (parties(old, namespace), parties(running, namespace));
     let is_local = running.namespace == namespace || !running.namespace.is_empty() && !running.kind.is_rbac();
-    if running.helm_release().is_some() || !found.is_subset(&expected) || target(old) != target(running) && old.kind.is_rbac() {
+    if running.helm_release().is_some()
+        || !found.is_subset(&expected)
+        || target(old) != target(running) && old.kind.is_rbac()
+    {
         Owner::Other
     } else if is_local || found.iter().any(|party| party.namespace == namespace) {
         Owner::Install
@@ -107,7 +111,8 @@ fn parties(object: &Object, install: &str) -> HashSet<Ref> {
 
 /// The role of a binding, or the issuer of a Certificate.
 fn target(user: &Object) -> Option<(Kind, Ref)> {
-    let reference = if user.kind == Kind::Certificate { user.spec().get("issuerRef") } else { user.node.get("roleRef") };
+    let reference =
+        if user.kind == Kind::Certificate { user.spec().get("issuerRef") } else { user.node.get("roleRef") };
     let kind = reference.get("kind").str().map_or(Ok(Kind::Issuer), str::parse).ok()?;
     Some((kind, Ref::new(if kind.is_cluster_wide() { "" } else { user.namespace }, reference.get("name").str()?)))
 }

@@ -125,7 +125,8 @@ impl Apply<'_> {
         founded.map_err(|fault| telling(fault, "Only Namespaces and CRDs were applied"))?;
 
         // While a Certificate exists, cert-manager writes its own certificate back into the Secret.
-        let (makers, others): (Vec<_>, Vec<_>) = doomed.iter().partition(|it| matches!(it.kind, Kind::Certificate | Kind::Job));
+        let (makers, others): (Vec<_>, Vec<_>) =
+            doomed.iter().partition(|it| matches!(it.kind, Kind::Certificate | Kind::Job));
         let added = of(Stage::AddedStores);
         let running = added.iter().filter_map(|manifest| manifest.running);
         let with_old_copy = running.filter(|store| store.annotation(Object::LAST_APPLIED).exists());
@@ -163,4 +164,3 @@ fn telling(mut fault: Box<Finding>, state: &str) -> Box<Finding> {
     fault.fix = fault.fix.map(|fix| format!("{fix}.\n{state}"));
     fault
 }
-

@@ -109,7 +109,8 @@ impl Writes<'_> {
     fn refusal(self, arguments: &[&str], said: &str) -> Finding {
         let verb = arguments.first().unwrap_or(&"");
         let call = if self.is_dry_run { "the dry run of " } else { "" };
-        let (code, fix) = if said.contains("is forbidden: User") || said.contains("RBAC permissions not currently held") {
+        let (code, fix) = if said.contains("is forbidden: User") || said.contains("RBAC permissions not currently held")
+        {
             (Code::BadCall, "ask for that right, or use a context that has it")
         } else {
             (Code::BadInput, "correct that, and run the same command again")
