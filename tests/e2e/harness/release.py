@@ -44,7 +44,7 @@ class Release:
         return self.helm.run("upgrade", "demo", CHART, "-n", self.namespace, *self.values, *flags, **options)
 
     def certwire_helm(self, *flags: str, own=(), env=None, check=True, all_steps=False, **options):
-        """`own` are certwire's options, and `flags` Helm's. It takes one step, since no pod starts by itself here."""
+        """`own` are certwire's options, and `flags` Helm's. One step, since no pod starts by itself here."""
         own = [*own] if all_steps else [*own, "--one-step"]
         own += ["--enable=cert-manager"] if "--set=tls=cert-manager" in self.values else []
         words = "helm", *own, "upgrade", "demo", CHART, "-n", self.namespace, *self.values, *flags
