@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::config::{Config, Generations, KindReference, Reference};
 use crate::finding::{Code, Named, Reason, Result};
-use crate::kube::{Kind, Object, Ref, Service, Store};
+use crate::kube::{Kind, Object, Ref, Service, Store, Workload};
 use crate::pki::{Algorithm, AltName, Certificate, Fingerprint, Identity, Install, Lifetime, Role, Validity};
 use crate::plan::{Issuance, Issuer, Plan};
 use crate::sight::{Presence, Sight};
@@ -83,6 +83,11 @@ impl<'a> Context<'_, 'a> {
     /// Whether the host applies this object without showing it to certwire.
     pub fn is_hidden(&self, object: &Object) -> bool {
         self.again.is_some_and(|again| again.hides(object))
+    }
+
+    /// Whether a change to its template replaces its pods, and certwire may make one.
+    pub fn can_restart(&self, workload: &Workload) -> bool {
+        workload.is_long_running() && workload.object.kind != Kind::Pod && !self.skips(&workload.object)
     }
 
     pub fn skips(&self, object: &Object) -> bool {

@@ -110,7 +110,7 @@ fn with_plan<'a, T>(
         let mut plan = Plan::default();
         sources::add(&cx, &mut plan)?;
         wire::connect(&cx, &mut plan);
-        handover::take_next_step(&cx, &mut plan);
+        handover::take_next_step(&cx, &mut plan, options.has_previous_seed());
         restart::add(&cx, &mut plan);
         rbac::add(&cx, &mut plan)?;
         findings.extend(policy::refuse_to_forget_configuration(&cx, &plan)?);

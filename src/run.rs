@@ -64,6 +64,11 @@ impl<'t> Options<'t> {
         Options { config, seeding, application, sight, now: *now, explains: *explains }
     }
 
+    /// Whether the seeds are in the second step of a rotation.
+    pub(crate) fn has_previous_seed(&self) -> bool {
+        matches!(&self.seeding, Seeding::Seeds(seeds) | Seeding::Own(OwnSeed { seeds, .. }) if seeds.has_previous())
+    }
+
     pub(crate) fn install_in(&self, namespace: &str) -> Install {
         Install {
             namespace: namespace.into(),

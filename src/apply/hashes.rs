@@ -2,59 +2,32 @@
 
 use std::collections::BTreeSet;
 
-use sha2::{Digest, Sha256};
-
 use super::Rendered;
 use super::render::FinalEntry;
 use crate::context::Context;
-use crate::kube::Store;
+use crate::kube::{Object, Store};
 use crate::pki::{KeyEncoding, Role};
 use crate::plan::{Plan, Restart};
-use crate::survey::Item;
+use crate::survey::{self, Hash};
 
-#[derive(Default)]
-struct Hash(Sha256);
+fn add_bytes(hash: &mut Hash, name: &str, entry: &FinalEntry) {
+    hash.add(name);
+    hash.add(&entry.bytes);
+}
 
-impl Hash {
-    fn add(&mut self, part: impl AsRef<[u8]>) {
-        self.0.update((part.as_ref().len() as u64).to_be_bytes());
-        self.0.update(part);
-    }
-
-    /// Only what is public about an entry: its certificates, and the public halves of its keys.
-    fn add_public_parts(&mut self, name: &str, entry: &FinalEntry) {
-        for item in &entry.items {
-            self.add(name);
-            match item {
-                Item::Certificate(certificate) => self.add(certificate.der()),
-                Item::Key(key, _) => self.add(key.public().der()),
-            }
+/// The settings under which a Secret's certificates were issued.
+fn add_settings(hash: &mut Hash, cx: &Context, plan: &Plan, store: &Store) {
+    hash.add(cx.install.cluster.as_deref().unwrap_or_default());
+    let identities = plan.stores.get(store).map(|planned| planned.identities()).unwrap_or_default();
+    for (identity, issuance) in
+        identities.iter().filter_map(|identity| Some((identity, plan.certificates.get(*identity)?)))
+    {
+        let generations = cx.generations(plan, *identity).iter();
+        hash.add(generations.flat_map(|generation| generation.0.to_be_bytes()).collect::<Vec<_>>());
+        hash.add(cx.algorithm(*identity, issuance).to_string());
+        if !issuance.profile.is_ca {
+            hash.add(cx.lifetime(issuance).to_string());
         }
-    }
-
-    fn add_bytes(&mut self, name: &str, entry: &FinalEntry) {
-        self.add(name);
-        self.add(&entry.bytes);
-    }
-
-    /// The settings under which a Secret's certificates were issued.
-    fn add_settings(&mut self, cx: &Context, plan: &Plan, store: &Store) {
-        self.add(cx.install.cluster.as_deref().unwrap_or_default());
-        let identities = plan.stores.get(store).map(|planned| planned.identities()).unwrap_or_default();
-        for (identity, issuance) in
-            identities.iter().filter_map(|identity| Some((identity, plan.certificates.get(*identity)?)))
-        {
-            let generations = cx.generations(plan, *identity).iter();
-            self.add(generations.flat_map(|generation| generation.0.to_be_bytes()).collect::<Vec<_>>());
-            self.add(cx.algorithm(*identity, issuance).to_string());
-            if !issuance.profile.is_ca {
-                self.add(cx.lifetime(issuance).to_string());
-            }
-        }
-    }
-
-    fn finish(self) -> String {
-        hex::encode(self.0.finalize())
     }
 }
 
@@ -62,7 +35,7 @@ impl Hash {
 pub fn of_secret(cx: &Context, plan: &Plan, rendered: &Rendered, store: &Store) -> String {
     let mut hash = Hash::default();
     rendered.own_entries(cx, plan, store).iter().for_each(|(name, entry)| hash.add_public_parts(name, entry));
-    hash.add_settings(cx, plan, store);
+    add_settings(&mut hash, cx, plan, store);
     hash.finish()
 }
 
@@ -72,23 +45,20 @@ pub fn of_whole_secret(cx: &Context, plan: &Plan, rendered: &Rendered, store: &S
     let entries = rendered.entries(cx, plan, store);
     let has_key = entries.values().flat_map(|entry| &entry.items).any(|item| item.key().is_some());
     for (name, entry) in &entries {
-        if has_key { hash.add_bytes(name, entry) } else { hash.add_public_parts(name, entry) }
+        if has_key { add_bytes(&mut hash, name, entry) } else { hash.add_public_parts(name, &entry.items) }
     }
-    hash.add_settings(cx, plan, store);
+    add_settings(&mut hash, cx, plan, store);
     hash.finish()
 }
 
 /// Hashes the certificates that a workload's pods get from certwire; `None` if they read none of them.
 pub fn of_own_entries(cx: &Context, plan: &Plan, rendered: &Rendered, restart: &Restart) -> Option<String> {
-    let mut hash = None;
-    for store in restart.uses.keys().filter(|store| plan.stores.contains(store)) {
-        for (name, entry) in rendered.own_entries(cx, plan, store) {
-            if !entry.items.is_empty() && restart.uses_entry(store, name) {
-                hash.get_or_insert_with(Hash::default).add_public_parts(name, &entry);
-            }
-        }
-    }
-    hash.map(Hash::finish)
+    survey::restart_hash(restart.uses.keys().filter_map(|store| {
+        let repeat = plan.stores.get(store)?.annotations.get(Object::REPEAT);
+        let mut entries = rendered.own_entries(cx, plan, store);
+        entries.retain(|name, _| restart.uses_entry(store, name));
+        Some((entries, repeat.map(String::as_str)))
+    }))
 }
 
 /// Hashes every Secret and ConfigMap, since a pod may read any through the API. Random entries are left out.
@@ -104,7 +74,7 @@ pub fn of_all_stores<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, rendered: &Rende
         for (name, entry) in rendered.entries(cx, plan, store) {
             if !plan.pods.is_random(store, name) {
                 hash.add(store.to_string());
-                hash.add_bytes(name, &entry);
+                add_bytes(&mut hash, name, &entry);
             }
         }
     }

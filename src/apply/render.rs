@@ -1,14 +1,14 @@
 //! Turns planned contents into bytes.
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use super::Issuances;
 use crate::context::Context;
 use crate::kube::Store;
 use crate::pki::{Certificate, Identity, PrivateKey};
 use crate::plan::{Block, Content, Piece, Plan, StorePlan};
-use crate::survey::{self, Item, Part, bytes_of};
+use crate::survey::{self, Item, Items, Part, bytes_of};
 
 /// The plan with its certificates and keys.
 pub struct Rendered<'r> {
@@ -60,38 +60,9 @@ impl<'r> Rendered<'r> {
     }
 
     /// The entries that certwire writes into a store, and those linked to them by issuer or by key.
-    ///
-    /// One pass writes a supplied CA or a running pair, and the next only finds it there. Both must count it.
-    pub(super) fn own_entries<'e>(
-        &'e self,
-        cx: &'e Context,
-        plan: &Plan,
-        store: &Store,
-    ) -> BTreeMap<&'e str, FinalEntry<'e>> {
-        let (mut own, mut others): (BTreeMap<_, _>, BTreeMap<_, _>) =
-            self.entries(cx, plan, store).into_iter().partition(|(name, _)| plan.stores.entry(store, name).is_some());
-        others.retain(|_, entry| !entry.items.is_empty());
-        while !others.is_empty() {
-            let certificates = own.values().flat_map(|entry| &entry.items).filter_map(|&item| item.certificate());
-            let names: HashSet<_> = certificates
-                .clone()
-                .flat_map(|certificate| [&certificate.profile().subject, certificate.issuer()])
-                .collect();
-            let keys: HashSet<_> = certificates.map(Certificate::public_key).collect();
-            let is_linked = |item: &&Item| match item {
-                Item::Certificate(certificate) => {
-                    names.contains(&certificate.profile().subject) || names.contains(certificate.issuer())
-                }
-                Item::Key(key, _) => keys.contains(key.public()),
-            };
-            let linked: BTreeMap<_, _>;
-            (linked, others) = others.into_iter().partition(|(_, entry)| entry.items.iter().any(is_linked));
-            if linked.is_empty() {
-                break;
-            }
-            own.extend(linked);
-        }
-        own
+    pub(super) fn own_entries<'e>(&'e self, cx: &'e Context, plan: &Plan, store: &Store) -> Items<'e> {
+        let entries = self.entries(cx, plan, store).into_iter().map(|(name, entry)| (name, entry.items));
+        survey::own_entries(entries.collect(), |name| plan.stores.entry(store, name).is_some())
     }
 
     fn parts(&self, content: &Content) -> Vec<Part> {

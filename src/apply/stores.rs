@@ -46,7 +46,7 @@ fn stamps(cx: &Context, plan: &Plan, rendered: &Rendered, store: &Store) -> Vec<
         return Vec::new();
     }
     let entries = rendered.own_entries(cx, plan, store);
-    let held = entries.values().flat_map(|entry| &entry.items).filter_map(|item| item.certificate());
+    let held = entries.values().flatten().filter_map(|item| item.certificate());
     let end = held.map(|certificate| certificate.validity().not_after).min();
     let written = rendered.written(store).flat_map(|(_, parts)| certificates_in(parts));
     let seed = written.filter(|certificate| cx.is_own(certificate)).find_map(|certificate| certificate.mark());

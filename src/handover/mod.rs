@@ -6,11 +6,13 @@
 //!
 //! Each CA moves by itself, and the dump alone tells how far it has come. Nothing is remembered between deploys.
 
+mod pods;
 mod running;
 
 mod holders;
 mod trees;
 
+mod due;
 mod notes;
 mod overlap;
 mod ownership;
@@ -18,18 +20,20 @@ mod progress;
 
 use std::collections::{HashMap, HashSet};
 
+use self::due::Moving;
 use self::holders::Holder;
 use self::overlap::{OldCas, Overlap};
 use self::progress::Progress;
 use self::running::Running;
+pub use self::running::shows_old_cas;
 use self::trees::{Keeping, TrustTree};
 use crate::context::Context;
 use crate::kube::{Ref, Store};
 use crate::pki::Certificate;
-use crate::plan::{Block, Due, MoveStep, Plan};
+use crate::plan::{Block, MoveStep, Plan};
 
 /// Turns the plan into the one step that the running install can take next. Without a dump there is nothing to do.
-pub fn take_next_step<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) {
+pub fn take_next_step<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, has_previous_seed: bool) {
     let Some(live) = cx.live else { return };
     let running = Running::new(cx, plan, live);
     let (trees, holders) = (running.trees(plan), running.holders(plan));
@@ -37,22 +41,24 @@ pub fn take_next_step<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) {
 
     let mut findings = Vec::from_iter(notes::lack_of_secrets(&running, &holders));
     let mut next = NextStep::new(holders.len());
+    let mut moving = HashSet::new();
     for tree in &trees {
         let indexes = by_block.get(&tree.anchor).map_or(&[][..], Vec::as_slice);
         let trusting: Vec<_> = indexes.iter().map(|&index| &holders[index]).collect();
         let progress = Progress::of(&running, plan, tree, &trusting);
         findings.extend(notes::about(&running, tree, &progress));
+        moving.extend((progress.step != MoveStep::Finish).then_some(&tree.anchor));
         next.add(&running, plan, tree, indexes, progress);
     }
 
     let step = next.write_into(plan, &running, &holders).min(keep_skipping_verification(&running, plan, &trees));
-    findings.extend(notes::unfinished(step, running.rollout.as_ref()));
+    findings.extend(notes::unfinished(step, running.users.pending.as_ref()));
     plan.findings.extend(findings);
-    let users = plan.stores.names().flat_map(|store| cx.survey.workloads.users(store));
-    let users = users.chain(plan.pods.mounts().map(|(&id, _)| &cx.survey.workloads[id]));
-    let workloads = users.filter(|user| user.is_long_running()).map(|user| user.object.full_name()).collect();
-    let due = Due { step, workloads, outsiders: Vec::new(), has_random_values: false, needs_hooks: true };
-    plan.due = (step != MoveStep::Finish || cx.seeds.len() > 1).then_some(due);
+    let is_due = step != MoveStep::Finish || cx.seeds.len() > 1;
+    let has_generations = plan.certificates.identities().any(|it| cx.generations(plan, it).iter().count() > 1);
+    running.users.mark_repeat(cx, plan, live, is_due || has_generations);
+    let has_switched = step == MoveStep::Switch || step == MoveStep::Finish && has_previous_seed;
+    plan.due = is_due.then(|| Moving::new(cx, plan, moving).due(live, step, has_switched));
     plan.next_move = Some(ownership::check(cx, plan, live, step));
 }
 
@@ -137,8 +143,7 @@ impl<'t, 's> NextStep<'t, 's> {
 
 /// An APIService that verifies nothing today can start to verify only once every pod has a certificate of ours.
 fn keep_skipping_verification<'a>(running: &Running, plan: &mut Plan<'a>, trees: &[TrustTree]) -> MoveStep {
-    let is_unsettled =
-        |tree: &&TrustTree| !tree.is_in_the_dump || !tree.old_pairs.is_empty() || running.rollout.is_some();
+    let is_unsettled = |tree: &&TrustTree| !tree.is_in_the_dump || !tree.old_pairs.is_empty() || running.has_old_pods();
     let unsettled: HashSet<_> = trees.iter().filter(is_unsettled).map(|tree| &tree.anchor).collect();
     let too_early = plan.endpoints.bundles().filter(|(endpoint, content)| {
         endpoint.skips_verification()

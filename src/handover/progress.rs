@@ -68,7 +68,7 @@ impl<'s> RunningTrust<'_, 's, '_> {
     fn verifies_a_pod(&self, ca: &Certificate) -> bool {
         let running = self.running;
         let was_replaced = running.is_retiring(ca) || running.is_version_of(ca, &self.tree.anchor);
-        running.rollout.is_some() && was_replaced || self.signs_an_old_pair(ca)
+        running.has_old_pods() && was_replaced || self.signs_an_old_pair(ca)
     }
 
     fn in_use_by(&self, holder: &Holder<'s, '_>) -> Vec<&'s Certificate> {
@@ -79,7 +79,7 @@ impl<'s> RunningTrust<'_, 's, '_> {
 
     fn would_refuse_new_certificates(&self, holder: &Holder<'s, '_>) -> bool {
         let has_new_ca = holder.running.iter().any(|ca| self.running.is_signer(self.plan, ca, &self.tree.anchor));
-        (!has_new_ca || self.running.rollout.is_some()) && !self.in_use_by(holder).is_empty()
+        (!has_new_ca || self.running.has_old_pods()) && !self.in_use_by(holder).is_empty()
     }
 
     /// The running CAs that a holder needs, and that the plan does not give it anyway.

@@ -4,8 +4,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use sha2::{Digest, Sha256};
 
+use super::pods::Users;
 use crate::context::Context;
-use crate::kube::{Kind, Pending, Pods, Ref, Store};
+use crate::kube::{Kind, Ref, Store};
 use crate::pki::{Certificate, Identity, Name};
 use crate::plan::{Block, Issuer, Plan};
 use crate::survey::Survey;
@@ -17,8 +18,7 @@ const RETIRING: &str = "certwire.dev/retiring";
 pub struct Running<'p, 's, 'a> {
     pub cx: &'p Context<'s, 'a>,
     pub live: &'s Survey<'a>,
-    /// A workload of the install that still has pods from before the last deploy.
-    pub rollout: Option<Pending>,
+    pub users: Users<'s, 'a>,
     retiring: HashSet<&'a str>,
     /// By subject and key identifier.
     signers: HashMap<(&'s Name, &'s [u8]), &'s Certificate>,
@@ -26,20 +26,23 @@ pub struct Running<'p, 's, 'a> {
 
 impl<'p, 's, 'a> Running<'p, 's, 'a> {
     pub fn new(cx: &'p Context<'s, 'a>, plan: &Plan<'a>, live: &'s Survey<'a>) -> Self {
-        let users = plan.stores.names().flat_map(|store| live.workloads.users(store));
-        let pods = Pods::new(&live.objects);
         let keyed = keyed_secrets(plan).filter_map(|secret| live.objects.find(Kind::Secret, secret));
         let retiring = keyed.filter_map(|secret| secret.annotation(RETIRING).str()).flat_map(|list| list.split(','));
         let certificates = live.inventory.values.iter().flat_map(|value| &value.certificates);
         Self {
             cx,
             live,
-            rollout: users.flat_map(|user| pods.pending(user)).next(),
+            users: Users::new(cx, plan, live),
             retiring: retiring.collect(),
             signers: certificates
                 .filter_map(|one| Some(((&one.profile().subject, one.subject_key_id()?), one)))
                 .collect(),
         }
+    }
+
+    /// Whether a pod may hold something other than what the running Secrets and ConfigMaps do.
+    pub fn has_old_pods(&self) -> bool {
+        self.users.pending.is_some()
     }
 
     /// Whether a running certificate already comes from the signer that the plan has for it.
@@ -94,6 +97,16 @@ impl<'p, 's, 'a> Running<'p, 's, 'a> {
     pub fn is_retiring(&self, ca: &Certificate) -> bool {
         !self.retiring.is_empty() && self.retiring.contains(fingerprint(ca).as_str())
     }
+}
+
+/// Whether a dump has a CA that is kept for a move, or two versions of one. Then the pods decide the next step.
+pub fn shows_old_cas(live: &Survey) -> bool {
+    let has_versions = |certificates: &[Certificate]| {
+        let mut seen = HashSet::new();
+        certificates.iter().filter_map(Certificate::mark).any(|mark| !seen.insert(mark.identity))
+    };
+    live.objects.of(Kind::Secret).any(|secret| secret.annotation(RETIRING).exists())
+        || live.inventory.values.iter().any(|value| has_versions(&value.certificates))
 }
 
 pub fn record_retiring<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, secret: &Store, cas: &[&Certificate]) {

@@ -63,6 +63,10 @@ impl<'a> Object<'a> {
     pub const ORIGINAL_NAME: &'static str = "certwire.dev/original-name";
     pub const REPLACED: &'static str = "certwire.dev/replaced";
     pub const HASH: &'static str = "certwire.dev/hash";
+    /// On a Secret or ConfigMap during a move in which a half-applied step was repeated.
+    pub const REPEAT: &'static str = "certwire.dev/repeat";
+    /// The kind of a note in certwire's own dump, which says that it has every workload of that namespace.
+    pub const ALL_WORKLOADS: &'static str = "AllWorkloadsListed";
     pub const SEED: &'static str = "certwire.dev/seed";
     /// kubectl's copy of the object as it once was.
     pub const LAST_APPLIED: &'static str = "kubectl.kubernetes.io/last-applied-configuration";

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Index;
 use std::sync::OnceLock;
 
-use super::rollout::{as_controller, controllers, has_ended};
+use super::rollout::{Controller, as_controller, controllers, has_ended};
 use super::{Kind, Object, Objects, Store, Workload};
 
 /// A workload's position in `Workloads`.
@@ -18,6 +18,7 @@ pub struct Workloads<'a> {
     /// Long-running workloads by namespace and label, then by the label's value.
     by_label: HashMap<(&'a str, &'a str), HashMap<&'a str, Vec<WorkloadId>>>,
     by_store: HashMap<Store, Vec<WorkloadId>>,
+    by_name: HashMap<Controller<'a>, WorkloadId>,
     by_word: OnceLock<HashMap<String, Vec<WorkloadId>>>,
 }
 
@@ -54,6 +55,7 @@ impl<'a> Workloads<'a> {
                 users.push(id);
             }
         }
+        self.by_name.insert(as_controller(&workload.object), id);
         self.all.push(workload);
     }
 
@@ -63,6 +65,11 @@ impl<'a> Workloads<'a> {
 
     pub fn with_ids(&self) -> impl Iterator<Item = (WorkloadId, &Workload<'a>)> {
         self.all.iter().enumerate().map(|(index, workload)| (WorkloadId(index), workload))
+    }
+
+    /// This stream's version of a workload from another stream.
+    pub fn twin_of(&self, workload: &Object<'a>) -> Option<&Workload<'a>> {
+        self.by_name.get(&as_controller(workload)).map(|&id| &self[id])
     }
 
     pub fn user_ids(&self, store: &Store) -> &[WorkloadId] {

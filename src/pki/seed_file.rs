@@ -19,6 +19,7 @@ const NEW_SEED_HINT: &str = "make a seed with `certwire seed new FILE`";
 pub struct Seeds {
     signer: Seed,
     trusted: Option<Seed>,
+    has_previous: bool,
 }
 
 impl Seeds {
@@ -31,6 +32,11 @@ impl Seeds {
         std::iter::once(&self.signer).chain(&self.trusted)
     }
 
+    /// Whether the seed that is only trusted is the older one.
+    pub fn has_previous(&self) -> bool {
+        self.has_previous
+    }
+
     /// Whether either seed has this fingerprint.
     pub fn has(&self, fingerprint: Fingerprint) -> bool {
         self.all().any(|seed| seed.fingerprint() == fingerprint)
@@ -39,7 +45,7 @@ impl Seeds {
 
 impl From<Seed> for Seeds {
     fn from(signer: Seed) -> Self {
-        Seeds { signer, trusted: None }
+        Seeds { signer, trusted: None, has_previous: false }
     }
 }
 
@@ -125,7 +131,8 @@ impl SeedFile {
             }
             (Some((signer, seed)), trusted) => {
                 let (trusted, other) = trusted.unzip();
-                Ok(SeedFile { seeds: Seeds { signer: seed, trusted: other }, signer, trusted })
+                let has_previous = trusted.as_ref().is_some_and(|line| line.keyword == Some(PREVIOUS));
+                Ok(SeedFile { seeds: Seeds { signer: seed, trusted: other, has_previous }, signer, trusted })
             }
         }
     }

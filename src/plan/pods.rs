@@ -1,6 +1,6 @@
 //! Edits to pod templates: volumes, mounts, arguments, and the annotations that restart pods.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use crate::kube::{OWN_VOLUME, Ref, Store, Workload, WorkloadId, Workloads};
 use crate::yaml::Node;
@@ -79,6 +79,15 @@ impl<'a> PodEdits<'a> {
     /// Each old Secret with its new one.
     pub fn rewires(&self) -> impl Iterator<Item = (&Ref, &Ref)> {
         self.rewires.iter()
+    }
+
+    /// The workloads that use any of these stores once the plan is carried out.
+    pub fn users(&self, workloads: &Workloads, stores: &BTreeSet<&Store>) -> BTreeSet<WorkloadId> {
+        let is_asked = |secret: &Ref| stores.contains(&Store::secret(secret));
+        let former = self.rewires().filter(|(_, new)| is_asked(new)).map(|(old, _)| Store::secret(old));
+        let users = stores.iter().copied().cloned().chain(former).flat_map(|store| workloads.user_ids(&store));
+        let mounting = self.mounts().filter(|(_, mounts)| mounts.iter().any(|mount| is_asked(&mount.secret)));
+        users.chain(mounting.map(|(id, _)| id)).copied().collect()
     }
 
     pub fn drop_volumes(&mut self, volumes: Vec<Node<'a>>) {

@@ -8,6 +8,7 @@ mod inventory;
 mod mounted;
 mod owners;
 mod parts;
+mod restart_hash;
 mod second_render;
 mod served;
 mod spelled;
@@ -21,6 +22,7 @@ pub use injection::{INJECT_FROM_CERTIFICATE, INJECT_FROM_SECRET, Injection, serv
 pub use inventory::{Inventory, Location, Pair, PemField};
 pub use mounted::{Mounted, Purpose, reason_not_to_mount};
 pub use parts::{Item, Part, Pem, bytes_of, certificates_in, items_in, scan, text_of};
+pub use restart_hash::{Hash, Items, own_entries, restart_hash};
 pub use second_render::SecondRender;
 pub use served::{Served, ServingCandidate};
 

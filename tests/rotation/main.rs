@@ -4,8 +4,10 @@
 mod cert_manager;
 #[path = "../common/mod.rs"]
 mod common;
+mod due;
 mod foreign;
 mod fresh_clone;
+mod lives;
 mod moves;
 mod refusals;
 mod seed_file;

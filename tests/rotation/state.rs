@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use certwire::pki::{Certificate, PrivateKey};
-use certwire::{Code, Config, Finding, Options, Seeding, Sight};
+use certwire::{Code, Config, Due, Finding, Options, Seeding, Sight};
 use jiff::Timestamp;
 use regex::Regex;
 use rustls_pki_types::{CertificateDer, UnixTime};
@@ -29,11 +29,18 @@ pub struct Deploy {
     pub spec: String,
     pub seeds: String,
     pub now: Timestamp,
+    pub second_render: Option<String>,
 }
 
 impl Deploy {
     pub fn of(manifests: &str) -> Self {
-        Self { manifests: manifests.into(), spec: String::new(), seeds: SEED.into(), now: NOW.parse().unwrap() }
+        Self {
+            manifests: manifests.into(),
+            spec: String::new(),
+            seeds: SEED.into(),
+            now: NOW.parse().unwrap(),
+            second_render: None,
+        }
     }
 
     pub fn with(&self, spec: &str) -> Self {
@@ -55,13 +62,14 @@ impl Deploy {
             seeding: Seeding::Seeds(self.seeds.parse().unwrap()),
             sight: Sight {
                 cluster: live.map(|live| certwire::parse(live, Some("live.yaml")).unwrap()),
+                second_render: self.second_render.as_ref().map(|again| certwire::parse(again, None).unwrap()),
                 ..Sight::default()
             },
             ..Options::at(self.now)
         };
         let outcome = certwire::transform(&certwire::parse(&self.manifests, None).unwrap(), &options);
         let Some(output) = outcome.output else { return Err(outcome.findings) };
-        Ok(State { findings: outcome.findings, ..State::of(&output.to_string()) })
+        Ok(State { findings: outcome.findings, due: outcome.due, ..State::of(&output.to_string()) })
     }
 
     pub fn fresh(&self) -> State {
@@ -83,6 +91,7 @@ impl Deploy {
 pub struct State {
     pub text: String,
     pub findings: Vec<Finding>,
+    pub due: Option<Due>,
     /// By `KIND/NAME/FIELD/…`.
     pub certificates: BTreeMap<String, Vec<Certificate>>,
     pub keys: BTreeMap<String, PrivateKey>,

@@ -1,7 +1,8 @@
-//! Takes the dump that a render needs, in at most two rounds of kubectl.
+//! Takes the dump that a render needs, in at most two rounds of kubectl, and a third during a move.
 
 use std::collections::HashSet;
 
+use super::pods::is_moving;
 use super::reads::side_by_side;
 use super::{Cluster, Interest, Release, is_forbidden};
 use crate::config::Feature;
@@ -26,6 +27,7 @@ pub struct Look {
     /// What could not be found out.
     pub findings: Vec<Finding>,
     pub interest: Interest,
+    pub(super) has_neighbours: bool,
 }
 
 impl Look {
@@ -95,7 +97,11 @@ pub fn look_at_all(
         (Err(denial), Some(role)) if is_forbidden(&denial) => findings.push(unknown_binders(&role, &denial)),
         (bindings, _) => dump += &bindings?,
     }
-    Ok(Look { dump, cert_manager, findings, interest })
+    let mut look = Look { dump, cert_manager, findings, interest, has_neighbours: false };
+    if is_moving(inputs, options, &look.dump, cert_manager)? {
+        look.add_neighbours(cluster)?;
+    }
+    Ok(look)
 }
 
 /// Whether this deploy may remove a Certificate whose Secret is not certwire's yet.
