@@ -64,7 +64,8 @@ impl<'s, 'a> Running<'_, 's, 'a> {
         let mut holders = Vec::new();
         for (store, planned) in plan.stores.iter() {
             holders.extend(planned.contents().map(|(name, content)| {
-                holder(Target::Entry(store.clone(), name.into()), content, inventory.value(store, name))
+                let former = self.users.former(store).and_then(|former| inventory.value(former, name));
+                holder(Target::Entry(store.clone(), name.into()), content, former.or(inventory.value(store, name)))
             }));
         }
         for (endpoint, content) in plan.endpoints.bundles() {

@@ -5,6 +5,7 @@
 //! 3. Finish: the old CAs go. This is the plan as the sources made it.
 //!
 //! Each CA moves by itself, and the dump alone tells how far it has come. Nothing is remembered between deploys.
+//! A step is repeated until Secrets, bundles, pod templates and pods all show it.
 
 mod pods;
 mod running;
@@ -30,7 +31,7 @@ use self::trees::{Keeping, TrustTree};
 use crate::context::Context;
 use crate::kube::{Ref, Store};
 use crate::pki::Certificate;
-use crate::plan::{Block, MoveStep, Plan};
+use crate::plan::{Block, Due, MoveStep, Plan};
 
 /// Turns the plan into the one step that the running install can take next. Without a dump there is nothing to do.
 pub fn take_next_step<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, has_previous_seed: bool) {
@@ -51,14 +52,16 @@ pub fn take_next_step<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, has_previou
         next.add(&running, plan, tree, indexes, progress);
     }
 
+    let has_switched = next.step == MoveStep::Switch || next.step == MoveStep::Finish && has_previous_seed;
+    // Before running pairs take the place of planned ones.
+    let due = Moving::new(cx, plan, moving).due(live, next.step, has_switched);
     let step = next.write_into(plan, &running, &holders).min(keep_skipping_verification(&running, plan, &trees));
     findings.extend(notes::unfinished(step, running.users.pending.as_ref()));
     plan.findings.extend(findings);
     let is_due = step != MoveStep::Finish || cx.seeds.len() > 1;
     let has_generations = plan.certificates.identities().any(|it| cx.generations(plan, it).iter().count() > 1);
     running.users.mark_repeat(cx, plan, live, is_due || has_generations);
-    let has_switched = step == MoveStep::Switch || step == MoveStep::Finish && has_previous_seed;
-    plan.due = is_due.then(|| Moving::new(cx, plan, moving).due(live, step, has_switched));
+    plan.due = is_due.then_some(Due { step, ..due });
     plan.next_move = Some(ownership::check(cx, plan, live, step));
 }
 

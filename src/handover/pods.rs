@@ -1,6 +1,6 @@
 //! Whether the last deploy has reached the pods: their templates first, and then the pods themselves.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::context::Context;
 use crate::kube::{Object, Pending, Pods, Store, Workload, WorkloadId, restart_hash};
@@ -13,6 +13,8 @@ pub struct Users<'s, 'a> {
     pub pending: Option<Pending>,
     /// Those whose template is from another deploy than their certificates.
     torn: Vec<&'s Workload<'a>>,
+    /// For a planned store, another that running templates have in its volume.
+    former: HashMap<Store, &'s Store>,
 }
 
 impl<'s, 'a> Users<'s, 'a> {
@@ -22,12 +24,23 @@ impl<'s, 'a> Users<'s, 'a> {
         let is_torn = |twin: &&Workload| {
             running_hash(cx, plan, live, twin).is_some_and(|hash| restart_hash(twin.template) != Some(&hash))
         };
-        let torn: Vec<_> = twins.clone().filter(is_torn).collect();
+        let (mut torn, mut former) = (Vec::new(), HashMap::new());
+        for workload in planned.iter().map(|&id| &cx.survey.workloads[id]) {
+            let Some(twin) = live.workloads.twin_of(&workload.object) else { continue };
+            let renamed = renamed_stores(plan, workload, twin);
+            torn.extend((!renamed.is_empty() || is_torn(&twin)).then_some(twin));
+            former.extend(renamed);
+        }
         let others: BTreeSet<_> = plan.stores.names().flat_map(|store| live.workloads.user_ids(store)).collect();
         let all = twins.chain(others.into_iter().map(|&id| &live.workloads[id]));
         let pods = Pods::new(&live.objects);
         let old_pod = all.filter(|user| user.is_long_running()).flat_map(|user| pods.pending(user)).next();
-        Self { pending: old_pod.or(torn.first().map(|user| Pending::Template(user.object.full_name()))), torn }
+        Self { pending: old_pod.or(torn.first().map(|user| Pending::Template(user.object.full_name()))), torn, former }
+    }
+
+    /// The store that running pods mount in the place of this one.
+    pub fn former(&self, store: &Store) -> Option<&'s Store> {
+        self.former.get(store).copied()
     }
 
     /// If a template got ahead of its Secret, pods bear the new hash and hold the old files. To replace them, the
@@ -55,6 +68,19 @@ impl<'s, 'a> Users<'s, 'a> {
 pub fn restarted(cx: &Context, plan: &Plan, stores: &BTreeSet<&Store>) -> BTreeSet<WorkloadId> {
     let can_restart = |id: &WorkloadId| cx.can_restart(&cx.survey.workloads[*id]);
     plan.pods.users(&cx.survey.workloads, stores).into_iter().filter(can_restart).collect()
+}
+
+/// Each planned store whose volume has another in the running template, with that other.
+fn renamed_stores<'s>(plan: &Plan, workload: &Workload, twin: &'s Workload) -> Vec<(Store, &'s Store)> {
+    let running: HashMap<_, _> = twin.volumes.iter().map(|volume| (volume.name, &volume.sources[..])).collect();
+    let renamed = workload.volumes.iter().filter_map(|volume| {
+        let ([rendered], [old]) = (&volume.sources[..], *running.get(volume.name)?) else { return None };
+        let (rendered, old) = (&rendered.store, &old.store);
+        let new =
+            if rendered.is_secret() { Store::secret(plan.pods.rewired(&rendered.name)) } else { rendered.clone() };
+        (plan.stores.contains(&new) && old != rendered && *old != new).then_some((new, old))
+    });
+    renamed.collect()
 }
 
 /// What its template would bear, had it been deployed together with the running stores.

@@ -116,6 +116,12 @@ impl<'s, 'a> Running<'_, 's, 'a> {
         if let Some(former) = former.filter(|_| backends.is_empty()) {
             served.extend(live.inventory.pairs(former).into_iter().map(|pair| (former, pair)));
         }
+        // No route leads to the pods of a client, or of a server that no endpoint dials.
+        if let Some(mounted) = self.users.former(&Store::secret(secret)).filter(|_| backends.is_empty())
+            && let [pair] = live.inventory.pairs(&mounted.name)[..]
+        {
+            served.push((&mounted.name, pair));
+        }
         let keeping = |name: &Ref, pair: &Pair| match Some(name) == former && !self.goes_with_this_deploy(name, pair) {
             true => Keeping::UnderItsName(name.clone()),
             false => Keeping::InPlace,

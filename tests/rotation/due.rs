@@ -84,9 +84,9 @@ fn an_exported_client_needs_the_ca_and_then_its_key() {
 #[test]
 fn only_what_certwire_leaves_counts_as_random() {
     let render = |password: &str| {
-        let ca = Pair::ca("ca", None);
+        let ca = Pair::of_helm("ca", None);
         let password = crate::common::secret("login", &[("password", password)]);
-        trusting(&chart(), &ca) + &Pair::leaf(HOST, Some(&ca)).secret("guard-tls", &ca) + &password
+        trusting(&chart(), &ca) + &Pair::of_helm(HOST, Some(&ca)).secret("guard-tls", &ca) + &password
     };
     for (again, is_random) in [("a", false), ("b", true)] {
         let deploy = Deploy { second_render: Some(render(again)), ..Deploy::of(&render("a")) };

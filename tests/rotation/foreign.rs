@@ -8,6 +8,26 @@ impl Pair {
         Self::new(host, issuer, |params| add_name(params, host))
     }
 
+    /// With the shape that `genCA` gives it or, under an issuer, `genSignedCert`.
+    pub fn of_helm(name: &str, issuer: Option<&Pair>) -> Self {
+        use rcgen::{ExtendedKeyUsagePurpose::*, KeyUsagePurpose::*};
+        Self::new(name, issuer, |params| {
+            params.serial_number = Some(vec![1; 16].into());
+            params.key_usages = vec![DigitalSignature, KeyEncipherment];
+            params.extended_key_usages = vec![ServerAuth, ClientAuth];
+            params.use_authority_key_identifier_extension = issuer.is_some();
+            if issuer.is_some() {
+                let mut no_ca = rcgen::CustomExtension::from_oid_content(&[2, 5, 29, 19], vec![0x30, 0]);
+                no_ca.set_criticality(true);
+                params.custom_extensions.push(no_ca);
+                add_name(params, name);
+            } else {
+                params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+                params.key_usages.push(KeyCertSign);
+            }
+        })
+    }
+
     /// As cert-manager writes it.
     pub fn secret(&self, name: &str, ca: &Pair) -> String {
         tls_secret(name, &[("tls.crt", &self.certificate), ("tls.key", &self.key), ("ca.crt", &ca.certificate)])

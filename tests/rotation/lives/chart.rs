@@ -65,16 +65,16 @@ impl Chart {
 
     /// What runs before certwire's first deploy, and the part of it that no deploy owns.
     pub fn before_certwire(&self) -> (String, String) {
-        let ca = Pair::ca("ca-1", None);
+        let ca = Pair::of_helm("ca-1", None);
         match self.origin {
-            Origin::HandMade => (trusting(&chart(), &ca), Pair::leaf(HOST, Some(&ca)).secret("guard-tls", &ca)),
+            Origin::HandMade => (trusting(&chart(), &ca), Pair::of_helm(HOST, Some(&ca)).secret("guard-tls", &ca)),
             Origin::GenCa => (self.signed_by(&ca), String::new()),
             Origin::CertManager => (self.signed_by(&ca) + &ca.secret("root", &ca), String::new()),
         }
     }
 
     fn signed_by(&self, ca: &Pair) -> String {
-        let secret = |name, host| Pair::leaf(host, Some(ca)).secret(&self.secret(name), ca);
+        let secret = |name, host| Pair::of_helm(host, Some(ca)).secret(&self.secret(name), ca);
         trusting(&self.workloads(), ca) + &secret("guard", HOST) + &secret("peer", "peer.shop.svc")
     }
 
@@ -97,7 +97,7 @@ impl Chart {
         };
         match self.origin {
             Origin::HandMade => self.workloads(),
-            Origin::GenCa => self.signed_by(&Pair::ca(&subject, None)),
+            Origin::GenCa => self.signed_by(&Pair::of_helm(&subject, None)),
             Origin::CertManager => {
                 let root = certificate("root", "self", &format!("isCA: true, commonName: {subject}"));
                 [self.workloads(), issuer("self"), issuer("root"), root, leaf("guard"), leaf("peer")].concat()
@@ -106,7 +106,10 @@ impl Chart {
     }
 
     pub fn transform(&self, dump: &str) -> Outcome<String> {
-        let spec = format!("generations: {:?}, allow: [seed-changed], namespace: shop", self.generations);
+        let spec = format!(
+            "generations: {:?}, allow: [seed-changed], namespace: shop, keyAlgorithm: ecdsa-p256",
+            self.generations
+        );
         let config = format!("apiVersion: certwire.dev/v1alpha1\nkind: Certwire\nspec: {{{spec}}}\n");
         let (first, second) = (self.render(), (self.origin == Origin::GenCa).then(|| self.render()));
         let options = Options {
