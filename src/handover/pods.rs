@@ -38,6 +38,10 @@ impl<'s, 'a> Users<'s, 'a> {
         Self { pending: old_pod.or(torn.first().map(|user| Pending::Template(user.object.full_name()))), torn, former }
     }
 
+    pub fn has_renamed_stores(&self) -> bool {
+        !self.former.is_empty()
+    }
+
     /// The store that running pods mount in the place of this one.
     pub fn former(&self, store: &Store) -> Option<&'s Store> {
         self.former.get(store).copied()

@@ -67,7 +67,10 @@ impl<'s> RunningTrust<'_, 's, '_> {
     /// The dump shows what pods load when they start. During a rollout, older pods hold what the last deploy replaced.
     fn verifies_a_pod(&self, ca: &Certificate) -> bool {
         let running = self.running;
-        let was_replaced = running.is_retiring(ca) || running.is_version_of(ca, &self.tree.anchor);
+        // A CA may take its identity from the name of a Secret.
+        let is_unplanned = || ca.mark().is_some_and(|mark| self.plan.certificates.get(mark.identity).is_none());
+        let was_renamed = running.users.has_renamed_stores() && running.cx.is_own(ca) && is_unplanned();
+        let was_replaced = was_renamed || running.is_retiring(ca) || running.is_version_of(ca, &self.tree.anchor);
         running.has_old_pods() && was_replaced || self.signs_an_old_pair(ca)
     }
 

@@ -26,13 +26,17 @@ pub struct Running<'p, 's, 'a> {
 
 impl<'p, 's, 'a> Running<'p, 's, 'a> {
     pub fn new(cx: &'p Context<'s, 'a>, plan: &Plan<'a>, live: &'s Survey<'a>) -> Self {
-        let keyed = keyed_secrets(plan).filter_map(|secret| live.objects.find(Kind::Secret, secret));
-        let retiring = keyed.filter_map(|secret| secret.annotation(RETIRING).str()).flat_map(|list| list.split(','));
+        let users = Users::new(cx, plan, live);
+        let former = keyed_secrets(plan).filter_map(|secret| Some(&users.former(&Store::secret(secret))?.name));
+        let keyed = keyed_secrets(plan).chain(former).filter_map(|secret| live.objects.find(Kind::Secret, secret));
+        let keyed: Vec<_> = keyed.collect();
+        let retiring =
+            keyed.into_iter().filter_map(|secret| secret.annotation(RETIRING).str()).flat_map(|list| list.split(','));
         let certificates = live.inventory.values.iter().flat_map(|value| &value.certificates);
         Self {
             cx,
             live,
-            users: Users::new(cx, plan, live),
+            users,
             retiring: retiring.collect(),
             signers: certificates
                 .filter_map(|one| Some(((&one.profile().subject, one.subject_key_id()?), one)))

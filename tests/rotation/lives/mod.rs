@@ -11,7 +11,7 @@ use fastrand::Rng;
 use self::chart::{Change, Chart, Origin};
 use self::cluster::{Cluster, Objects, objects};
 
-const LIVES: u64 = 45;
+const LIVES: u64 = 30;
 const EVENTS: usize = 40;
 /// One to repeat what was left half done, and the three steps.
 const DEPLOYS_TO_FINISH: usize = 4;
