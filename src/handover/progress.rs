@@ -67,8 +67,11 @@ impl<'s> RunningTrust<'_, 's, '_> {
     /// The dump shows what pods load when they start. During a rollout, older pods hold what the last deploy replaced.
     fn verifies_a_pod(&self, ca: &Certificate) -> bool {
         let running = self.running;
-        let was_replaced = running.is_retiring(ca) || running.is_version_of(ca, &self.tree.anchor);
-        running.rollout.is_some() && was_replaced || self.signs_an_old_pair(ca)
+        // A CA may take its identity from the name of a Secret.
+        let is_unplanned = || ca.mark().is_some_and(|mark| self.plan.certificates.get(mark.identity).is_none());
+        let was_renamed = running.users.has_renamed_stores() && running.cx.is_own(ca) && is_unplanned();
+        let was_replaced = was_renamed || running.is_retiring(ca) || running.is_version_of(ca, &self.tree.anchor);
+        running.has_old_pods() && was_replaced || self.signs_an_old_pair(ca)
     }
 
     fn in_use_by(&self, holder: &Holder<'s, '_>) -> Vec<&'s Certificate> {
@@ -79,7 +82,7 @@ impl<'s> RunningTrust<'_, 's, '_> {
 
     fn would_refuse_new_certificates(&self, holder: &Holder<'s, '_>) -> bool {
         let has_new_ca = holder.running.iter().any(|ca| self.running.is_signer(self.plan, ca, &self.tree.anchor));
-        (!has_new_ca || self.running.rollout.is_some()) && !self.in_use_by(holder).is_empty()
+        (!has_new_ca || self.running.has_old_pods()) && !self.in_use_by(holder).is_empty()
     }
 
     /// The running CAs that a holder needs, and that the plan does not give it anyway.
