@@ -42,6 +42,7 @@ mod wire;
 mod apply;
 mod checks;
 mod explain;
+mod rollback;
 
 mod run;
 

@@ -8,7 +8,7 @@ use regex::Regex;
 use walkdir::WalkDir;
 
 /// The files, below `src`, whose `mod` lines give an order.
-const ORDERED: &[&str] = &["lib.rs", "pki/mod.rs", "plan/mod.rs", "yaml/mod.rs"];
+const ORDERED: &[&str] = &["lib.rs", "pki/mod.rs", "plan/mod.rs", "rollback/mod.rs", "yaml/mod.rs"];
 
 #[test]
 fn a_module_imports_only_from_those_above_it() {

@@ -13,6 +13,8 @@ mod overwrite;
 mod post_renderer;
 mod redact;
 mod report;
+#[cfg(unix)]
+mod rollback;
 mod seed;
 mod settings;
 mod setup;

@@ -65,6 +65,7 @@ pub enum Code {
     DumpIncomplete,
     KeyInUse,
     KeysInConfigmaps,
+    RollbackUnsafe,
     // The call.
     BadCall,
     BadConfig,

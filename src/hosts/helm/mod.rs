@@ -9,6 +9,7 @@ mod parent;
 mod program;
 pub mod relay;
 mod release;
+mod rollback;
 mod second_render;
 mod seed;
 mod takeover;

@@ -52,6 +52,8 @@ pub struct Settings {
 pub struct Revision {
     pub number: u32,
     pub is_deployed: bool,
+    /// Whether it is deployed or superseded. Helm rolls a failed upgrade back to the newest such.
+    pub has_succeeded: bool,
 }
 
 impl Helm {
@@ -167,7 +169,14 @@ impl Helm {
         let mut rows: Vec<Row> =
             serde_json::from_str(said.as_deref().unwrap_or("[]")).context("cannot read `helm history`")?;
         rows.sort_by_key(|row| std::cmp::Reverse(row.revision));
-        Ok(rows.iter().map(|row| Revision { number: row.revision, is_deployed: row.status == "deployed" }).collect())
+        Ok(rows
+            .iter()
+            .map(|row| Revision {
+                number: row.revision,
+                is_deployed: row.status == "deployed",
+                has_succeeded: matches!(row.status.as_str(), "deployed" | "superseded"),
+            })
+            .collect())
     }
 
     /// Whether the release was last applied server-side. `None` if Helm cannot tell, as before the first install.
