@@ -44,7 +44,7 @@ impl fmt::Display for Harm {
     }
 }
 
-/// `passing` is a state that the cluster may reach, wholly or in part, before it is taken to `end`.
+/// `passing` is another state that the cluster may be in, wholly or in part, when it is taken to `end`.
 pub fn first(running: &State, passing: Option<&State>, end: &State, now: Timestamp) -> Result<Option<Harm>> {
     let passing = passing.unwrap_or(running);
     let parsed = [running.parse()?, passing.parse()?, end.parse()?];
@@ -99,7 +99,8 @@ impl<'s, 'a> Change<'s, 'a> {
         }
         let emptied = end.bundles().find(|(_, bundle)| bundle.is_empty());
         let missing = end.served.iter().find(|served| served.certificate.is_none());
-        let distrust = |callers: &Side, pods: &Side| callers.first_failing(pods, pki::chains_to);
+        let is_trusted = |chain: &[_], bundle: &[_]| bundle.is_empty() || pki::chains_to(chain, bundle);
+        let distrust = |callers: &Side, pods: &Side| callers.first_failing(pods, is_trusted);
         (emptied.map(|(endpoint, _)| Harm::BundleEmptied(endpoint.object.full_name())))
             .or_else(|| missing.map(|served| Harm::SecretMissing(served.secret.clone())))
             .or_else(|| {

@@ -31,6 +31,12 @@ impl Position<'_> {
         harm::first(&self.running, None, &self.running.after(self.current, target)?, now)
     }
 
+    /// The same if some pods still hold what the `previous` revision gave them.
+    pub fn harm_to_older_pods(&self, previous: &Manifests, target: &Manifests, now: Timestamp) -> Result<Option<Harm>> {
+        let (older, end) = (self.running.after(self.current, previous), self.running.after(self.current, target));
+        harm::first(&self.running, Some(&older?), &end?, now)
+    }
+
     /// The upgrade may get any part of the way, so pods and bundles may be of either side of it.
     pub fn harm_of_undoing(&self, upgrade: &Manifests, undo: &Undo, now: Timestamp) -> Result<Option<Harm>> {
         let upgraded = self.running.after(self.current, upgrade)?;
@@ -60,3 +66,6 @@ pub fn way_back<'m>(running: State, revisions: &'m [Manifests<'m>], now: Timesta
     }
     Ok(farthest.map(|last| [stops, vec![last]].concat()))
 }
+
+#[cfg(test)]
+mod tests;

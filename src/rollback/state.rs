@@ -42,6 +42,17 @@ impl<'m> Manifests<'m> {
         own.chain(used.map(|used| used.store.clone().into_name()))
     }
 
+    /// The workloads that certwire restarts, or whose Secrets it writes.
+    pub fn workloads(&self) -> Vec<ObjectName> {
+        let Survey { objects, workloads, .. } = &self.survey;
+        let is_marked = |node: Node| node.at(&["metadata", "annotations", Object::HASH]).exists();
+        let is_written =
+            |store: &Store| objects.find(store.kind.kind(), &store.name).is_some_and(|it| is_marked(it.node));
+        let ours =
+            workloads.iter().filter(|it| is_marked(it.template) || it.uses.iter().any(|used| is_written(&used.store)));
+        ours.filter(|workload| workload.is_long_running()).map(|workload| workload.object.full_name()).collect()
+    }
+
     /// Helm neither patches nor deletes hooks.
     fn released(&self) -> HashMap<Identity<'m>, Object<'m>> {
         by_identity(self.survey.objects.iter().filter(|object| !object.is_helm_hook()))

@@ -16,7 +16,7 @@ def roll_back(release, *words, own=(), env=None, **options):
 
 
 def step(release, *flags, own=(), status=(0, 3)):
-    result = release.certwire_helm(*flags, own=["--one-step", *own], check=False)
+    result = release.certwire_helm(*flags, own=own, check=False)
     assert result.returncode in status, result.stderr
     return result
 
@@ -113,6 +113,21 @@ def test_later_steps_and_ordinary_upgrades_are_undone_without_a_failed_call(rele
                 assert revisions(release) == min(count + 2, 10)
             traffic.deploy(lambda: step(release, own=own))
         traffic.assert_no_failure_and_first_key_refused()
+
+
+def test_a_step_back_waits_for_the_pods_of_the_last(release, cluster, namespace):
+    def set_status(**status):
+        patch = json.dumps({"status": status})
+        cluster.kubectl("patch", "deployment/guard", "-n", namespace, "--subresource=status", "-p", patch)
+
+    release.install("gen-ca")
+    step(release)
+    step(release)
+    roll_back(release)
+    set_status(replicas=2, updatedReplicas=1)
+    assert "still has pods from before the last deploy" in roll_back(release, "1", check=False).stderr
+    set_status(replicas=1, updatedReplicas=1)
+    roll_back(release, "1")
 
 
 def test_a_release_without_certwire_is_rolled_back_unjudged(release):

@@ -17,6 +17,7 @@ const ENDPOINTS: [&str; 4] =
     ["crds", "validatingwebhookconfigurations", "mutatingwebhookconfigurations", "apiservices"];
 /// How many revisions Helm keeps unless it is told otherwise.
 const USUAL_HISTORY: usize = 10;
+const ANYWAY: &str = "To roll back anyway, put `--allow rollback-unsafe` before `rollback`";
 
 impl Target {
     /// Judges a call of `helm rollback`. One that names no stored revision is left for Helm to refuse.
@@ -53,7 +54,10 @@ impl Target {
         }
         let endpoints = self.cluster.list_allowed(&ENDPOINTS, None)?.dump;
         let position = Position { running: self.running([&current, &target], &endpoints)?, current: &current };
-        let Some(harm) = position.harm_of_rollback(&target, options.now)? else { return Ok(None) };
+        let Some(harm) = position.harm_of_rollback(&target, options.now)? else {
+            let previous = history.get(1).filter(|previous| previous.number != number);
+            return previous.map_or(Ok(None), |previous| self.too_early(&position, previous, &target, options));
+        };
 
         // A revision that failed is no place to stop at.
         let between = history.iter().skip(1).filter(|it| it.has_succeeded && it.number > number);
@@ -61,6 +65,25 @@ impl Target {
             history.iter().take(1).chain(between).map(|revision| revision.number).chain([number]).collect();
         let stops = self.stops(position.running, &numbers, options)?;
         Ok(Some(self.refusal(number, &harm, stops, &history)))
+    }
+
+    /// A Secret shows what pods load when they start. Those from before the last deploy hold what it replaced.
+    fn too_early(
+        &self,
+        position: &Position,
+        previous: &Revision,
+        target: &Manifests,
+        options: &Options,
+    ) -> Result<Option<Finding>> {
+        let Some(stored) = self.stored(Some(previous.number))? else { return Ok(None) };
+        let parsed = stored.parse()?;
+        let Some(harm) = position.harm_to_older_pods(&self.manifests(&parsed)?, target, options.now)? else {
+            return Ok(None);
+        };
+        Ok(self.cluster.pending(&position.current.workloads())?.first().map(|pending| {
+            let finding = Code::RollbackUnsafe.says(format!("{pending}, so this rollback would {harm}"));
+            finding.fix(format!("run it again once those pods have gone.\n{ANYWAY}"))
+        }))
     }
 
     /// The revisions among `numbers` that lead safely from the first of them to the last.
@@ -93,7 +116,7 @@ impl Target {
             ),
         };
         let finding = Code::RollbackUnsafe.says(format!("a rollback to revision {number} would {harm}"));
-        finding.fix(format!("{way}\nTo roll back anyway, put `--allow rollback-unsafe` before `rollback`"))
+        finding.fix(format!("{way}\n{ANYWAY}"))
     }
 
     fn unsafe_undoing(&self, output: &Stream, options: &Options) -> Result<Option<Finding>> {
