@@ -1,4 +1,5 @@
-//! `certwire helm`, which stands in for Helm. It transforms `install`, `upgrade` and `template`, and passes the rest through.
+//! `certwire helm`, which stands in for Helm. It transforms `install`, `upgrade` and `template`, judges `rollback`,
+//! and passes the rest through.
 
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -62,7 +63,7 @@ pub fn run(words: Vec<String>) -> Result<(), Failure> {
     command.build();
     let (mut own, call) = Call::parse_with_own(words, &own_options(&command));
     let helm = Helm::installed()?;
-    if call.asks_for_help() || !matches!(call.verb(), Verb::Install | Verb::Upgrade | Verb::Template) {
+    if call.asks_for_help() || !matches!(call.verb(), Verb::Install | Verb::Upgrade | Verb::Template | Verb::Rollback) {
         return Err(pass_through(&helm, &call));
     }
     let call = take_renderer_options(call, &mut own)?;
@@ -72,6 +73,10 @@ pub fn run(words: Vec<String>) -> Result<(), Failure> {
     arguments.report.spare_inputs(&arguments.settings)?;
     let prepared = arguments.prepare(helm, call);
     let (target, options) = prepared.map_err(|fatal| arguments.refuse(Outcome::<()>::from(fatal)))?;
+    if target.call.verb() == Verb::Rollback {
+        super::rollback::refuse_if_unsafe(&target, &options, &arguments.report)?;
+        return Err(pass_through(&target.helm, &target.call));
+    }
     // Helm picks and splits files only after its post-renderer.
     let picks_files = ["output-dir", "show-only"].iter().any(|flag| target.call.flag(flag).is_some());
     if target.call.verb() == Verb::Template && !picks_files {

@@ -104,7 +104,7 @@ impl Deploy<'_> {
         let interest = Interest::of(&input, &options);
         options.sight.findings.extend(self.keys_in_config_maps(&interest));
         let outcome = target.transform(&input, &mut options, self.rotates)?;
-        Ok(outcome.and_then(|output| self.finish(&output, &options, &interest)))
+        Ok(target.judge_undoing(outcome, &options).and_then(|output| self.finish(&output, &options, &interest)))
     }
 
     fn read_running(&self, input: &Stream, options: &Options) -> Result<Running> {
