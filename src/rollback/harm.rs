@@ -92,8 +92,11 @@ impl<'s, 'a> Change<'s, 'a> {
 
     fn harm_to_route(&self, route: &Route<'a>) -> Option<Harm> {
         let [running, passing, end] = [self.running, self.passing, self.end].map(|state| Side::of(state, route));
-        let is_certwires =
-            [&running, &passing, &end].iter().flat_map(|side| &side.served).any(|it| self.is_certwires(&it.secret));
+        // In the first step, pods may still mount a Secret that a person made.
+        let is_certwires = [&running, &passing, &end].iter().any(|side| {
+            side.served.iter().any(|served| self.is_certwires(&served.secret))
+                || side.bundles().flat_map(|(_, bundle)| bundle).any(|ca| ca.mark().is_some())
+        });
         if !is_certwires || running.pairs().next().is_none() || running.refusal(self.now).is_some() {
             return None;
         }

@@ -96,11 +96,11 @@ def test_the_refused_rollback_of_a_takeover_does_harm_when_allowed(release, tls)
         step(release, own=own)
         assert "rollback-unsafe" in roll_back(release, own=["--allow=rollback-unsafe"]).stderr
         assert bundle(release) is None
-        assert (key(release) is None) == (tls != "certgen")
+        assert (key(release) is None) == (tls == "cert-manager")
         probes.assert_fails(probes.admission, release.cluster, release.namespace, "x509")
 
 
-@pytest.mark.parametrize("tls", ["gen-ca", "lookup", "supplied"])
+@pytest.mark.parametrize("tls", ["lookup", "supplied"])
 def test_later_steps_and_ordinary_upgrades_are_undone_without_a_failed_call(release, tls):
     own = install(release, tls)
     with Traffic(release) as traffic:
