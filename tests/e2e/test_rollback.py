@@ -7,6 +7,7 @@ import shlex
 import pytest
 
 from harness import probes
+from harness.release import STEP_DUE
 from harness.traffic import Traffic
 
 
@@ -15,7 +16,7 @@ def roll_back(release, *words, own=(), env=None, **options):
     return release.certwire.run(*words, env=release.env | (env or {}), **options)
 
 
-def step(release, *flags, own=(), status=(0, 3)):
+def step(release, *flags, own=(), status=(0, STEP_DUE)):
     result = release.certwire_helm(*flags, own=own, check=False)
     assert result.returncode in status, result.stderr
     return result
@@ -30,8 +31,10 @@ def atomic(release) -> str:
     return "--atomic" if release.helm.major == 3 else "--rollback-on-failure"
 
 
-def revisions(release) -> int:
-    return len(json.loads(release.helm.run("history", "demo", "-n", release.namespace, "-o", "json").stdout))
+def last_revision(release) -> int:
+    return json.loads(release.helm.run("history", "demo", "-n", release.namespace, "-o", "json").stdout)[-1][
+        "revision"
+    ]
 
 
 def key(release) -> bytes | None:
@@ -80,9 +83,9 @@ def test_a_takeover_is_not_undone_and_mends_itself_after_a_failure(release, tls)
         assert release.versions() == before
 
         traffic.deploy(lambda: step(release, *failing(release, "--cleanup-on-fail"), own=own, status=[1]))
-        assert revisions(release) == 2
+        assert last_revision(release) == 2
         assert "certwire helm upgrade" in roll_back(release, check=False).stderr
-        assert (revisions(release), key(release)) == (2, first_key)
+        assert (last_revision(release), key(release)) == (2, first_key)
 
         for _ in range(3):
             traffic.deploy(lambda: step(release, own=own))
@@ -106,11 +109,11 @@ def test_later_steps_and_ordinary_upgrades_are_undone_without_a_failed_call(rele
     with Traffic(release) as traffic:
         for number in (1, 2, 3, 4):
             if number > 1 or tls != "supplied":
-                count = revisions(release)
+                count = last_revision(release)
                 flags = failing(release, atomic(release), "--cleanup-on-fail")
                 said = traffic.deploy(lambda flags=flags: step(release, *flags, own=own, status=[1])).stderr
                 assert "rollback-unsafe" not in said
-                assert revisions(release) == min(count + 2, 10)
+                assert last_revision(release) == count + 2
             traffic.deploy(lambda: step(release, own=own))
         traffic.assert_no_failure_and_first_key_refused()
 
@@ -145,4 +148,4 @@ def test_a_cluster_that_cannot_be_read_stops_it_until_told_otherwise(release):
     refusal = roll_back(release, env=without_kubectl, check=False)
     assert (refusal.returncode, "--disable cluster" in refusal.stderr) == (2, True), refusal.stderr
     roll_back(release, own=["--disable=cluster"], env=without_kubectl)
-    assert revisions(release) == 3
+    assert last_revision(release) == 3
