@@ -1,4 +1,5 @@
-//! `certwire helm`, which stands in for Helm. It transforms `install`, `upgrade` and `template`, and passes the rest through.
+//! `certwire helm`, which stands in for Helm. It transforms `install`, `upgrade` and `template`, judges `rollback`,
+//! and passes the rest through.
 
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -61,7 +62,7 @@ pub fn run(words: Vec<String>) -> Result<(), Failure> {
     let mut command = command.bin_name("certwire helm").no_binary_name(true).args_override_self(true);
     command.build();
     let (mut own, call) = Call::parse_with_own(words, &own_options(&command));
-    if call.asks_for_help() || !matches!(call.verb(), Verb::Install | Verb::Upgrade | Verb::Template) {
+    if call.asks_for_help() || call.verb() == Verb::Other {
         return Err(pass_through(&Helm::installed()?, &call));
     }
     let call = take_renderer_options(call, &mut own)?;
@@ -71,6 +72,10 @@ pub fn run(words: Vec<String>) -> Result<(), Failure> {
     arguments.report.spare_inputs(&arguments.settings)?;
     let prepared = arguments.prepare(call);
     let (target, options) = prepared.map_err(|fatal| arguments.refuse(Outcome::<()>::from(fatal)))?;
+    if target.call.verb() == Verb::Rollback {
+        super::rollback::refuse_if_unsafe(&target, &options, &arguments.report)?;
+        return Err(pass_through(&target.helm, &target.call));
+    }
     // Helm picks and splits files only after its post-renderer.
     let picks_files = ["output-dir", "show-only"].iter().any(|flag| target.call.flag(flag).is_some());
     if target.call.verb() == Verb::Template && !picks_files {
@@ -117,8 +122,9 @@ impl Arguments {
             let finding = Code::BadCall.says("`certwire helm` reads the cluster and renders again by itself");
             return finding.fix("leave out `--live`, `--again` and `--from-cluster`").fail();
         }
-        let options =
-            Options { explains: self.report.is_wanted(), ..self.settings.seeded_options(None, SightFiles::NONE)? };
+        // A seed that is not at hand must not hold up a rollback, which derives no key.
+        let read = if call.verb() == Verb::Rollback { Settings::options } else { Settings::seeded_options };
+        let options = Options { explains: self.report.is_wanted(), ..read(&self.settings, None, SightFiles::NONE)? };
         if call.flag("namespace").is_none() {
             call = call.with(options.config.namespace().map(|namespace| format!("--namespace={namespace}")));
         }

@@ -12,4 +12,4 @@ mod reads;
 pub use failure::is_forbidden;
 pub use interest::{Interest, Maker, Release};
 pub use kubectl::{Cluster, Connection};
-pub use look::{DUMP, Look, look, look_at_all};
+pub use look::{DUMP, ENDPOINTS, Look, look, look_at_all};
