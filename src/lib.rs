@@ -43,6 +43,7 @@ mod apply;
 mod checks;
 mod explain;
 mod rollback;
+mod status;
 
 mod run;
 

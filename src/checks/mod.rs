@@ -14,7 +14,9 @@ mod keys;
 mod links;
 mod olm;
 mod promises;
+mod readiness;
 mod roles;
+mod stale_pods;
 mod urls;
 mod verify;
 
@@ -40,6 +42,8 @@ const CHECKS: &[fn(&Audit) -> Vec<Finding>] = &[
     expiry::check,
     copies::check,
     links::check,
+    readiness::check,
+    stale_pods::check,
     clients::check,
     urls::check,
     authorizers::check,

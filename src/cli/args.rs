@@ -1,12 +1,13 @@
 //! The commands and their arguments.
 
+use std::ffi::OsString;
 use std::path::Path;
 
 use clap::error::{ContextKind, ErrorKind};
 use clap::{Parser, Subcommand};
 
 use super::output::Failure;
-use super::{argocd, check, explain, export, seed, setup, transform};
+use super::{argocd, check, explain, export, seed, setup, status, transform};
 use crate::finding::Code;
 
 const EXAMPLES: &str = "\
@@ -41,8 +42,10 @@ pub struct Arguments {
 pub enum Command {
     /// Show what would be done and why; needs no seed
     Explain(Box<explain::Arguments>),
-    /// Find why TLS fails, in manifests or in a `kubectl get -o yaml` dump; needs no seed
+    /// Find why TLS fails, in manifests, a dump or a running cluster; needs no seed
     Check(Box<check::Arguments>),
+    /// List a cluster's certificates, when they end, and how far each install is with a rotation
+    Status(Box<status::Arguments>),
     /// Write a Secret, a client's key or an API server webhook's configuration to files
     Export(Box<export::Arguments>),
     /// Make or rotate a seed file
@@ -56,13 +59,30 @@ pub enum Command {
     Apply(Box<super::apply::Arguments>),
     /// Render and transform an Argo CD application's source; the sidecar runs this
     Argocd(argocd::Arguments),
-    /// Connect certwire to Helm 4 or Argo CD
+    /// Connect certwire to Helm 4, kubectl or Argo CD
     #[command(subcommand)]
     Setup(setup::Command),
     /// Print the JSON Schema of the configuration
     Schema,
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
+}
+
+impl Arguments {
+    /// As kubectl's plugin, `check` and `explain` read the cluster, unless the call names something else to read.
+    pub fn of_this_call() -> Result<Self, clap::Error> {
+        let words: Vec<OsString> = std::env::args_os().collect();
+        if let [program, command, rest @ ..] = &words[..]
+            && Path::new(program).file_stem().is_some_and(|name| name == setup::KUBECTL_PLUGIN)
+            && (command == "check" || command == "explain")
+        {
+            match Self::try_parse_from([program, command, &"--from-cluster".into()].into_iter().chain(rest)) {
+                Err(error) if error.kind() == ErrorKind::ArgumentConflict => {}
+                parsed => return parsed,
+            }
+        }
+        Self::try_parse_from(words)
+    }
 }
 
 /// A command after options, or a file where stdin is read. clap's words for both mislead.

@@ -9,9 +9,11 @@ use serde_json::json;
 use super::output::{self, Failure};
 use super::redact;
 use super::settings::{Settings, SightFiles, hiding, one_of};
+use super::status::scope;
 use crate::finding::{Code, Finding, Result, Severity, counted};
 use crate::hosts::cluster::{Cluster, DUMP};
 use crate::hosts::input::Input;
+use crate::inspect::Checked;
 use crate::{Outcome, kube, pki};
 
 const EXAMPLES: &str = "\
@@ -30,12 +32,6 @@ Exit status: 0 no error was found, 1 one was, 2 the call is at fault.";
 /// Accepted, so that one list of options can serve every command.
 const IDLE_OPTIONS: &[&str] =
     &["instance", "cluster", "seed_file", "one_off", "enable", "disable", "live", "again", "argocd_app"];
-
-/// What `--from-cluster` lists. A cluster may lack those that are given with their group.
-const KINDS: &str = "validatingwebhookconfigurations,mutatingwebhookconfigurations,apiservices,crds,services,\
-                     deployments,statefulsets,daemonsets,secrets,configmaps,serviceaccounts,roles,rolebindings,\
-                     clusterroles,clusterrolebindings,certificates.cert-manager.io,\
-                     clusterserviceversions.operators.coreos.com,operatorgroups.operators.coreos.com";
 
 #[derive(Args)]
 #[group(skip)]
@@ -69,7 +65,9 @@ enum Format {
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let mut findings = redact::findings(audit(arguments).unwrap_or_else(Outcome::from)).findings;
+    let Outcome { mut findings, output, .. } = redact::findings(audit(arguments).unwrap_or_else(Outcome::from));
+    // Whoever passed files knows what is in them, and needs the counts only to trust a silence.
+    let extent = output.filter(|_| findings.is_empty() || arguments.settings.from_cluster).unwrap_or_default();
     for finding in findings.iter_mut().filter(|finding| arguments.denies(finding)) {
         finding.severity = Severity::Error;
     }
@@ -81,7 +79,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     match arguments.format {
         Format::Json => output::print([format!("{:#}\n", json!({"findings": findings}))])?,
         Format::Text if is_unread => {}
-        Format::Text => output::print_styled(&text(&findings))?,
+        Format::Text => output::print_styled(&text(&findings, &extent))?,
     }
     match findings.iter().any(Finding::is_error) {
         true if is_unread => Err(Failure::of(&findings)),
@@ -98,38 +96,35 @@ impl Arguments {
     }
 }
 
-fn audit(arguments: &Arguments) -> Result<Outcome<()>> {
+/// The outcome says what was checked.
+fn audit(arguments: &Arguments) -> Result<Outcome<String>> {
     if let Some(cluster) = arguments.settings.connection() {
         return audit_cluster(arguments, &cluster);
     }
     let inputs = Input::all(&arguments.files)?;
     let options = arguments.settings.options(None, SightFiles::NONE)?;
-    Ok(crate::inspect::check(&Input::manifests(&inputs)?, &options, arguments.expires_within))
+    let outcome = crate::inspect::check(&Input::manifests(&inputs)?, &options, arguments.expires_within);
+    Ok(outcome.and_then(|checked| Ok(extent("Checked", &checked))))
 }
 
-fn audit_cluster(arguments: &Arguments, cluster: &Cluster) -> Result<Outcome<()>> {
+fn audit_cluster(arguments: &Arguments, cluster: &Cluster) -> Result<Outcome<String>> {
     let mut options = arguments.settings.options(None, SightFiles::NONE)?;
-    let namespace = match options.config.namespace() {
-        _ if arguments.all_namespaces => None,
-        Some(namespace) => Some(namespace.to_owned()),
-        None => Some(cluster.default_namespace()?),
-    };
-    let listing = cluster.list_allowed(&Vec::from_iter(KINDS.split(',')), namespace.as_deref())?;
-    let dump = kube::parse(&listing.dump, DUMP)?;
-    if let Some(denial) = listing.forbidden.first()
-        && kube::read(dump.roots())?.is_empty()
-    {
-        return denial.clone().fail();
-    }
-    options.sight.findings.extend(listing.forbidden.into_iter().map(|denial| denial.severity(Severity::Warning)));
-    Ok(crate::inspect::check(&[dump], &options, arguments.expires_within))
+    let overview = cluster.overview_with_owners(scope(arguments.all_namespaces, &arguments.settings, &options)?)?;
+    options.sight.findings.extend(overview.blind_spots());
+    options.sight.is_dump_complete = true;
+    let outcome = crate::inspect::check(&[kube::parse(&overview.dump, DUMP)?], &options, arguments.expires_within);
+    Ok(outcome.and_then(|checked| Ok(extent(&format!("Checked {}:", overview.scope), &checked))))
 }
 
-fn text(findings: &[Finding]) -> String {
+fn extent(opening: &str, checked: &Checked) -> String {
+    format!("{opening} {checked}.\n{}", checked.caveat().map(|caveat| caveat + "\n").unwrap_or_default())
+}
+
+fn text(findings: &[Finding], extent: &str) -> String {
     let counts = [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Info, "note")]
         .map(|(severity, noun)| counted(findings.iter().filter(|finding| finding.severity == severity).count(), noun));
     match counts.into_iter().flatten().collect::<Vec<_>>().join(", ") {
-        none if none.is_empty() => "No fault found.\n".into(),
-        counts => format!("{}\n{counts}\n", output::render(findings)),
+        none if none.is_empty() => format!("No fault found.\n{extent}"),
+        counts => format!("{}\n{counts}\n{extent}", output::render(findings)),
     }
 }

@@ -20,6 +20,7 @@ mod rollback;
 mod seed;
 mod settings;
 mod setup;
+mod status;
 #[cfg(unix)]
 mod steps;
 mod transform;
@@ -28,7 +29,7 @@ mod upgrades;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
 
 use self::args::{Arguments, Command};
 use self::output::Failure;
@@ -40,7 +41,7 @@ pub fn main() -> ExitCode {
         return result.map_or_else(Failure::report, |()| ExitCode::SUCCESS);
     }
     let is_helm_plugin = std::env::args_os().nth(1).is_some_and(|first| first == PLUGIN_FLAG);
-    let result = match Arguments::try_parse() {
+    let result = match Arguments::of_this_call() {
         Ok(arguments) => run(arguments),
         Err(error) if is_helm_plugin => Err(Failure::of_the_call(error.to_string())),
         Err(help) if !help.use_stderr() => output::print_styled(&help.render().ansi().to_string()),
@@ -77,6 +78,7 @@ fn run(arguments: Arguments) -> Result<(), Failure> {
         #[cfg(unix)]
         Some(Command::Apply(apply)) => apply::run(&apply),
         Some(Command::Check(check)) => check::run(&check),
+        Some(Command::Status(status)) => status::run(&status),
         Some(Command::Explain(explain)) => explain::run(&explain),
         Some(Command::Export(export)) => export::run(&export),
         Some(Command::Seed(command)) => seed::run(&command),

@@ -6,23 +6,45 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use clap::Subcommand;
+use jiff::Timestamp;
 use same_file::Handle;
 
 use super::output::{self, Failure};
-use super::settings::parse_seeds;
+use super::settings::{Settings, parse_seeds};
+use crate::config::Label;
 use crate::finding::Code;
+use crate::hosts::cluster::{DUMP, Scope};
 use crate::hosts::input::{self, Input};
-use crate::pki::{self, Fingerprint, RotationStep, Seed};
+use crate::pki::{self, Fingerprint, RotationStep, Seed, Seeds};
+use crate::survey::Survey;
+use crate::{kube, status};
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Write a new seed file, with mode 0600; never overwrites
     New { file: PathBuf },
     /// Advance a seed file by one of the three steps of a rotation
-    Rotate { file: PathBuf },
+    Rotate(Rotate),
     /// Write out the seed that a Helm release keeps for itself; never overwrites
     #[cfg(unix)]
     Export(Export),
+}
+
+#[derive(clap::Args)]
+pub struct Rotate {
+    file: PathBuf,
+    /// Refuse while an install in the cluster has not taken the last step
+    #[arg(long)]
+    from_cluster: bool,
+    /// Look at this namespace only [default: all]
+    #[arg(short, long, value_name = "NAME", requires = "from_cluster")]
+    namespace: Option<Label>,
+    /// The context of the cluster [default: the current one]
+    #[arg(long, value_name = "NAME", requires = "from_cluster")]
+    context: Option<String>,
+    /// The kubeconfig of the cluster [default: kubectl's]
+    #[arg(long, value_name = "FILE", requires = "from_cluster")]
+    kubeconfig: Option<String>,
 }
 
 #[cfg(unix)]
@@ -47,7 +69,7 @@ pub fn run(command: &Command) -> Result<(), Failure> {
         Command::New { file } => new(file, &seed.to_file(), seed.fingerprint())?,
         #[cfg(unix)]
         Command::Export(arguments) => export(arguments)?,
-        Command::Rotate { file } => rotate(file, seed)?,
+        Command::Rotate(arguments) => rotate(arguments, seed)?,
     };
     // The file has changed, and whoever is not told so would rotate it again.
     output::print([&report]).inspect_err(|_| output::tell(&report))
@@ -82,10 +104,14 @@ fn export(Export { release, file, namespace, kube_context, kubeconfig }: &Export
     new(file, &own.text, own.seeds.signer().fingerprint())
 }
 
-fn rotate(path: &Path, fresh: Seed) -> Result<String, Failure> {
+fn rotate(arguments: &Rotate, fresh: Seed) -> Result<String, Failure> {
+    let path = &arguments.file;
     let locked = lock(path)?;
     let (input, name) = (Input::opened(locked.as_file(), path)?, path.display());
-    input.parse_with(parse_seeds)?;
+    let before = input.parse_with(parse_seeds)?;
+    if arguments.from_cluster {
+        require_last_step(arguments, &before)?;
+    }
     let (text, step) = pki::rotate(input.text(), fresh).with_context(|| format!("cannot rotate {name}"))?;
     let seeds = parse_seeds(&text, &name.to_string())?;
     replace(path, &text).with_context(|| format!("cannot replace {name}, which is as it was"))?;
@@ -110,6 +136,31 @@ fn rotate(path: &Path, fresh: Seed) -> Result<String, Failure> {
             )
         }
     })
+}
+
+/// What cannot be seen may be behind, and a cluster with no install on these seeds is likely the wrong one.
+fn require_last_step(Rotate { namespace, context, kubeconfig, .. }: &Rotate, seeds: &Seeds) -> Result<(), Failure> {
+    const OR_GO_BLIND: &str = "or rotate without `--from-cluster`. The seed file is as it was";
+    let settings = Settings { context: context.clone(), kubeconfig: kubeconfig.clone(), ..Settings::default() };
+    let scope = namespace.as_ref().map_or(Scope::AllNamespaces, |name| Scope::Namespace(name.to_string()));
+    let overview = settings.cluster().overview(scope)?;
+    let dump = kube::parse(&overview.dump, DUMP)?;
+    let refusals =
+        match status::refuse_to_rotate(&Survey::new(kube::read(dump.roots())?, None), seeds, Timestamp::now()) {
+            Some(refusals) if !refusals.is_empty() => refusals,
+            _ if !overview.unseen.is_empty() => {
+                let message =
+                    format!("an install may be behind in what certwire may not list: {}", overview.unseen.join(", "));
+                vec![Code::ClusterUnreadable.says(message).fix(format!("use a context that may, {OR_GO_BLIND}"))]
+            }
+            Some(_) => return Ok(()),
+            None => {
+                let message =
+                    format!("no install in {} uses the seed {}", overview.scope, seeds.signer().fingerprint());
+                vec![Code::BadCall.says(message).fix(format!("check the context and the file, {OR_GO_BLIND}"))]
+            }
+        };
+    Err(Failure::of(&refusals))
 }
 
 /// Does not wait for another rotation: two steps with no deploy between them would fail calls.

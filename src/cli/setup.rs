@@ -1,4 +1,4 @@
-//! `certwire setup`: connects certwire to Helm 4 and to Argo CD.
+//! `certwire setup`: connects certwire to Helm 4, kubectl and Argo CD.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs, process};
@@ -13,6 +13,8 @@ use crate::hosts::program::on_path;
 const HELM_PLUGIN: &str = include_str!("../../functions/helm/plugin.yaml");
 const SIDECAR_PATCH: &str = include_str!("../../functions/argocd/sidecar-patch.yaml");
 const SIDECAR_IMAGE: &str = concat!("certwire-argocd:", env!("CARGO_PKG_VERSION"));
+/// kubectl runs the program of this name on PATH for `kubectl certwire`.
+pub const KUBECTL_PLUGIN: &str = "kubectl-certwire";
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -22,6 +24,13 @@ pub enum Command {
         /// The plugin folder to install into [default: Helm's own, unless Helm 3 may be using it]
         #[arg(long, value_name = "DIR")]
         plugins: Option<PathBuf>,
+    },
+    /// Make the link kubectl-certwire, so that `kubectl certwire` works
+    #[command(after_help = "Example:\n  certwire setup kubectl\n  kubectl certwire status -A")]
+    Kubectl {
+        /// The folder on PATH to make the link in [default: certwire's own]
+        #[arg(long, value_name = "DIR")]
+        dir: Option<PathBuf>,
     },
     /// Print the patch that adds the sidecar to Argo CD's repo-server
     #[command(after_help = "Example:\n  certwire setup argocd --image IMAGE > patch.yaml\n  \
@@ -37,6 +46,7 @@ pub fn run(command: &Command) -> Result<(), Failure> {
     output::print([match command {
         Command::Helm { plugins: Some(plugins) } => install(plugins)? + &link_stand_in()?,
         Command::Helm { plugins: None } => helm()? + &link_stand_in()?,
+        Command::Kubectl { dir } => kubectl(dir.as_deref())?,
         Command::Argocd { image } => SIDECAR_PATCH.replace(SIDECAR_IMAGE, &Value::from(image.as_str()).to_string()),
     }])
 }
@@ -115,6 +125,30 @@ fn link_stand_in() -> anyhow::Result<String> {
 #[cfg(not(unix))]
 fn link_stand_in() -> anyhow::Result<String> {
     Ok(String::new())
+}
+
+/// A package manager may keep the file in a folder for each version, so the link leads to the name on PATH.
+fn kubectl(folder: Option<&Path>) -> anyhow::Result<String> {
+    let own = own_file()?;
+    let is_own = |path: &PathBuf| same_file::is_same_file(path, &own).unwrap_or(false);
+    let program = std::path::absolute(on_path("certwire").find(is_own).unwrap_or_else(|| own.clone()))?;
+    let folder = folder.or(program.parent()).context("certwire's own file is in no folder")?;
+    let link = folder.join(KUBECTL_PLUGIN).with_extension(env::consts::EXE_EXTENSION);
+    if !is_own(&link) {
+        let name = link.display();
+        ensure!(link.symlink_metadata().is_err(), "{name} exists, and is not this certwire: remove it first");
+        #[cfg(unix)]
+        let made = std::os::unix::fs::symlink(&program, &link);
+        #[cfg(not(unix))]
+        let made = fs::hard_link(&program, &link);
+        made.with_context(|| format!("name a folder on PATH with `--dir`, since the link {name} cannot be made"))?;
+    }
+    let next = match on_path(KUBECTL_PLUGIN).next() {
+        Some(first) if is_own(&first) => "Try `kubectl certwire status -A`.".into(),
+        Some(other) => format!("kubectl finds {} first: remove that.", other.display()),
+        None => format!("kubectl finds it once {} is on PATH.", folder.display()),
+    };
+    Ok(format!("The link {} is kubectl's plugin. {next}\n", link.display()))
 }
 
 fn own_file() -> anyhow::Result<PathBuf> {

@@ -49,6 +49,9 @@ pub enum Code {
     NotYetValid,
     BundleMissing,
     EntryMissing,
+    // Running pods.
+    BackendNotReady,
+    PodStale,
     // Cluster-wide names.
     RoleCollision,
     BuiltinOverwrite,
@@ -104,6 +107,7 @@ impl Code {
             | Self::SecretMissing
             | Self::ServiceMissing
             | Self::NoBackend
+            | Self::PodStale
             | Self::VolumeUnused
             | Self::ClientKeyMissing
             | Self::SvcUrl

@@ -26,7 +26,7 @@ use self::holders::Holder;
 use self::overlap::{OldCas, Overlap};
 use self::progress::Progress;
 use self::running::Running;
-pub use self::running::shows_old_cas;
+pub use self::running::{fingerprint, retiring_in, shows_old_cas};
 use self::trees::{Keeping, TrustTree};
 use crate::context::Context;
 use crate::kube::{Ref, Store};

@@ -98,7 +98,7 @@ fn running_hash(cx: &Context, plan: &Plan, live: &Survey, workload: &Workload) -
         let fields = live.inventory.pem_fields_in(store).filter(|(name, _)| is_written(name) || is_rendered(name));
         let entries: Items = fields.map(|(name, field)| (name, survey::items_in(&field.parts))).collect();
         let mut entries = survey::own_entries(entries, is_written);
-        entries.retain(|name, _| workload.uses(store).any(|it| it.entries.is_empty() || it.entries.contains(name)));
+        entries.retain(|name, _| workload.uses(store).any(|it| it.includes(name)));
         Some((entries, repeat_of(live, store)))
     }))
 }

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 
 use super::pods::Users;
 use crate::context::Context;
-use crate::kube::{Kind, Ref, Store};
+use crate::kube::{Kind, Object, Ref, Store};
 use crate::pki::{Certificate, Identity, Name};
 use crate::plan::{Block, Issuer, Plan};
 use crate::survey::Survey;
@@ -30,8 +30,7 @@ impl<'p, 's, 'a> Running<'p, 's, 'a> {
         let former = keyed_secrets(plan).filter_map(|secret| Some(&users.former(&Store::secret(secret))?.name));
         let keyed = keyed_secrets(plan).chain(former).filter_map(|secret| live.objects.find(Kind::Secret, secret));
         let keyed: Vec<_> = keyed.collect();
-        let retiring =
-            keyed.into_iter().filter_map(|secret| secret.annotation(RETIRING).str()).flat_map(|list| list.split(','));
+        let retiring = keyed.iter().flat_map(retiring_in);
         let certificates = live.inventory.values.iter().flat_map(|value| &value.certificates);
         Self {
             cx,
@@ -123,8 +122,13 @@ pub fn record_retiring<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, secret: &S
     }
 }
 
+/// The fingerprints of the CAs that bundles keep only for this Secret.
+pub fn retiring_in<'a>(secret: &Object<'a>) -> impl Iterator<Item = &'a str> + use<'a> {
+    secret.annotation(RETIRING).str().into_iter().flat_map(|list| list.split(','))
+}
+
 /// The start of what `openssl x509 -fingerprint -sha256` prints. Hex alone could pass for a number in YAML.
-fn fingerprint(certificate: &Certificate) -> String {
+pub fn fingerprint(certificate: &Certificate) -> String {
     format!("sha256:{}", hex::encode(&Sha256::digest(certificate.der())[..8]))
 }
 

@@ -25,7 +25,7 @@ pub use mentions::Mentions;
 pub use object::{Object, Ref};
 pub use objects::{Objects, parse, read};
 pub use rbac::{Binding, Grant, Rbac, Rule};
-pub use rollout::{Pending, Pods, restart_hash};
+pub use rollout::{Pending, Pods, has_ended, restart_hash};
 pub use selector::selects;
 pub use service::{Backend, Service};
 pub use store::{Store, StoreKind, decode_base64, encode_base64};

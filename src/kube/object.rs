@@ -150,6 +150,10 @@ impl<'a> Object<'a> {
             .any(|field| self.node.at(&["metadata", field]).str().is_some_and(|id| !id.is_empty()))
     }
 
+    pub fn is_terminating(&self) -> bool {
+        self.node.at(&["metadata", "deletionTimestamp"]).str().is_some()
+    }
+
     pub fn is_custom_resource(&self) -> bool {
         self.group().contains('.') && !self.group().ends_with(".k8s.io")
     }

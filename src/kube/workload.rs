@@ -85,6 +85,10 @@ pub enum Access<'a> {
 }
 
 impl Use<'_> {
+    pub fn includes(&self, entry: &str) -> bool {
+        self.entries.is_empty() || self.entries.contains(&entry)
+    }
+
     pub fn is_mount(&self) -> bool {
         matches!(self.way, Access::Mount(_))
     }

@@ -21,7 +21,15 @@ pub struct Mark {
     cluster: [u8; 3],
 }
 
+/// The same for all marks of one install in one cluster.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct InstallId([u8; 4], [u8; 3]);
+
 impl Mark {
+    pub fn install_id(&self) -> InstallId {
+        InstallId(self.install, self.cluster)
+    }
+
     /// Whether namespace, instance and scope are the same. The cluster is not compared.
     pub fn is_from(&self, install: &Install) -> bool {
         self.install == install_hash(install)

@@ -60,7 +60,7 @@ pub use derive::{KeyRequest, derive_keys};
 pub use error::Error;
 pub use identity::{Generation, Identity, Install, Role, Scope};
 pub use issue::{CertificateTemplate, Signer, issue};
-pub use mark::Mark;
+pub use mark::{InstallId, Mark};
 pub use name::{Attribute, Name};
 pub use pem::pem;
 pub use private_key::{KeyEncoding, PrivateKey};

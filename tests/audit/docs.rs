@@ -23,9 +23,9 @@ fn every_code_is_documented_with_its_severity() {
 
 #[test]
 fn the_dump_by_hand_has_the_kinds_that_check_lists() {
-    let source = include_str!("../../src/cli/check.rs");
-    let listed = source.split_once("const KINDS").unwrap().1.split('"').nth(1).unwrap();
-    let listed = listed.split(',').map(|kind| kind.trim_start_matches('\\').trim());
+    let source = include_str!("../../src/hosts/cluster/overview.rs");
+    let listed = source.split("_KINDS: &str").skip(1).map(|rest| rest.split('"').nth(1).unwrap());
+    let listed = listed.flat_map(|list| list.split(',')).map(|kind| kind.trim_start_matches('\\').trim());
     let (optional, everywhere): (Vec<_>, Vec<_>) = listed.partition(|kind| kind.contains('.'));
     let (_, after) = FINDINGS.split_once("kubectl get -A -o yaml ").unwrap();
     let (kinds, advice) = after.split_once(' ').unwrap();

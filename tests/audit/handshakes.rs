@@ -11,7 +11,7 @@ fn serving(host: &str, adjust: impl FnOnce(&mut rcgen::CertificateParams)) -> St
 
 #[test]
 fn a_working_webhook_has_no_finding() {
-    assert_eq!(check(&working()), "No fault found.\n");
+    assert_eq!(check(&working()), "No fault found.\nChecked 4 objects, with 1 endpoint, 1 certificate and no pod.\n");
     assert_eq!(codes(&serving("*.shop.svc", |_| {})), [""; 0]);
     assert_eq!(codes(&certwire(&["--one-off"], BARE).stdout), [""; 0]);
 }

@@ -8,4 +8,5 @@ mod explain;
 mod handshakes;
 mod inputs;
 mod links;
+mod running;
 mod support;

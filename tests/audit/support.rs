@@ -29,7 +29,9 @@ pub fn certwire(arguments: &[&str], input: &str) -> Run {
     child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
     let output = child.wait_with_output().unwrap();
     let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    for text in [&stdout, &stderr].into_iter().filter(|_| matches!(arguments.first(), Some(&"check" | &"explain"))) {
+    for text in
+        [&stdout, &stderr].into_iter().filter(|_| matches!(arguments.first(), Some(&"check" | &"explain" | &"status")))
+    {
         assert!(!text.contains("-----BEGIN") && !text.contains("LS0tLS1CRUdJT"), "{text}");
     }
     Run { status: output.status.code().unwrap(), stdout, stderr }

@@ -66,20 +66,24 @@ impl Cluster {
 
     /// The same, going on without the kinds that are forbidden.
     pub fn list_allowed(&self, kinds: &[&str], namespace: Option<&str>) -> Result<Listing> {
+        self.list_allowed_as(kinds, namespace, "--output=yaml")
+    }
+
+    pub(super) fn list_allowed_as(&self, kinds: &[&str], namespace: Option<&str>, output: &str) -> Result<Listing> {
         let (secrets, others) = kinds.iter().partition(|kind| **kind == "secrets");
         let (secrets, others) = side_by_side(
-            || self.list_served(secrets, namespace, Some(NO_RELEASES)),
-            || self.list_served(others, namespace, None),
+            || self.list_served(secrets, namespace, &[output, NO_RELEASES]),
+            || self.list_served(others, namespace, &[output]),
         );
         let (secrets, others) = (secrets?, others?);
         Ok(Listing { dump: others.dump + &secrets.dump, forbidden: [others.forbidden, secrets.forbidden].concat() })
     }
 
-    fn list_served(&self, mut kinds: Vec<&str>, namespace: Option<&str>, selector: Option<&str>) -> Result<Listing> {
+    fn list_served(&self, mut kinds: Vec<&str>, namespace: Option<&str>, flags: &[&str]) -> Result<Listing> {
         let scope = namespace.map_or("--all-namespaces".into(), |namespace| format!("--namespace={namespace}"));
         while !kinds.is_empty() {
             let joined = kinds.join(",");
-            let arguments = Vec::from_iter(["get", &joined, &scope, "--output=yaml"].into_iter().chain(selector));
+            let arguments = [&["get", &joined, &scope], flags].concat();
             let answer = self.ask(&arguments, Stdio::null())?;
             // kubectl stops at the first kind that it does not know. Those without a group are in every cluster.
             let is_unserved = |kind: &&str| {
