@@ -36,6 +36,7 @@ spec:
       annotations:
         checksum/tls: {{ sha256sum $pair.Cert }}
     spec:
+      dnsPolicy: Default
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532
