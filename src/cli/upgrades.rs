@@ -49,7 +49,12 @@ impl<'u> Upgrades<'u> {
                     // The loop of steps tells of those that it takes.
                     let is_real = self.target.changes_cluster();
                     findings.retain(|finding| last.is_none() && !(is_real && finding.is_step_of_a_move()));
-                    output::tell(&output::render(&findings));
+                    // Notes would bury Helm's error.
+                    output::tell(&if status == 0 {
+                        output::render(&findings)
+                    } else {
+                        output::what_matters(&findings)
+                    });
                     succeeded(status)?;
                     self.rotates = false;
                     return Ok(due.filter(|_| is_real));

@@ -103,7 +103,7 @@ def test_the_refused_rollback_of_a_takeover_does_harm_when_allowed(release, tls)
         probes.assert_fails(probes.admission, release.cluster, release.namespace, "x509")
 
 
-@pytest.mark.parametrize("tls", ["lookup", "supplied"])
+@pytest.mark.parametrize(("helm", "tls"), [(3, "lookup"), (4, "supplied")], indirect=["helm"])
 def test_later_steps_and_ordinary_upgrades_are_undone_without_a_failed_call(release, tls):
     own = install(release, tls)
     with Traffic(release) as traffic:

@@ -14,6 +14,8 @@ from .tools import CHARTS, Certwire, Helm
 
 CHART = CHARTS / "moving"
 STEP_DUE = 3
+# What certwire leaves alone unless this feature is named.
+TAKEN_WITH = {"cert-manager": "cert-manager", "lookup": "old-helm"}
 
 
 class Release:
@@ -46,7 +48,9 @@ class Release:
     def certwire_helm(self, *flags: str, own=(), env=None, check=True, all_steps=False, **options):
         """`own` are certwire's options, and `flags` Helm's. One step, since no pod starts by itself here."""
         own = [*own] if all_steps else [*own, "--one-step"]
-        own += ["--enable=cert-manager"] if "--set=tls=cert-manager" in self.values else []
+        own += [
+            f"--enable={feature}" for tls, feature in TAKEN_WITH.items() if f"--set=tls={tls}" in self.values
+        ]
         words = "helm", *own, "upgrade", "demo", CHART, "-n", self.namespace, *self.values, *flags
         result = self.certwire.run(*words, env=self.env | (env or {}), check=False, **options)
         assert not check or result.returncode in (0, STEP_DUE), result.stderr
