@@ -1,7 +1,6 @@
 """`status`, `kubectl certwire` and `seed rotate --from-cluster` on a real API server."""
 
 import json
-import os
 
 import pytest
 
@@ -110,7 +109,7 @@ def test_kubectl_runs_the_plugin(cluster, namespace, certwire, env):
     for _ in range(2):
         assert "kubectl certwire status" in certwire.run("setup", "kubectl").stdout
     link = certwire.dir / "bin/kubectl-certwire"
-    assert os.path.samefile(link, certwire.binary)
+    assert link.samefile(certwire.binary)
 
     def plugin(*words, **options):
         return run("kubectl", "certwire", *words, env=certwire.env | env, check=False, **options).stdout

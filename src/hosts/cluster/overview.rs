@@ -51,7 +51,7 @@ impl Cluster {
         }
         let unseen = BTreeSet::from_iter(listing.forbidden.iter().map(resource_in));
         let unseen = unseen.into_iter().map(Into::into).collect();
-        Ok((Overview { dump: listing.dump, unseen, scope }, listing.forbidden))
+        Ok((Overview { dump: as_yaml(&listing.dump), unseen, scope }, listing.forbidden))
     }
 }
 
@@ -71,6 +71,19 @@ impl fmt::Display for Scope {
             Self::AllNamespaces => f.write_str("all namespaces"),
         }
     }
+}
+
+/// Go's JSON has characters in its strings that a YAML parser refuses, or takes for a line break, unless they are escaped.
+fn as_yaml(json: &str) -> String {
+    let (mut yaml, mut taken) = (String::with_capacity(json.len()), 0);
+    // The first bytes of those characters in UTF-8.
+    for start in memchr::memchr3_iter(0x7f, 0xc2, 0xef, json.as_bytes()) {
+        if let Some(odd @ ('\u{7f}'..='\u{9f}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')) = json[start..].chars().next() {
+            yaml.extend([&json[taken..start], &format!("\\u{:04x}", u32::from(odd))]);
+            taken = start + odd.len_utf8();
+        }
+    }
+    yaml + &json[taken..]
 }
 
 /// The API server says `User "a" cannot list resource "pods" in API group ""`.
