@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use clap::builder::Resettable;
 use clap::{Arg, Args};
-use jiff::SignedDuration;
 
 use super::output::{self, Failure};
 use super::report::Report;
@@ -43,7 +42,7 @@ pub struct Arguments {
     #[arg(long)]
     one_step: bool,
     /// How long to wait for the pods after each step [default: 5m]
-    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    #[arg(long, value_name = "DURATION", value_parser = steps::duration)]
     timeout: Option<Duration>,
     /// Overwrite fields that a controller has set
     #[arg(long)]
@@ -58,11 +57,6 @@ pub struct Arguments {
 /// `--context` and `--kubeconfig` need no `--from-cluster` here.
 fn adapted(option: Arg) -> Arg {
     hiding(UNUSED_OPTIONS)(option).requires(Resettable::Reset)
-}
-
-fn duration(text: &str) -> Result<Duration, &'static str> {
-    let duration = text.parse::<SignedDuration>().ok().and_then(|duration| duration.try_into().ok());
-    duration.ok_or("expected a duration such as 90s or 10m")
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {

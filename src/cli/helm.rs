@@ -7,7 +7,6 @@ use std::process::Stdio;
 
 use anyhow::Context;
 use clap::{Args, CommandFactory, FromArgMatches};
-use jiff::SignedDuration;
 
 use super::output::{self, Failure};
 use super::report::Report;
@@ -157,7 +156,7 @@ impl Arguments {
     fn deploy(&self, target: &Target, options: &Options) -> Result<(), Failure> {
         let call = &target.call;
         let cannot_repeat = call.reads_a_pipe() || call.release().is_none();
-        let timeout = call.flag("timeout").and_then(|text| text.parse::<SignedDuration>().ok()?.try_into().ok());
+        let timeout = call.flag("timeout").and_then(|text| steps::duration(text).ok());
         let pace = Pace {
             pause: self.one_step.then_some(Pause::OneStep).or(cannot_repeat.then_some(Pause::Pipe)),
             timeout: timeout.unwrap_or(steps::DEFAULT_TIMEOUT),

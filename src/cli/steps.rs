@@ -36,6 +36,11 @@ pub enum Pause {
     NoProgress,
 }
 
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse::<jiff::SignedDuration>().ok().and_then(|duration| duration.try_into().ok());
+    duration.ok_or("expected a duration such as 90s or 10m")
+}
+
 /// `deploy` takes one step, and is told of the step before. It returns what is due after it.
 pub fn take_all(
     pace: &Pace,

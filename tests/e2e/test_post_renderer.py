@@ -1,4 +1,4 @@
-"""Under plain `helm --post-renderer certwire`, a release keeps its own seed, and a call that cannot be judged stops."""
+"""Under plain `--post-renderer certwire` a release keeps its own seed, and what cannot be judged stops."""
 
 import base64
 import json
