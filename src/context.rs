@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use crate::config::{Config, Generations, KindReference, Reference};
 use crate::finding::{Code, Named, Reason, Result};
 use crate::kube::{Kind, Object, Ref, Service, Store};
+use crate::ownership::Namesakes;
 use crate::pki::{Algorithm, AltName, Certificate, Fingerprint, Identity, Install, Lifetime, Role, Validity};
 use crate::plan::{Issuance, Issuer, Plan};
 use crate::sight::{Presence, Sight};
@@ -31,8 +32,10 @@ impl Envelope {
 pub struct Context<'s, 'a> {
     pub survey: &'s Survey<'a>,
     pub sight: &'s Sight<'a>,
-    /// The survey of the sight's dump.
+    /// The survey of the sight's dump, without what another install holds under this one's names.
     pub live: Option<&'s Survey<'a>>,
+    /// Who holds those names.
+    pub namesakes: Namesakes<'a>,
     /// The survey of the sight's second render.
     pub again: Option<&'s SecondRender<'a>>,
     pub config: &'s Config,

@@ -25,6 +25,7 @@ mod kube;
 mod survey;
 
 mod config;
+mod ownership;
 mod sight;
 
 mod plan;
@@ -61,6 +62,7 @@ pub use finding::{Code, Finding, Reason, ReasonId, Severity};
 use finding::{Findings, Result};
 use kube::Object;
 pub use kube::{Pending, parse};
+pub use ownership::Deployer;
 pub use pki::Seeds;
 use plan::Plan;
 pub use plan::{Due, MoveStep, Need, Outsider, Party};
@@ -103,8 +105,9 @@ fn with_plan<'a, T>(
     let (mut explanation, mut due) = (None, None);
     let outcome = Outcome::of(options, |findings| {
         let survey = Survey::new(run::read(inputs)?, options.config.namespace());
-        let (live, again) = (options.sight.survey_cluster(&survey)?, options.sight.survey_second_render(&survey)?);
+        let again = options.sight.survey_second_render(&survey)?;
         let survey = sight::with_hidden_hooks(survey, again.as_ref());
+        let live = options.sight.survey_cluster(&survey, &options.config)?;
         let cx = options.context(envelope, &survey, live.as_ref(), again.as_ref())?;
 
         let mut plan = Plan::default();

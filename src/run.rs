@@ -12,7 +12,7 @@ use crate::finding::{Code, Finding, Findings, Result};
 use crate::kube::{self, Object};
 use crate::pki::{Install, Scope, Seed};
 use crate::plan::Due;
-use crate::sight::Sight;
+use crate::sight::{Running, Sight};
 use crate::survey::{SecondRender, Survey};
 use crate::yaml::Stream;
 
@@ -77,7 +77,7 @@ impl<'t> Options<'t> {
         &'s self,
         envelope: Envelope,
         survey: &'s Survey<'a>,
-        live: Option<&'s Survey<'a>>,
+        running: Option<&'s Running<'a>>,
         again: Option<&'s SecondRender<'a>>,
     ) -> Result<Context<'s, 'a>>
     where
@@ -92,7 +92,8 @@ impl<'t> Options<'t> {
         let mut cx = Context {
             survey,
             sight,
-            live,
+            live: running.map(|running| &running.own),
+            namesakes: running.map(|running| running.namesakes.clone()).unwrap_or_default(),
             again,
             config,
             envelope,

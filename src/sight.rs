@@ -1,7 +1,9 @@
 //! What the host knows beyond the manifests. A rule uses a fact where there is one, and a careful guess where not.
 
+use crate::config::Config;
 use crate::finding::{Code, Finding, Result};
-use crate::kube::{self, Kind};
+use crate::kube::{self, Kind, Objects};
+use crate::ownership::{Claimant, Deployer, Namesakes};
 use crate::survey::{SecondRender, Survey};
 use crate::yaml::Stream;
 
@@ -20,12 +22,20 @@ pub struct Sight<'t> {
     pub cluster: Option<Stream<'t>>,
     /// Whether certwire took that dump itself, so that whatever it lacks does not exist.
     pub is_dump_complete: bool,
+    /// What applies the output. If it is known, a name changes only where the dump shows no reason against it.
+    pub deployer: Option<Deployer>,
     /// What Helm has stored for the release's latest revision.
     pub last_revision: Option<Stream<'t>>,
     /// Whether the cluster has cert-manager, and so can hold Certificates and Issuers.
     pub cert_manager: Presence,
     /// What the host tried to find out and could not. `allow` applies to these as to any finding.
     pub findings: Vec<Finding>,
+}
+
+/// A dump, sorted by owner.
+pub(crate) struct Running<'a> {
+    pub own: Survey<'a>,
+    pub namesakes: Namesakes<'a>,
 }
 
 /// Whether a cluster has something.
@@ -42,12 +52,22 @@ pub enum Presence {
 
 impl Sight<'_> {
     /// A dump may be an empty list. No text at all means that the command which made it failed.
-    pub(crate) fn survey_cluster<'a>(&'a self, first: &Survey<'a>) -> Result<Option<Survey<'a>>> {
+    pub(crate) fn survey_cluster<'a>(&'a self, first: &Survey<'a>, config: &Config) -> Result<Option<Running<'a>>> {
         let Some(dump) = &self.cluster else { return Ok(None) };
         if dump.roots().next().is_none() {
             return Code::BadCall.says("the `--live` dump is empty").fix("check that `kubectl get` succeeded").fail();
         }
-        Ok(Some(Survey::new(kube::read(dump.roots())?, Some(first.objects.default_namespace()))))
+        let namespace = first.objects.default_namespace();
+        let stored = kube::read(self.last_revision.iter().flat_map(Stream::roots))?;
+        let claimant = Claimant {
+            rendered: &first.objects,
+            deployer: self.deployer.as_ref(),
+            has_instance: config.instance.as_ref().is_some_and(|instance| !instance.is_empty()),
+            stored: Objects::new(stored, Some(namespace)).iter().map(|object| object.full_name()).collect(),
+        };
+        let dump = kube::read(dump.roots())?;
+        let namesakes = claimant.namesakes_in(&dump);
+        Ok(Some(Running { own: namesakes.survey_own(dump, namespace), namesakes }))
     }
 
     /// A render of something else would make every value look random.

@@ -32,6 +32,7 @@ pub fn edit<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, rendered: &Rendered, edit
     }
     plan.objects.names_to_set().for_each(|(node, name)| edits.set(*node, &[], json!(name)));
     plan.objects.names_to_add().for_each(|(list, name)| edits.push(*list, &[], json!(name)));
+    plan.objects.omissions().for_each(|object| edits.remove(object.node));
     for (object, _) in plan.objects.removals() {
         if cx.envelope == Envelope::Stream {
             edits.remove(object.node);

@@ -9,7 +9,7 @@ use clap::{Arg, Args};
 use jiff::Timestamp;
 use strum::VariantNames;
 
-use crate::config::{Config, Feature, Label};
+use crate::config::{Config, Feature, KindReference, Label};
 use crate::finding::{Code, Result};
 use crate::hosts::cluster::{self, Cluster, Connection, DUMP};
 use crate::hosts::input::Input;
@@ -48,6 +48,9 @@ pub struct Settings {
     /// Turn features off
     #[arg(long, value_name = "FEATURE", value_delimiter = ',', value_parser = one_of::<Feature>(), hide_possible_values = true)]
     pub disable: Vec<Feature>,
+    /// Leave out these objects if another install holds their names; `*` stands for any text
+    #[arg(long, value_name = "KIND/NAME", value_delimiter = ',')]
+    pub omit: Vec<KindReference>,
     /// A dump of the running install, for moving it to certwire with no failed call
     #[arg(long, value_name = "FILE")]
     pub live: Option<PathBuf>,
@@ -175,7 +178,7 @@ impl Settings {
             (_, None) => file.as_deref().map(|path| self.read_config(path)).transpose()?.unwrap_or_default(),
         };
         config.load_files(|path| Ok(Input::file(&beside(file.as_deref(), path))?.text().into()))?;
-        let Self { mut namespace, instance, cluster, one_off, enable, disable, allow, .. } = self.clone();
+        let Self { mut namespace, instance, cluster, one_off, enable, disable, allow, omit, .. } = self.clone();
         if let Some(name) = variable(NAMESPACE_VARIABLE).filter(|_| namespace.is_none() && !is_namespace_given) {
             namespace = Some(namespace_from(NAMESPACE_VARIABLE, &name.to_string_lossy())?);
         }
@@ -187,6 +190,7 @@ impl Settings {
             enable,
             disable,
             allow,
+            omit,
             ..Config::default()
         })?;
         Ok(Options {

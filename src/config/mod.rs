@@ -1,5 +1,6 @@
 //! The configuration, as `--config`, a KRM `functionConfig` and Argo CD all give it.
 
+mod pattern;
 mod read;
 mod requests;
 mod values;
@@ -13,7 +14,7 @@ use strum::{Display, EnumString, VariantNames};
 pub use read::schema;
 pub(crate) use requests::*;
 pub(crate) use values::*;
-pub use values::{Label, Reference};
+pub use values::{KindReference, Label, Reference};
 
 use crate::finding::{Code, Finding, Place, Result};
 use crate::pki::{Algorithm, Lifetime};
@@ -48,6 +49,8 @@ pub struct Config {
     pub(crate) key_algorithm: Option<Algorithm>,
     /// Objects to leave alone.
     pub(crate) skip: Vec<KindReference>,
+    /// Objects to leave out if another install holds their names. `*` stands for any text.
+    pub omit: Vec<KindReference>,
     /// Secrets to reissue although a person supplied them.
     pub(crate) adopt: Vec<Reference>,
     /// Which authority signs in place of each cert-manager issuer.
@@ -113,6 +116,7 @@ impl Config {
         self.enable.extend(flags.enable);
         self.disable.extend(flags.disable);
         self.allow.extend(flags.allow);
+        self.omit.extend(flags.omit);
         self.one_off |= flags.one_off;
         self.namespace = flags.namespace.or(self.namespace.take());
         // An unset shell variable must not give other keys than a flag that was left out.

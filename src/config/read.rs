@@ -13,7 +13,7 @@ use crate::yaml::{self, Node, Stream};
 use crate::{kube, survey};
 
 /// The fields that a ConfigMap spells as comma-separated text.
-const LISTS: [&str; 6] = ["enable", "disable", "allow", "skip", "adopt", "generations"];
+const LISTS: [&str; 7] = ["enable", "disable", "allow", "skip", "omit", "adopt", "generations"];
 
 /// certwire's configuration.
 #[derive(Deserialize, JsonSchema)]

@@ -116,9 +116,9 @@ impl Reference {
 /// `KIND/[NAMESPACE/]NAME`.
 #[derive(Clone, Debug)]
 pub struct KindReference {
-    pub kind: String,
-    pub namespace: Option<String>,
-    pub name: String,
+    pub(crate) kind: String,
+    pub(crate) namespace: Option<String>,
+    pub(crate) name: String,
 }
 
 impl FromStr for KindReference {

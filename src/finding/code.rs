@@ -61,6 +61,7 @@ pub enum Code {
     CertManagerPresent,
     KeysOnDisk,
     BindingOrphaned,
+    NameTaken,
     SecretOwned,
     DumpIncomplete,
     KeyInUse,
@@ -86,6 +87,7 @@ pub enum Code {
     AuthorizerBypassed,
     IssuerRemoved,
     NameMentioned,
+    WebhookDoubled,
     // Notes.
     LeftAlone,
     NameKept,
@@ -108,7 +110,8 @@ impl Code {
             | Self::SvcUrl
             | Self::AuthorizerBypassed
             | Self::IssuerRemoved
-            | Self::NameMentioned => Severity::Warning,
+            | Self::NameMentioned
+            | Self::WebhookDoubled => Severity::Warning,
             Self::LeftAlone | Self::NameKept | Self::Overridden | Self::MoveUnfinished => Severity::Info,
             _ => Severity::Error,
         }

@@ -11,6 +11,8 @@ use crate::yaml::Node;
 pub struct ObjectEdits<'a> {
     /// By the object's node, and so in the order of the stream.
     removals: BTreeMap<Node<'a>, (Object<'a>, Source)>,
+    /// Another install's, so unlike removals they are never deleted from a cluster.
+    omissions: BTreeMap<Node<'a>, Object<'a>>,
     renames: BTreeMap<Node<'a>, Rename<'a>>,
     names_to_set: Vec<(Node<'a>, String)>,
     names_to_add: Vec<(Node<'a>, String)>,
@@ -30,7 +32,15 @@ impl<'a> ObjectEdits<'a> {
     }
 
     pub fn removes(&self, object: &Object<'a>) -> bool {
-        self.removals.contains_key(&object.node)
+        self.removals.contains_key(&object.node) || self.omissions.contains_key(&object.node)
+    }
+
+    pub fn omit(&mut self, object: Object<'a>) {
+        self.omissions.insert(object.node, object);
+    }
+
+    pub fn omissions(&self) -> impl Iterator<Item = &Object<'a>> {
+        self.omissions.values()
     }
 
     pub fn removals(&self) -> impl Iterator<Item = &(Object<'a>, Source)> {

@@ -7,7 +7,8 @@ use crate::kube::Object;
 use crate::plan::Plan;
 
 pub fn refuse_to_orphan_bindings<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, names: &Names<'a>) {
-    let Some(live) = cx.live else { return };
+    // Under a deployer, a role that runs keeps its name.
+    let Some(live) = cx.live.filter(|_| cx.sight.deployer.is_none()) else { return };
     let objects = &cx.survey.objects;
     for binding in &live.rbac.bindings {
         let rendered = objects.find(binding.role_kind, &binding.role).filter(|role| !role.has_built_in_name());

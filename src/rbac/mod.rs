@@ -1,7 +1,10 @@
 //! Makes cluster-wide names unique to the install. A wrong rename fails silently, so in doubt a name is kept.
+//! Where the cluster shows who holds a name, there is no doubt.
 
 mod keep;
 mod live;
+mod settle;
+mod taken;
 mod text;
 mod webhooks;
 
@@ -10,6 +13,7 @@ use std::collections::{HashMap, HashSet};
 use sha2::{Digest, Sha256};
 
 use self::keep::RoleUse;
+pub use self::settle::is_admission_policy;
 use crate::config::Feature;
 use crate::context::Context;
 use crate::finding::{Code, Finding, Reason, Result};
@@ -32,9 +36,13 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
     if cx.config.is_on(Feature::WebhookNames) {
         webhooks::rename(cx, plan, &mut names)?;
     }
+    settle::webhook_configurations(cx, plan, &mut names)?;
+    webhooks::warn_of_second_copies(cx, plan, &names);
     follow_resource_names(cx, plan, &names);
     text::follow(cx, plan, &names);
     live::refuse_to_orphan_bindings(cx, plan, &names);
+    names.extend(settle::admission_policies(cx, plan)?);
+    taken::omit_or_refuse(cx, plan, &names);
     names.into_iter().for_each(|(object, name)| plan.objects.rename(object, name));
     Ok(())
 }
@@ -55,13 +63,12 @@ fn rename_roles<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, names: &mut Names
         // A binding that the user skips goes back to the old name, so its role has to.
         let is_settled = runs_renamed(cx, &object, None) && !pinned.contains(&object);
         match role_use.note_if_kept(&object).filter(|_| !is_settled) {
-            Some(note) => notes.push(note),
+            Some(note) => notes.push((object, note)),
             None if is_unique_as_it_is(cx, &object) => drop(unique.insert(object)),
             None => drop(names.insert(object, unique_name(cx, &object)?)),
         }
     }
-    notes.dedup();
-    plan.findings.extend(notes);
+    unique.extend(settle::roles(cx, plan, names, &pinned)?);
 
     // `roleRef` is immutable, so a binding that follows its role needs a new name too.
     for binding in cx.survey.rbac.bindings.iter().filter(|binding| !cx.is_hidden(&binding.object)) {
@@ -73,9 +80,15 @@ fn rename_roles<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, names: &mut Names
             || may_rename(cx, plan, &binding.object) && runs_renamed(cx, &binding.object, Some(role.name))
         {
             // Under its usual new name it may be running with a `roleRef` to the renamed role.
-            names.insert(binding.object, hashed_name(cx, &binding.object, Some(role.name))?);
+            names.insert(binding.object, hashed_name(cx, &binding.object, [role.name])?);
         }
     }
+    settle::bindings(cx, plan, names)?;
+
+    notes.retain(|(object, _)| cx.sight.deployer.is_none() || !names.contains_key(object));
+    let mut notes: Vec<_> = notes.into_iter().map(|(_, note)| note).collect();
+    notes.dedup();
+    plan.findings.extend(notes);
     Ok(())
 }
 
@@ -126,14 +139,27 @@ pub fn unique_name(cx: &Context, object: &Object) -> Result<String> {
     hashed_name(cx, object, None)
 }
 
-/// The same, with a hash that may cover a binding's role too.
-fn hashed_name(cx: &Context, object: &Object, role: Option<&str>) -> Result<String> {
+/// The name for an object whose usual one is taken, which may be by a release in the same namespace.
+pub fn release_name(cx: &Context, object: &Object) -> Result<String> {
+    hashed_name(cx, object, settle::release(cx))
+}
+
+/// The names under which an earlier deploy may have applied an object, beside its own.
+pub fn other_names(cx: &Context, object: &Object) -> Result<Vec<String>> {
+    let extras = [None, settle::release(cx), object.node.at(&["roleRef", "name"]).str()];
+    extras.into_iter().map(|extra| hashed_name(cx, object, extra)).collect()
+}
+
+/// A [`unique_name`] whose hash covers more: the release, or a binding's role.
+fn hashed_name<'e>(cx: &Context, object: &Object, extras: impl IntoIterator<Item = &'e str>) -> Result<String> {
     let namespace = owner_namespace(object).map_or_else(|| cx.require_namespace(), Ok)?;
     let mut hash = Sha256::new();
-    for part in [namespace, cx.install.instance.as_deref().unwrap_or_default(), object.name].into_iter().chain(role) {
+    let mut cover = |part: &str| {
         hash.update((part.len() as u64).to_be_bytes());
         hash.update(part);
-    }
+    };
+    [namespace, cx.install.instance.as_deref().unwrap_or_default(), object.name].into_iter().for_each(&mut cover);
+    extras.into_iter().for_each(cover);
     let suffix = format!("-{namespace}-{}", hex::encode(&hash.finalize()[..4]));
     let room = LONGEST_NAME.saturating_sub(suffix.len());
     let stem: String =

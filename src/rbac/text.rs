@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::Names;
 use crate::config::Feature;
 use crate::context::Context;
-use crate::finding::Code;
+use crate::finding::{Code, Finding};
 use crate::kube::{Kind, Mentions, Object, command_line};
 use crate::plan::Plan;
 use crate::vocabulary::{Topic, words};
@@ -30,53 +30,86 @@ enum Hint {
     Clear,
 }
 
-pub fn follow<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, names: &Names<'a>) {
-    let mut by_old_name: BTreeMap<&str, Vec<_>> = BTreeMap::new();
-    names.iter().for_each(|(object, new)| by_old_name.entry(object.name).or_default().push((*object, new)));
-    let staying: Vec<_> = cx.survey.objects.iter().filter(|object| !plan.objects.removes(object)).collect();
-    let mentions = Mentions::find(by_old_name.keys().copied(), staying.iter().copied());
-    let mut kinds_keeping_name: HashMap<&str, HashSet<Kind>> = HashMap::new();
-    for object in staying.iter().filter(|_| !names.is_empty()) {
-        // Labels hold the names of the release and the program.
-        let labels = object.labels().scalars().filter_map(Node::str).chain([object.namespace]);
-        let own = (!names.contains_key(object) && !is_binding(object.kind)).then_some((object.name, object.kind));
-        for (name, kind) in labels.map(|label| (label, Kind::Other)).chain(own) {
-            kinds_keeping_name.entry(name).or_default().insert(kind);
-        }
-    }
-    let enough = if cx.config.is_on(Feature::AllRoles) { Hint::Bare } else { Hint::Clear };
+/// What new names mean for the text that holds the old ones.
+#[derive(Default)]
+pub struct Texts<'a> {
+    edits: Vec<(Node<'a>, String)>,
+    warnings: Vec<Finding>,
+    passed: HashSet<&'a str>,
+    stuck: HashSet<&'a str>,
+}
 
-    for (old, mut renamed) in by_old_name {
-        renamed.sort_by_key(|(object, _)| (is_binding(object.kind), object.kind, object.node));
-        // `admin` and `view` are everyday words.
-        let is_ambiguous = kinds_keeping_name.contains_key(old)
-            || renamed.iter().any(|(object, _)| object.has_built_in_name())
-            || renamed.iter().all(|(object, _)| is_binding(object.kind));
-        let (mut seen, mut warned) = (HashSet::new(), HashSet::new());
-        for &(holder, node) in mentions.of(old).iter().filter(|(_, node)| seen.insert(*node) && !is_a_reference(*node))
-        {
-            let argument = NameArgument::at(node, old);
-            let context = argument.as_ref().map_or_else(|| words_around(node, old), |argument| words(argument.label));
-            let hinted = renamed.iter().rev().map(|(object, new)| (hint(&context, object.kind), object, *new));
-            let Some((hint, object, new)) = hinted.max_by_key(|(hint, ..)| *hint) else { continue };
-            if is_ambiguous && hint == Hint::None {
-                continue;
-            }
-            // Another object of a like kind may keep the old name, or get a different new one.
-            let may_mean_another = kinds_keeping_name
-                .get(old)
-                .is_some_and(|kinds| kinds.iter().any(|kind| may_mean_kind(*kind, object, &context)))
-                || renamed.iter().any(|(other, name)| other.kind == object.kind && *name != new);
-            let is_sure = (!is_ambiguous || hint >= enough) && !may_mean_another;
-            if let Some(argument) = argument.filter(|_| is_sure && !cx.skips(&holder)) {
-                plan.objects.set_name_in(node, format!("{}{new}", argument.prefix));
-            } else if warned.insert(holder) {
-                let finding =
-                    Code::NameMentioned.says(format!("{holder} mentions `{old}`, and {object} becomes `{new}`"));
-                let fix = format!("if it means that object, keep the name with `skip: [{object}]`");
-                plan.findings.push(finding.at(holder.place_of(node)).fix(fix));
+pub fn follow<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, names: &Names<'a>) {
+    let Texts { edits, warnings, .. } = Texts::find(cx, plan, names);
+    edits.into_iter().for_each(|(node, text)| plan.objects.set_name_in(node, text));
+    plan.findings.extend(warnings);
+}
+
+impl<'a> Texts<'a> {
+    /// Whether an argument or variable holds this old name, and follows it.
+    pub fn passes(&self, old: &str) -> bool {
+        self.passed.contains(old)
+    }
+
+    /// Whether an object that certwire may not edit mentions it.
+    pub fn is_stuck(&self, old: &str) -> bool {
+        self.stuck.contains(old)
+    }
+
+    pub fn find(cx: &Context<'_, 'a>, plan: &Plan<'a>, names: &Names<'a>) -> Self {
+        let mut texts = Self::default();
+        let mut by_old_name: BTreeMap<&str, Vec<_>> = BTreeMap::new();
+        names.iter().for_each(|(object, new)| by_old_name.entry(object.name).or_default().push((*object, new)));
+        let staying: Vec<_> = cx.survey.objects.iter().filter(|object| !plan.objects.removes(object)).collect();
+        let mentions = Mentions::find(by_old_name.keys().copied(), staying.iter().copied());
+        let mut kinds_keeping_name: HashMap<&str, HashSet<Kind>> = HashMap::new();
+        for object in staying.iter().filter(|_| !names.is_empty()) {
+            // Labels hold the names of the release and the program.
+            let labels = object.labels().scalars().filter_map(Node::str).chain([object.namespace]);
+            let own = (!names.contains_key(object) && !is_binding(object.kind)).then_some((object.name, object.kind));
+            for (name, kind) in labels.map(|label| (label, Kind::Other)).chain(own) {
+                kinds_keeping_name.entry(name).or_default().insert(kind);
             }
         }
+        let enough = if cx.config.is_on(Feature::AllRoles) { Hint::Bare } else { Hint::Clear };
+
+        for (old, mut renamed) in by_old_name {
+            renamed.sort_by_key(|(object, _)| (is_binding(object.kind), object.kind, object.node));
+            // `admin` and `view` are everyday words.
+            let is_ambiguous = kinds_keeping_name.contains_key(old)
+                || renamed.iter().any(|(object, _)| object.has_built_in_name())
+                || renamed.iter().all(|(object, _)| is_binding(object.kind));
+            let (mut seen, mut warned) = (HashSet::new(), HashSet::new());
+            for &(holder, node) in
+                mentions.of(old).iter().filter(|(_, node)| seen.insert(*node) && !is_a_reference(*node))
+            {
+                let argument = NameArgument::at(node, old);
+                let context =
+                    argument.as_ref().map_or_else(|| words_around(node, old), |argument| words(argument.label));
+                let hinted = renamed.iter().rev().map(|(object, new)| (hint(&context, object.kind), object, *new));
+                let Some((hint, object, new)) = hinted.max_by_key(|(hint, ..)| *hint) else { continue };
+                if is_ambiguous && hint == Hint::None {
+                    continue;
+                }
+                // Another object of a like kind may keep the old name, or get a different new one.
+                let may_mean_another = kinds_keeping_name
+                    .get(old)
+                    .is_some_and(|kinds| kinds.iter().any(|kind| may_mean_kind(*kind, object, &context)))
+                    || renamed.iter().any(|(other, name)| other.kind == object.kind && *name != new);
+                let is_sure = (!is_ambiguous || hint >= enough) && !may_mean_another;
+                if let Some(argument) = argument.filter(|_| is_sure && !cx.skips(&holder)) {
+                    texts.edits.push((node, format!("{}{new}", argument.prefix)));
+                    texts.passed.insert(old);
+                } else if warned.insert(holder) {
+                    let finding =
+                        Code::NameMentioned.says(format!("{holder} mentions `{old}`, and {object} becomes `{new}`"));
+                    let fix = format!("if it means that object, keep the name with `skip: [{object}]`");
+                    texts.warnings.push(finding.at(holder.place_of(node)).fix(fix));
+                    texts.stuck.extend(cx.skips(&holder).then_some(old));
+                }
+            }
+        }
+        texts
     }
 }
 

@@ -19,6 +19,8 @@ pub struct Interest {
     pub has_certificates: bool,
     /// The roles that get new names, under their old ones.
     pub renamed_roles: Vec<ObjectName>,
+    /// What certwire replaces, and so never applies.
+    pub removed: Vec<ObjectName>,
     /// What certwire writes, and what made each before.
     pub stores: HashMap<Store, Option<Maker>>,
 }
@@ -59,6 +61,7 @@ impl Interest {
             workloads.map(|id| cx.survey.workloads[id].object).filter(|object| object.hooks().next().is_none());
         let roles = plan.objects.renames().map(|rename| rename.object);
         let roles = roles.filter(|object| matches!(object.kind, Kind::Role | Kind::ClusterRole));
+        let roles = roles.filter(|role| cx.sight.deployer.is_none() || !role.is_helm_hook());
         let objects = (routes.filter_map(|route| Some(route.service?.0)).chain(workloads))
             .chain(plan.endpoints.bundles().map(|(endpoint, _)| endpoint.object))
             .chain(plan.objects.pem_fields().map(|(object, ..)| *object));
@@ -75,6 +78,7 @@ impl Interest {
             precautions: precautions::of(cx, plan),
             has_certificates: cx.survey.objects.of(Kind::Certificate).next().is_some(),
             renamed_roles: roles.map(|role| role.full_name()).collect(),
+            removed: plan.objects.removals().map(|(object, _)| object.full_name()).collect(),
             stores: plan.stores.iter().map(|(store, planned)| (store.clone(), Maker::of(planned))).collect(),
         }
     }
@@ -94,7 +98,13 @@ impl Interest {
         let asked: HashSet<_> = self.objects.iter().chain(&self.precautions).collect();
         let renamed: HashSet<_> = self.renamed_roles.iter().collect();
         let installed = live.objects.iter().filter(|object| release.is_none_or(|release| release.owns(object)));
+        let original = |object: Object| {
+            Some(ObjectName { name: object.annotation(Object::ORIGINAL_NAME).str()?.into(), ..object.full_name() })
+        };
+        let in_use = live.objects.iter().map(|object| object.full_name()).chain(installed.clone().filter_map(original));
+        let in_use: HashSet<_> = in_use.collect();
         FollowUp {
+            has_new_role: renamed.iter().any(|role| !in_use.contains(role)),
             secrets: served.chain(added).map(Store::into_name).filter(|secret| !asked.contains(secret)).collect(),
             vanishing_role: installed.map(|object| object.full_name()).find(|name| renamed.contains(name)),
         }
@@ -106,6 +116,8 @@ pub struct FollowUp {
     pub secrets: Vec<ObjectName>,
     /// A role that this deploy takes away from whoever binds it.
     pub vanishing_role: Option<ObjectName>,
+    /// Whether a role is new to the cluster, so that a binding may be waiting for it under the chart's name.
+    pub has_new_role: bool,
 }
 
 pub struct Release {

@@ -78,12 +78,16 @@ pub fn look_at_all(
         let live = Survey::new(kube::read(stream.roots())?, options.config.namespace());
         (interest.follow_up(&live, release), begins_a_takeover(&interest, &live, options, cert_manager))
     };
+    // Under a deployer no running role is renamed, so nothing is lost if the bindings may not be listed.
+    let has_deployer = options.sight.deployer.is_some();
+    let vanishing_role = follow_up.vanishing_role.filter(|_| !has_deployer);
+    let lists_bindings = vanishing_role.is_some() || has_deployer && follow_up.has_new_role;
     let list_if = |is_due, kinds| cluster.list(if is_due { kinds } else { &[] }, None);
     let (secrets, (bindings, endpoints)) = side_by_side(
         || cluster.get(&follow_up.secrets),
         || {
             side_by_side(
-                || list_if(follow_up.vanishing_role.is_some(), &BINDINGS[..]),
+                || list_if(lists_bindings, &BINDINGS[..]),
                 || cluster.list_allowed(if lists_endpoints { &ENDPOINTS } else { &[] }, None),
             )
         },
@@ -91,8 +95,9 @@ pub fn look_at_all(
     let endpoints = endpoints?;
     dump.extend([secrets?, endpoints.dump]);
     let mut findings = Vec::from_iter(endpoints.forbidden.first().map(unknown_askers));
-    match (bindings, follow_up.vanishing_role) {
+    match (bindings, vanishing_role) {
         (Err(denial), Some(role)) if is_forbidden(&denial) => findings.push(unknown_binders(&role, &denial)),
+        (Err(denial), None) if is_forbidden(&denial) => {}
         (bindings, _) => dump += &bindings?,
     }
     Ok(Look { dump, cert_manager, findings, interest })

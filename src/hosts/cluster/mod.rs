@@ -5,6 +5,7 @@ mod failure;
 mod interest;
 mod kubectl;
 mod look;
+mod namesakes;
 mod pods;
 mod precautions;
 mod reads;

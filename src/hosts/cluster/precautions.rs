@@ -6,15 +6,16 @@ use std::collections::BTreeSet;
 use crate::config::Feature;
 use crate::context::Context;
 use crate::finding::ObjectName;
-use crate::kube::{Kind, Object, Ref, Store, Workload};
-use crate::plan::Plan;
+use crate::kube::{Kind, Ref, Store, Workload};
+use crate::ownership::Deployer;
+use crate::plan::{Plan, Rename};
 use crate::survey::Survey;
 use crate::{rbac, sources};
 
 const HELM_RELEASE: &str = "sh.helm.release.";
 
 pub fn of(cx: &Context, plan: &Plan) -> Vec<ObjectName> {
-    [around_certificates(cx.survey, plan), under_both_names(cx, plan)].concat()
+    [around_certificates(cx.survey, plan), under_each_name(cx, plan)].concat()
 }
 
 fn around_certificates(survey: &Survey, plan: &Plan) -> Vec<ObjectName> {
@@ -55,16 +56,35 @@ fn certgen_secrets<'w>(job: &'w Workload) -> impl Iterator<Item = Ref> + 'w {
     })
 }
 
-/// An object may be running under the chart's name or under its unique one.
-fn under_both_names(cx: &Context, plan: &Plan) -> Vec<ObjectName> {
-    let may_be_renamed = |object: &Object| match object.kind {
-        kind if kind.is_rbac() => cx.config.is_on(Feature::Rbac) && rbac::is_shared(object),
-        kind => kind.is_webhook_configuration() && cx.config.is_on(Feature::WebhookNames),
-    };
-    let candidates = cx.survey.objects.iter().filter(may_be_renamed);
-    let candidates = candidates.filter(|object| !plan.objects.removes(object) && !cx.skips(object));
-    let unique = candidates.filter_map(|object| Some((object, rbac::unique_name(cx, &object).ok()?)));
-    let planned = plan.objects.renames().map(|rename| (rename.object, rename.name.clone()));
-    let both = |(object, name): (Object, _)| [object.full_name(), ObjectName { name, ..object.full_name() }];
-    unique.chain(planned).flat_map(both).collect()
+/// An object may be running under the chart's name or under a unique one.
+fn under_each_name(cx: &Context, plan: &Plan) -> Vec<ObjectName> {
+    let deployer = cx.sight.deployer.as_ref();
+    let mut names = Vec::new();
+    for object in cx.survey.objects.iter().filter(|object| !plan.objects.removes(object)) {
+        let is_renamed_in_doubt = match object.kind {
+            kind if kind.is_rbac() => cx.config.is_on(Feature::Rbac) && rbac::is_shared(&object),
+            kind => kind.is_webhook_configuration() && cx.config.is_on(Feature::WebhookNames),
+        };
+        // Helm's stored revision tells of the rest. It has no hooks, and comes too late for what a webhook dials.
+        let is_untold = match deployer {
+            Some(Deployer::Helm { .. }) if object.is_helm_hook() => object.namespace != cx.namespace(),
+            Some(Deployer::Helm { .. }) => object.kind.is_webhook_configuration(),
+            Some(Deployer::Kubectl) => true,
+            None => false,
+        };
+        let may_be_renamed =
+            object.kind.is_rbac() || object.kind.is_webhook_configuration() || rbac::is_admission_policy(&object);
+        let others = match (is_untold, is_renamed_in_doubt && !cx.skips(&object)) {
+            (true, _) if may_be_renamed => rbac::other_names(cx, &object).unwrap_or_default(),
+            (true, _) => Vec::new(),
+            (false, true) => Vec::from_iter(rbac::unique_name(cx, &object)),
+            (false, false) => continue,
+        };
+        names.push(object.full_name());
+        names.extend(others.into_iter().map(|name| ObjectName { name, ..object.full_name() }));
+    }
+    for Rename { object, name } in plan.objects.renames() {
+        names.extend([object.full_name(), ObjectName { name: name.clone(), ..object.full_name() }]);
+    }
+    names
 }

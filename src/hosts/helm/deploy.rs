@@ -15,7 +15,7 @@ use crate::hosts::input::Input;
 use crate::kube::{self, Kind, Object};
 use crate::sight::Sight;
 use crate::yaml::{Edits, Stream};
-use crate::{Options, Outcome};
+use crate::{Deployer, Options, Outcome};
 
 pub struct Deploy<'d> {
     pub target: &'d Target,
@@ -71,7 +71,7 @@ impl Deploy<'_> {
     fn try_to_decide(&self, manifests: &Input) -> Result<Outcome<Decision>> {
         let target = self.target;
         let input = manifests.parse()?;
-        let mut options = self.options.with_sight(Sight::default());
+        let mut options = self.options.with_sight(Sight { deployer: self.deployer(), ..Sight::default() });
         options.config.namespace = Some(target.install_namespace(&input, &options)?);
 
         let (again, running) = scope(|threads| {
@@ -80,7 +80,7 @@ impl Deploy<'_> {
             let running = target.reads_cluster(&options).then(|| self.read_running(&input, &options));
             (join(again), running.transpose())
         });
-        let (running, mut findings) = (running?, Vec::new());
+        let (mut running, mut findings) = (running?, Vec::new());
         let again =
             again.as_ref().inspect_err(|error| findings.push(no_second_render(error))).ok().and_then(Option::as_deref);
         let second_render = again.map(|text| kube::parse(text, Some("<second render>"))).transpose()?;
@@ -88,7 +88,14 @@ impl Deploy<'_> {
             return Ok(Outcome::of(&options, |_| Ok(Decision::Apply("# The chart has no objects.\n".into()))));
         }
 
+        if let Some(Running { look, last_revision }) = &mut running {
+            let stored = last_revision.as_ref().map(Input::parse).transpose()?;
+            let namespace = &target.release.namespace;
+            look.add_namesakes(&target.cluster, &input, second_render.as_ref(), stored.as_ref(), namespace)?;
+        }
+
         let mut options = options.with_sight(Sight {
+            deployer: self.deployer(),
             is_second_render_whole: second_render.is_some(),
             second_render,
             shows_hooks: self.options.sight.shows_hooks || target.helm.is_4(),
@@ -105,6 +112,16 @@ impl Deploy<'_> {
         options.sight.findings.extend(self.keys_in_config_maps(&interest));
         let outcome = target.transform(&input, &mut options, self.rotates)?;
         Ok(outcome.and_then(|output| self.finish(&output, &options, &interest)))
+    }
+
+    fn deployer(&self) -> Option<Deployer> {
+        let Target { call, release, .. } = self.target;
+        self.target.reads_cluster(self.options).then(|| Deployer::Helm {
+            namespace: release.namespace.clone(),
+            release: release.name.clone(),
+            takes_ownership: call.is_on(Flag::TakeOwnership.into()),
+            is_post_renderer: self.added_flags.is_none(),
+        })
     }
 
     fn read_running(&self, input: &Stream, options: &Options) -> Result<Running> {
