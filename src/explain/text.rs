@@ -142,8 +142,15 @@ impl Explanation {
         for names in self.shared_names.chunk_by(|one, other| one.kind == other.kind) {
             page.item(&format!("{}: {}", names[0].kind, list(names.iter().map(|shared| &shared.name))));
         }
+        if !self.shared_names.is_empty() {
+            page.wrap("  help: ", "        ", SHARED_NAMES_HELP);
+        }
     }
 }
+
+const SHARED_NAMES_HELP: &str = "`--enable all-roles,webhook-names` renames roles, bindings and webhook configurations, \
+    unless a note says otherwise. Other kinds keep their names. Helm and `certwire apply` need no setting: there certwire \
+    sees the cluster, and renames or lists whatever collides.";
 
 fn tag(reason: Option<ReasonId>) -> String {
     reason.map(|id| format!(" [{id}]")).unwrap_or_default()

@@ -36,14 +36,14 @@ def test_it_refuses_a_wrong_seed_a_missing_one_and_a_forgotten_flag(release, cer
     assert_refuses(release, saying="--instance")
 
 
-def test_it_refuses_to_orphan_a_binding(release, cluster, namespace):
+def test_it_orphans_no_binding(release, cluster, namespace):
     release.install("gen-ca", "--set=rbac=true")
     elsewhere = cluster.namespace(f"{namespace}-other")
     cluster.kubectl(
         "create", "rolebinding", "theirs", "-n", elsewhere, f"--clusterrole={namespace}-reader", "--user=u"
     )
-    assert_refuses(release, saying=f"RoleBinding/{elsewhere}/theirs is not part of this install")
-    assert "step 1 of 3" in release.certwire_helm(own=["--disable=rbac"]).stderr
+    assert "step 1 of 3" in release.certwire_helm(own=["--enable=all-roles"]).stderr
+    cluster.kubectl("get", "clusterrole", f"{namespace}-reader")
 
 
 def test_it_refuses_to_change_a_secrets_type(release):
@@ -138,9 +138,8 @@ def test_a_user_who_may_only_deploy_this_release_can_move_it(release, cluster, n
 
     eventually(assert_may_deploy)
     env = {"KUBECONFIG": certwire.dir / "kubeconfig", "HELM_KUBETOKEN": token}
-    assert_refuses(release, env=env, saying="it is unknown who else binds it")
-    assert_refuses(release, f"--kube-as-user={user}", saying="it is unknown who else binds it")
-    assert "step 1 of 3" in release.certwire_helm(own=["--allow=binding-orphaned"], env=env).stderr
+    assert "step 1 of 3" in release.certwire_helm(f"--kube-as-user={user}", "--dry-run=server").stderr
+    assert "step 1 of 3" in release.certwire_helm(env=env).stderr
 
 
 def test_the_users_plugins_work_and_never_see_the_seed(release, certwire):

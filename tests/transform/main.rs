@@ -13,3 +13,4 @@ mod names;
 mod properties;
 mod sight;
 mod support;
+mod twice;
