@@ -10,7 +10,7 @@ use crate::context::{Context, Envelope};
 use crate::explain::Explanation;
 use crate::finding::{Code, Finding, Findings, Result};
 use crate::kube::{self, Object};
-use crate::pki::{Install, Scope, Seed};
+use crate::pki::{Install, RotationStep, Scope, Seed};
 use crate::plan::Due;
 use crate::sight::{Running, Sight};
 use crate::survey::{SecondRender, Survey};
@@ -62,6 +62,11 @@ impl<'t> Options<'t> {
         let Self { config, seeding, application, now, explains, sight: _ } = self;
         let (config, seeding, application) = (config.clone(), seeding.clone(), application.clone());
         Options { config, seeding, application, sight, now: *now, explains: *explains }
+    }
+
+    /// Whether the seeds are in the second step of a rotation.
+    pub(crate) fn has_previous_seed(&self) -> bool {
+        matches!(&self.seeding, Seeding::Seeds(seeds) | Seeding::Own(OwnSeed { seeds, .. }) if seeds.rotation() == Some(RotationStep::NextSigns))
     }
 
     pub(crate) fn install_in(&self, namespace: &str) -> Install {

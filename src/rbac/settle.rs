@@ -6,7 +6,7 @@ use super::{Names, hashed_name, may_rename, release_name, role_of, text, webhook
 use crate::config::Feature;
 use crate::context::Context;
 use crate::finding::Result;
-use crate::kube::{Binding, Kind, Object};
+use crate::kube::{Binding, Endpoint, Kind, Object};
 use crate::ownership::{Namesake, Owner};
 use crate::plan::Plan;
 
@@ -72,9 +72,18 @@ pub fn webhook_configurations<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, names: 
     if !forced.is_empty() {
         let (usage, texts) = (webhooks::Usage::new(cx, plan), text::Texts::find(cx, plan, &forced));
         let can_follow = |it: &Object<'a>| texts.passes(it.name) || !usage.is_looked_up(it);
-        names.extend(forced.into_iter().filter(|(it, _)| can_follow(it) && !texts.is_stuck(it.name)));
+        forced.retain(|it, _| can_follow(it) && !texts.is_stuck(it.name) && !dials_another_install(cx, it));
+        names.extend(forced);
     }
     Ok(())
+}
+
+/// A copy would call the same pods again, and trust a CA that is not theirs.
+fn dials_another_install<'a>(cx: &Context<'_, 'a>, configuration: &Object<'a>) -> bool {
+    let objects = &cx.survey.objects;
+    let mut services =
+        Endpoint::all_of(*configuration).filter_map(|it| objects.find(Kind::Service, &it.service(objects)?));
+    services.any(|service| cx.namesakes.holder_of(&service, service.name).is_some())
 }
 
 /// Admission policies and their bindings, which are renamed only on a collision.

@@ -29,7 +29,7 @@ pub fn omit_or_refuse<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, names: &Nam
         if namesake.owner == Owner::ThisInstall || cx.is_hidden(&object) && object.kind.is_rbac() {
             continue;
         }
-        let obstacle = obstacle(cx, plan, &object, &patched);
+        let obstacle = obstacle(cx, plan, names, &object, &patched);
         let full_name = name_of(&object, &namesake.running);
         if obstacle.is_none() && cx.config.omit.iter().any(|pattern| pattern.matches(&full_name)) {
             plan.objects.omit(object);
@@ -40,12 +40,21 @@ pub fn omit_or_refuse<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, names: &Nam
     plan.findings.extend(refusal(&collisions, deployer));
 }
 
-fn obstacle<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, object: &Object<'a>, patched: &Mentions<'a>) -> Option<String> {
+fn obstacle<'a>(
+    cx: &Context<'_, 'a>,
+    plan: &Plan<'a>,
+    names: &Names<'a>,
+    object: &Object<'a>,
+    patched: &Mentions<'a>,
+) -> Option<String> {
     let is_webhook_or_api = object.kind.is_webhook_configuration() || object.kind == Kind::ApiService;
     if cx.is_hidden(object) {
         Some("it is a hook, which only Helm 4 lets a post-renderer edit".into())
-    } else if Store::of(object).is_some_and(|store| plan.stores.contains(&store)) {
-        Some("this install needs its own certificate there".into())
+    } else if let Some(store) = Store::of(object).filter(|store| plan.stores.contains(store)) {
+        let users = cx.survey.workloads.users(&store).map(|user| user.object);
+        let mut needy = users.chain(plan.endpoints.bundles().map(|(endpoint, _)| endpoint.object));
+        let own = needy.find(|it| names.contains_key(it) || cx.namesakes.holder_of(it, it.name).is_none())?;
+        Some(format!("{own} may need this install's certificate there"))
     } else {
         let (job, _) = patched.of(object.name).first().filter(|_| is_webhook_or_api)?;
         Some(format!("{job} may write this install's CA into it"))

@@ -130,6 +130,9 @@ impl Deploy<'_> {
         scope(|threads| {
             let last_revision = threads.spawn(|| target.stored(None));
             let mut look = look(&target.cluster, input, options, Some(&target.release), &target.seed_object())?;
+            if self.rotates {
+                look.add_neighbours(&target.cluster)?;
+            }
             let last_revision = join(last_revision)?;
             if let Some(stored) = &last_revision {
                 look.add_earlier_output(&target.cluster, &stored.parse()?, &target.release.namespace)?;

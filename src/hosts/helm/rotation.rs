@@ -4,7 +4,7 @@ use crate::apply::{OwnSeed, Seeding};
 use crate::finding::{Code, Result};
 use crate::pki::{self, RotationStep, Seed};
 use crate::yaml::Stream;
-use crate::{MoveStep, Need, Options, Outcome};
+use crate::{MoveStep, Options, Outcome};
 
 use super::Target;
 
@@ -46,8 +46,6 @@ impl Target {
 fn as_a_step<T>(mut outcome: Outcome<T>, step: Option<MoveStep>) -> Outcome<T> {
     if let Some((due, step)) = outcome.due.as_mut().filter(|due| due.step == MoveStep::Finish).zip(step) {
         due.step = step;
-        let need = if step == MoveStep::Trust { Need::NewCa } else { Need::NewKeys };
-        due.outsiders.iter_mut().for_each(|outsider| outsider.need = need);
         outcome.findings.extend(step.note());
     }
     outcome
