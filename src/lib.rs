@@ -43,6 +43,7 @@ mod wire;
 mod apply;
 mod checks;
 mod explain;
+mod rollback;
 
 mod run;
 

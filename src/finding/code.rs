@@ -66,6 +66,7 @@ pub enum Code {
     DumpIncomplete,
     KeyInUse,
     KeysInConfigmaps,
+    RollbackUnsafe,
     // The call.
     BadCall,
     BadConfig,

@@ -16,7 +16,8 @@ pub const DUMP: Option<&str> = Some("<cluster>");
 /// kubectl prints nothing where no object exists, and a dump without any text is refused.
 const NOTHING_YET: &str = "{apiVersion: v1, kind: List, items: []}\n";
 const BINDINGS: [&str; 2] = ["clusterrolebindings", "rolebindings"];
-const ENDPOINTS: [&str; 4] =
+/// The resources that hold a caBundle.
+pub const ENDPOINTS: [&str; 4] =
     ["crds", "validatingwebhookconfigurations", "mutatingwebhookconfigurations", "apiservices"];
 
 pub struct Look {

@@ -112,7 +112,7 @@ impl Deploy<'_> {
         options.sight.findings.extend(self.keys_in_config_maps(&interest));
         interest.stores.extend(target.seed_secret().map(|secret| (Store::secret(&secret), None)));
         let outcome = target.transform(&input, &mut options, self.rotates)?;
-        Ok(outcome.and_then(|output| self.finish(&output, &options, &interest)))
+        Ok(target.judge_undoing(outcome, &options).and_then(|output| self.finish(&output, &options, &interest)))
     }
 
     fn deployer(&self) -> Option<Deployer> {
