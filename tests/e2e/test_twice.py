@@ -22,9 +22,9 @@ class Install:
         values = f"prefix={self.prefix}", f"reads={reads}", *(f"{value}=true" for value in values)
         self.words = name, CHARTS / "operator", "-n", namespace, f"--set={','.join(values)}"
 
-    def deploy(self, *own: str, **options):
+    def deploy(self, *own: str, env=None, **options):
         words = "helm", *own, "upgrade", "--install", *self.words
-        return self.release.certwire.run(*words, env=self.release.env, **options)
+        return self.release.certwire.run(*words, env=self.release.env | (env or {}), **options)
 
     def get(self, *words: str) -> dict:
         return json.loads(self.cluster.kubectl("get", *words, "-n", self.namespace, "-o", "json").stdout)
@@ -75,6 +75,16 @@ def test_a_flag_follows_its_role(release):
         install.deploy()
         (flag,) = install.get("deployment", "demo")["spec"]["template"]["spec"]["containers"][0]["args"]
         assert install.get("clusterrole", flag.split("=")[1])["rules"][0]["resources"] == [install.reads]
+
+
+@helm_4_only
+def test_the_hook_of_an_uninstalled_release_is_no_running_install(release):
+    install, _ = two(release, "hook")
+    own_seed = {"CERTWIRE_SEED_FILE": None}
+    install.deploy(env=own_seed)
+    release.helm.run("uninstall", install.name, "-n", install.namespace)
+    install.deploy(env=own_seed)
+    install.assert_whole()
 
 
 def test_two_releases_in_one_namespace(release):

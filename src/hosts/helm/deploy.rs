@@ -155,11 +155,14 @@ impl Deploy<'_> {
         Ok(())
     }
 
-    /// An uninstall leaves the Secrets that Helm is told to keep. Nothing runs on them, and a new install replaces them.
+    /// An uninstall leaves hooks, and the Secrets that Helm is told to keep. Nothing runs on them, and a new install
+    /// replaces them.
     fn without_leftovers<'t>(&self, dump: &Stream<'t>) -> Result<Stream<'t>> {
         let mut edits = Edits::default();
+        let hooks = self.target.hooks_on_own_seed(dump)?;
         for object in kube::read(dump.roots())? {
-            if object.annotation(Object::SEED).exists() && self.target.release.owns(&object) {
+            if object.annotation(Object::SEED).exists() && self.target.release.owns(&object) || hooks.contains(&object)
+            {
                 edits.remove(object.node);
             }
         }

@@ -1,5 +1,7 @@
 //! Which seed a release is deployed with: one that is given, its own, or a new one.
 
+use std::collections::HashSet;
+
 use zeroize::Zeroizing;
 
 use super::Target;
@@ -9,6 +11,7 @@ use crate::finding::{Code, Finding, ObjectName, Result};
 use crate::hosts::input::Input;
 use crate::kube::{self, Kind, Object, Objects, Ref, Store, StoreKind};
 use crate::pki::{Seed, Seeds};
+use crate::survey::{PemField, Survey};
 use crate::yaml::Stream;
 
 type SeedText = Zeroizing<Vec<u8>>;
@@ -52,6 +55,24 @@ impl Target {
     /// The seed's Secret as a list of objects to read.
     pub fn seed_object(&self) -> Vec<ObjectName> {
         Vec::from_iter(self.seed_secret().map(|secret| Store::secret(&secret).into_name()))
+    }
+
+    /// Helm does not write the release into a hook. A certificate from the seed in the release's Secret shows it.
+    pub fn hooks_on_own_seed<'a>(&'a self, dump: &'a Stream) -> Result<HashSet<Object<'a>>> {
+        let text = self.seed_secret().map(|secret| seed_in(dump, &secret)).transpose()?.flatten();
+        let seeds = text.and_then(|text| str::from_utf8(&text).ok()?.parse::<Seeds>().ok());
+        let Some(seeds) = seeds else { return Ok(HashSet::new()) };
+        let is_on_it =
+            |value: &&PemField| value.certificates.iter().filter_map(|it| it.mark()).any(|it| seeds.has(it.seed));
+        let live = Survey::new(kube::read(dump.roots())?, Some(&self.release.namespace));
+        Ok(live
+            .inventory
+            .values
+            .iter()
+            .filter(is_on_it)
+            .map(|value| value.object)
+            .filter(Object::is_helm_hook)
+            .collect())
     }
 
     fn has_ever_held(&self, secret: &Ref, seed: &SeedText) -> Result<bool> {
