@@ -3,6 +3,8 @@
 use jiff::SignedDuration;
 
 use crate::context::Envelope;
+use crate::drift::Drift;
+use crate::finding::Finding;
 use crate::kube::Kind;
 use crate::run;
 use crate::survey::Survey;
@@ -17,8 +19,22 @@ pub fn check(inputs: &[Stream], options: &Options, expires_within: Option<Signed
             options.context(Envelope::Stream, &survey, None, None)?.require_namespace()?;
         }
         findings.extend(checks::audit(&survey, &options.config, options.now, expires_within));
+        findings.extend(drift(inputs, options));
         Ok(())
     })
+}
+
+/// With a second render: what would still differ after the transform, or why that cannot be told.
+fn drift(inputs: &[Stream], options: &Options) -> Vec<Finding> {
+    if options.sight.second_render.is_none() {
+        return Vec::new();
+    }
+    let mut found = None;
+    let planned = crate::with_plan(Envelope::Stream, inputs, options, |cx, plan, _| {
+        found = Some(Drift::of(cx, plan).findings(Drift::IN_AN_AUDIT));
+        Ok(())
+    });
+    found.unwrap_or(planned.findings)
 }
 
 /// Plans, and stops there. The outcome has an explanation if `options` asks for one.

@@ -41,6 +41,7 @@ mod wire;
 
 mod apply;
 mod checks;
+mod drift;
 mod explain;
 
 mod run;
@@ -116,8 +117,10 @@ fn with_plan<'a, T>(
         findings.extend(policy::refuse_to_forget_configuration(&cx, &plan)?);
         findings.extend(policy::refuse_keys_on_disk(&cx, &plan));
         findings.extend(plan.findings.drain(..));
+        let drift = drift::Drift::of(&cx, &plan);
+        findings.extend(drift.findings(drift::Drift::IN_A_LOG));
         explanation = options.explains.then(|| Explanation::of(&cx, &plan));
-        due = plan.due.take();
+        due = plan.due.take().map(|due| Due { has_random_values: !drift.is_empty(), ..due });
         finish(&cx, &plan, findings)
     });
     Outcome { explanation, due, ..outcome }

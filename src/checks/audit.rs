@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::selectors::{Stranger, strangers};
 use crate::config::Config;
 use crate::finding::{Named, Reason};
 use crate::kube::{Backend, Endpoint, Grant, Kind, Object, Ref, Route, Store, Workload};
@@ -16,8 +17,13 @@ pub struct Audit<'s, 'a> {
     pub now: Timestamp,
     pub expires_within: Option<SignedDuration>,
     pub servers: Vec<ServingBackend<'s, 'a>>,
+    pub strangers: Vec<Stranger<'s, 'a>>,
     /// The routes on which a certificate can be seen.
     seen_routes: HashSet<(&'s Ref, Option<i64>)>,
+    /// The routes that are served from a Secret which the input has, but with no certificate in it.
+    waiting_routes: HashSet<(&'s Ref, Option<i64>)>,
+    /// The accounts that a binding names.
+    bound: HashSet<&'s Ref>,
     /// The accounts that workloads run under, by namespace.
     accounts: HashMap<&'a str, HashSet<&'s Ref>>,
     /// The namespaces in which the input has objects of a kind; `None` stands for workloads.
@@ -50,9 +56,23 @@ impl<'s, 'a> ServingBackend<'s, 'a> {
 
 impl<'s, 'a> Audit<'s, 'a> {
     pub fn new(survey: &'s Survey<'a>, config: &'s Config, now: Timestamp, within: Option<SignedDuration>) -> Self {
-        let servers = super::spread(&survey.routes, |route| {
-            route.backends.iter().filter_map(|backend| ServingBackend::of(survey, route, backend)).collect()
+        let by_route = super::spread(&survey.routes, |route| {
+            let mut servers: Vec<_> =
+                route.backends.iter().filter_map(|backend| ServingBackend::of(survey, route, backend)).collect();
+            let strangers = strangers(survey, route, &servers);
+            let strange: HashSet<_> = strangers.iter().map(|stranger| stranger.workload.object).collect();
+            servers.retain(|server| !strange.contains(&server.workload.object));
+            vec![(servers, strangers)]
         });
+        let (servers, strangers): (Vec<_>, Vec<_>) = by_route.into_iter().unzip();
+        let servers: Vec<_> = servers.into_iter().flatten().collect();
+        let strangers = strangers.into_iter().flatten().collect();
+        let is_unfilled = |secret| {
+            survey.objects.find(Kind::Secret, secret).is_some() && survey.inventory.is_blank(&Store::secret(secret))
+        };
+        let waiting = servers.iter().filter(|server| is_unfilled(&server.secret));
+        let waiting_routes = waiting.map(|server| (&server.route.name, server.route.port)).collect();
+        let bound = survey.rbac.bindings.iter().flat_map(|binding| &binding.accounts).collect();
         let seen = servers.iter().filter(|server| server.chain.is_some());
         let seen_routes = seen.map(|server| (&server.route.name, server.route.port)).collect();
         let mut accounts: HashMap<_, HashSet<_>> = HashMap::new();
@@ -64,11 +84,34 @@ impl<'s, 'a> Audit<'s, 'a> {
         for object in survey.objects.iter() {
             coverage.entry(Some(object.kind)).or_default().insert(object.namespace);
         }
-        Self { survey, config, now, expires_within: within, servers, seen_routes, accounts, coverage }
+        Self {
+            survey,
+            config,
+            now,
+            expires_within: within,
+            servers,
+            strangers,
+            seen_routes,
+            waiting_routes,
+            bound,
+            accounts,
+            coverage,
+        }
     }
 
     pub fn sees_certificate_of(&self, route: &Route) -> bool {
         self.seen_routes.contains(&(&route.name, route.port))
+    }
+
+    pub fn awaits_certificate_of(&self, route: &Route) -> bool {
+        self.waiting_routes.contains(&(&route.name, route.port))
+    }
+
+    /// Whether the input has the workload's account. If not, it may have any right.
+    pub fn shows_rights_of(&self, Workload { account, .. }: &Workload) -> bool {
+        account.name == "default"
+            || self.bound.contains(account)
+            || self.survey.objects.find(Kind::ServiceAccount, account).is_some()
     }
 
     /// Whether the absence of something that `user` needs means anything. A dump may leave out kinds and namespaces.

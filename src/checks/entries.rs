@@ -8,6 +8,9 @@ use crate::finding::{Code, Finding, Place};
 use crate::kube::{Kind, Object, Store};
 use crate::survey::{FileRole, Purpose, Survey};
 
+/// How a value starts that SOPS has encrypted. It is decrypted on its way to the cluster.
+const SOPS_VALUE: &[u8] = b"ENC[";
+
 pub fn check(audit: &Audit) -> Vec<Finding> {
     let survey = audit.survey;
     let mut findings = Vec::new();
@@ -65,7 +68,7 @@ fn unloadable<'a>(audit: &Audit<'_, 'a>, server: &ServingBackend<'_, 'a>) -> Opt
             FileRole::Key => ("key", memmem::find(&found.bytes, b"PRIVATE KEY-----").is_some()),
             _ => ("certificate", survey.inventory.at(found.node).is_some_and(|field| !field.loadable.is_empty())),
         };
-        (!is_there).then(|| {
+        (!is_there && !found.bytes.starts_with(SOPS_VALUE)).then(|| {
             let finding = Code::EntryMissing
                 .says(format!("{workload} reads `{entry}` of {store}, which holds no readable {what}"));
             let finding = finding.at(place).related("the entry is here", object.place_of(found.node));

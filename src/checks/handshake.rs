@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use jiff::Timestamp;
 
 use super::audit::{Audit, ServingBackend};
-use super::{called, listed, spread};
+use super::{called, listed, refused, spread};
 use crate::finding::{Code, Finding, Reason, Severity};
 use crate::kube::{Endpoint, Route};
 use crate::pki::{self, Certificate, Distrust, Usage};
@@ -36,7 +36,14 @@ fn of_server<'a>(audit: &Audit<'_, 'a>, server: &ServingBackend<'_, 'a>, chain: 
             findings.extend(trust_fault(route, endpoint, chain, &chain.certificates[..1], audit.now));
         }
     }
-    findings.extend(faults(audit.survey, route, &judged, chain, audit.now));
+    // The form of a certificate is the truer cause, where it also keeps Go from finding a signer.
+    findings.extend(faults_by(audit.survey, route, &judged, chain, |endpoint, bundle| {
+        refused::in_path(route, endpoint, chain, bundle)
+            .or_else(|| trust_fault(route, endpoint, chain, bundle, audit.now))
+    }));
+    if let Some(refusal) = refused::in_chain(route, chain) {
+        findings = [refusal].into_iter().chain(findings.into_iter().filter(|it| it.code == Code::SanMissing)).collect();
+    }
     if findings.is_empty() || is_proven && !(may_change && audit.will_be_filled(&chain.object)) {
         return findings;
     }
@@ -53,12 +60,22 @@ pub fn faults<'a>(
     chain: &PemField<'a>,
     now: Timestamp,
 ) -> Vec<Finding> {
+    faults_by(survey, route, endpoints, chain, |endpoint, bundle| trust_fault(route, endpoint, chain, bundle, now))
+}
+
+fn faults_by<'a>(
+    survey: &Survey<'a>,
+    route: &Route<'a>,
+    endpoints: &[Endpoint<'a>],
+    chain: &PemField<'a>,
+    judge: impl Fn(&Endpoint<'a>, &[Certificate]) -> Option<Finding>,
+) -> Vec<Finding> {
     let mut verifying = endpoints.iter().filter(|endpoint| !endpoint.skips_verification()).peekable();
     let of_name = verifying.peek().and_then(|_| name_fault(route, chain));
     let mut seen = HashSet::new();
     let of_trust = verifying.filter_map(|endpoint| {
         let bundle = survey.inventory.anchors(endpoint);
-        seen.insert(endpoint.bundle().str()).then(|| trust_fault(route, endpoint, chain, bundle, now))?
+        seen.insert(endpoint.bundle().str()).then(|| judge(endpoint, bundle))?
     });
     of_name.into_iter().chain(of_trust).collect()
 }
@@ -120,14 +137,14 @@ fn trust_fault<'a>(
 
 /// The cause and the fix, for the link at which the chain breaks.
 fn why_unknown(chain: &[Certificate], bundle: &[Certificate]) -> Option<(String, &'static str)> {
+    if let Some((certificate, refusal)) = pki::refusal_of_path(chain, bundle) {
+        return Some((format!("{} {refusal}", called(certificate)), refused::fix(&refusal)));
+    }
     let parent = |child: &&Certificate| chain.iter().find(|ca| ca != child && ca.profile().subject == *child.issuer());
     let path: Vec<_> = std::iter::successors(chain.first(), parent).take(chain.len()).collect();
     let issuer = path.last()?.issuer();
     let ca_with_issuer_name = bundle.iter().find(|ca| ca.profile().subject == *issuer);
     Some(match ca_with_issuer_name {
-        Some(_) if path.iter().any(|link| link.has_weak_signature()) => {
-            ("it is signed with SHA-1 or MD5".into(), "sign it again with SHA-256")
-        }
         Some(ca) if !ca.can_sign() && path.iter().any(|link| link.is_signed_by(ca)) => (
             format!("its signer `{issuer}` is no CA"),
             "sign it with a certificate that has `CA:TRUE` and `keyCertSign`",

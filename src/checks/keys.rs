@@ -4,6 +4,7 @@ use super::audit::Audit;
 use super::called;
 use crate::finding::{Code, Finding};
 use crate::kube::{Kind, Store};
+use crate::pki::Refusal;
 use crate::survey::{FileRole, PemField};
 
 pub fn check(audit: &Audit) -> Vec<Finding> {
@@ -22,7 +23,8 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
 
 fn mismatch(chain: &PemField, key: &PemField) -> Option<Finding> {
     let (leaf, public) = (chain.certificates.first()?, key.keys().next()?.public());
-    if leaf.public_key() == public {
+    // A compressed point is the same key in other bytes.
+    if leaf.public_key() == public || leaf.parsing_refusal() == Some(Refusal::CompressedPoint) {
         return None;
     }
     let fix = if chain.certificates.iter().any(|later| later.public_key() == public) {

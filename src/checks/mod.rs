@@ -6,15 +6,23 @@ mod audit;
 mod authorizers;
 mod bundles;
 mod clients;
+mod collisions;
+mod contested;
 mod copies;
+mod empty;
 mod entries;
 mod expiry;
 mod handshake;
 mod keys;
 mod links;
 mod olm;
+mod orders;
+mod overwritten;
+mod peers;
 mod promises;
+mod refused;
 mod roles;
+mod selectors;
 mod urls;
 mod verify;
 
@@ -32,15 +40,23 @@ pub use verify::{Wired, verify};
 const CHECKS: &[fn(&Audit) -> Vec<Finding>] = &[
     keys::check,
     entries::check,
+    empty::check,
+    selectors::check,
     handshake::check,
+    refused::check,
+    orders::check,
+    contested::check,
     promises::check,
     olm::check,
     bundles::check,
+    overwritten::check,
     roles::check,
+    collisions::check,
     expiry::check,
     copies::check,
     links::check,
     clients::check,
+    peers::check,
     urls::check,
     authorizers::check,
 ];

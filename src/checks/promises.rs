@@ -3,20 +3,15 @@
 use std::collections::HashMap;
 
 use super::audit::Audit;
+use super::contested::secret_of;
 use super::handshake::san_missing;
 use super::listed;
 use crate::finding::{Code, Finding};
-use crate::kube::{Kind, Object, Ref, Route};
+use crate::kube::{Kind, Object, Route};
 use crate::pki::AltName;
-use crate::survey::service_ca_secret;
 use crate::yaml::Node;
 
 pub fn check(audit: &Audit) -> Vec<Finding> {
-    let secret_of = |maker: &Object| match maker.kind {
-        Kind::Certificate => Some(Ref::new(maker.namespace, maker.spec().get("secretName").str()?)),
-        Kind::Service => Some(service_ca_secret(maker)?.0),
-        _ => None,
-    };
     let mut makers: HashMap<_, Vec<_>> = HashMap::new();
     for (secret, maker) in audit.survey.objects.iter().filter_map(|maker| Some((secret_of(&maker)?, maker))) {
         makers.entry(secret).or_default().push(maker);
@@ -25,7 +20,7 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
     let verified = waiting.filter(|server| server.route.is_verified());
     let faults = verified.filter_map(|server| match makers.get(&server.secret)?[..] {
         [maker] if maker.kind == Kind::Service => of_service_ca(server.route, &maker),
-        [maker] => of_certificate(server.route, &maker),
+        [maker] if maker.kind == Kind::Certificate => of_certificate(server.route, &maker),
         _ => None,
     });
     faults.collect()

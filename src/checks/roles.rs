@@ -10,7 +10,7 @@ use crate::survey::Survey;
 const GROUP_FIX: &str = "give the OperatorGroup a name of its own, or upgrade OLM";
 
 pub fn check(audit: &Audit) -> Vec<Finding> {
-    [built_in_overwrites(audit.survey), collisions(audit.survey), of_operator_groups(audit.survey)].concat()
+    [built_in_overwrites(audit.survey), of_operator_groups(audit.survey)].concat()
 }
 
 pub fn built_in_overwrites(survey: &Survey) -> Vec<Finding> {
@@ -25,26 +25,6 @@ pub fn built_in_overwrites(survey: &Survey) -> Vec<Finding> {
         Code::BuiltinOverwrite.says(format!("{role} {does} the built-in role of that name")).at(role.place()).fix(fix)
     };
     roles.map(finding).collect()
-}
-
-/// Cluster-wide names with two different definitions. Hooks run at different times, and live objects repeat
-/// their manifests, so neither counts.
-fn collisions(survey: &Survey) -> Vec<Finding> {
-    let grants =
-        |object: &Object| ["rules", "aggregationRule", "roleRef", "subjects"].map(|f| object.node.get(f).to_json());
-    let shared = survey.objects.iter().filter(|object| object.kind.is_rbac() && object.kind.is_cluster_wide());
-    let mut firsts = HashMap::new();
-    let faults =
-        shared.filter(|o| !o.name.is_empty() && !o.is_live() && o.hooks().next().is_none()).filter_map(|object| {
-            let first = *firsts.entry((object.kind, object.name)).or_insert(object);
-            (first != object && grants(&first) != grants(&object)).then(|| {
-                let finding =
-                    Code::RoleCollision.says(format!("{object} is defined twice, and the last one applied wins"));
-                let fix = "rename one; certwire gives the roles of each install names of their own";
-                finding.at(object.place()).related("the other definition is here", first.place()).fix(fix)
-            })
-        });
-    faults.collect()
 }
 
 /// Before 0.26, OLM called a group's ClusterRoles `NAME-admin`, `NAME-edit` and `NAME-view`.

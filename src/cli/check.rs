@@ -29,7 +29,7 @@ Exit status: 0 no error was found, 1 one was, 2 the call is at fault.";
 
 /// Accepted, so that one list of options can serve every command.
 const IDLE_OPTIONS: &[&str] =
-    &["instance", "cluster", "seed_file", "one_off", "enable", "disable", "live", "again", "argocd_app"];
+    &["instance", "cluster", "seed_file", "one_off", "enable", "disable", "live", "argocd_app"];
 
 /// What `--from-cluster` lists. A cluster may lack those that are given with their group.
 const KINDS: &str = "validatingwebhookconfigurations,mutatingwebhookconfigurations,apiservices,crds,services,\
@@ -103,7 +103,8 @@ fn audit(arguments: &Arguments) -> Result<Outcome<()>> {
         return audit_cluster(arguments, &cluster);
     }
     let inputs = Input::all(&arguments.files)?;
-    let options = arguments.settings.options(None, SightFiles::NONE)?;
+    let again = arguments.settings.read_second_render()?;
+    let options = arguments.settings.options(None, &again)?;
     Ok(crate::inspect::check(&Input::manifests(&inputs)?, &options, arguments.expires_within))
 }
 

@@ -104,8 +104,11 @@ fn application(text: &str) -> Result<(String, String), &'static str> {
 
 impl Settings {
     pub fn read_sight(&self) -> Result<SightFiles> {
-        let read = |path: &Option<PathBuf>| path.as_deref().map(Input::file).transpose();
-        Ok(SightFiles { live: read(&self.live)?, again: read(&self.again)? })
+        Ok(SightFiles { live: self.live.as_deref().map(Input::file).transpose()?, ..self.read_second_render()? })
+    }
+
+    pub fn read_second_render(&self) -> Result<SightFiles> {
+        Ok(SightFiles { live: None, again: self.again.as_deref().map(Input::file).transpose()? })
     }
 
     /// Whether the user says what to look at, so that certwire does not ask its host.

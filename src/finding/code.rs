@@ -49,8 +49,12 @@ pub enum Code {
     NotYetValid,
     BundleMissing,
     EntryMissing,
+    CertificateRefused,
+    SelectorTooWide,
+    SecretContested,
     // Cluster-wide names.
     RoleCollision,
+    NameCollision,
     BuiltinOverwrite,
     // The transform.
     BadInput,
@@ -82,6 +86,9 @@ pub enum Code {
     NoBackend,
     VolumeUnused,
     ClientKeyMissing,
+    ClientUntrusted,
+    BundleContested,
+    Drift,
     SvcUrl,
     AuthorizerBypassed,
     IssuerRemoved,
@@ -105,6 +112,9 @@ impl Code {
             | Self::NoBackend
             | Self::VolumeUnused
             | Self::ClientKeyMissing
+            | Self::ClientUntrusted
+            | Self::BundleContested
+            | Self::Drift
             | Self::SvcUrl
             | Self::AuthorizerBypassed
             | Self::IssuerRemoved

@@ -25,10 +25,11 @@ impl<'o> Findings<'o> {
     /// An error whose code is allowed becomes a warning. This is the one place that reads `allow`.
     pub fn extend(&mut self, findings: impl IntoIterator<Item = Finding>) {
         for finding in findings {
-            if !finding.is_error() || !self.allowed.contains(&finding.code) {
+            if !self.allowed.contains(&finding.code) {
                 self.list.push(finding);
             } else if !finding.is_settled_by_allow {
-                self.list.push(finding.severity(Severity::Warning));
+                let severity = finding.severity.max(Severity::Warning);
+                self.list.push(finding.severity(severity));
             }
         }
     }

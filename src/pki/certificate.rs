@@ -120,7 +120,7 @@ impl ParsedCertificate {
 }
 
 impl Certificate {
-    /// Accepts what Go's crypto/x509 accepts: unknown algorithms and extensions, any serial, any year.
+    /// Accepts at least what Go's crypto/x509 accepts: unknown algorithms and extensions, any serial, any year.
     pub fn from_der(der: &[u8]) -> Result<Self, Error> {
         match ParsedCertificate::new(der) {
             Ok(parsed) => Ok(Certificate(Arc::new(parsed))),

@@ -102,7 +102,7 @@ fn is_within(host: &str, domain: &str) -> bool {
         })
 }
 
-fn uri_host(uri: &str) -> Option<&str> {
+pub(super) fn uri_host(uri: &str) -> Option<&str> {
     let authority = uri.split_once("://")?.1.split(['/', '?', '#']).next()?;
     authority.rsplit('@').next()?.split(':').next()
 }

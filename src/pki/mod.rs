@@ -52,6 +52,9 @@ mod certificate;
 mod issue;
 mod verify;
 
+// What Go refuses beyond that.
+mod refusal;
+
 pub use algorithm::Algorithm;
 pub use alt_name::{AltName, Oid};
 pub use certificate::Certificate;
@@ -66,6 +69,7 @@ pub use pem::pem;
 pub use private_key::{KeyEncoding, PrivateKey};
 pub use profile::{Profile, Usage};
 pub use public_key::PublicKey;
+pub use refusal::{Refusal, refusal_of_chain, refusal_of_path};
 pub use seed::{Fingerprint, Seed};
 pub use seed_file::{RotationStep, Seeds, rotate};
 pub use signature::Digest;

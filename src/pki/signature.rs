@@ -38,6 +38,11 @@ impl Digest {
         }
     }
 
+    /// In bytes.
+    pub(super) fn length(self) -> usize {
+        self.of(&[]).len()
+    }
+
     fn pkcs1_padding(self) -> Pkcs1v15Sign {
         match self {
             Self::Sha256 => Pkcs1v15Sign::new::<Sha256>(),

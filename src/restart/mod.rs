@@ -1,13 +1,12 @@
 //! Finds the workloads that must restart when their certificates change.
 
 mod checksums;
-mod random;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::context::Context;
 use crate::kube::{Access, Store, WorkloadId};
-use crate::plan::{Due, Plan, Restart};
+use crate::plan::{Plan, Restart};
 
 /// Kubernetes puts this ConfigMap into every namespace.
 const CLUSTER_CA: &str = "kube-root-ca.crt";
@@ -31,7 +30,6 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) {
         restarts.push(Restart { checksums: checksums::to_replace(cx, plan, &restart, &random_entries), ..restart });
     }
     plan.pods.set_restarts(restarts, random_entries);
-    plan.due = plan.due.take().map(|due| Due { has_random_values: random::has_random_values(cx, plan), ..due });
 }
 
 /// What the pods will use once the plan is carried out, and whether they require a store that is not in the output.

@@ -15,6 +15,22 @@ fn key<'a>(object: &Object<'a>) -> Key<'a> {
     (object.kind_name, object.reference(), object.is_helm_hook())
 }
 
+/// Reports each scalar of `one` that `other` has with another text.
+fn compare<'a>(one: Node<'a>, other: Node<'a>, report: &mut impl FnMut(Node<'a>)) {
+    if let Some((text, other_text)) = one.str().zip(other.str()) {
+        // Helm 4 adds a line break to some block strings on their way to a post-renderer.
+        if text.trim_end_matches('\n') != other_text.trim_end_matches('\n') {
+            report(one);
+        }
+    } else if one.is_map() {
+        let others: HashMap<_, _> = other.entries().collect();
+        let pairs = one.entries().filter_map(|(key, field)| Some((field, *others.get(key)?)));
+        pairs.for_each(|(field, twin)| compare(field, twin, report));
+    } else {
+        one.items().zip(other.items()).for_each(|(item, twin)| compare(item, twin, report));
+    }
+}
+
 pub struct SecondRender<'a> {
     objects: HashMap<Key<'a>, Object<'a>>,
     inventory: Inventory<'a>,
@@ -69,6 +85,25 @@ impl<'a> SecondRender<'a> {
     /// Whether a field of the first render has another value here. `None` if this render lacks the field.
     pub fn differs(&self, object: &Object<'a>, field: Node<'a>) -> Option<bool> {
         Some(self.counterpart(object, field)?.str() != field.str())
+    }
+
+    /// The fields of the first render that have another value here. A field that only one render has is no sign of
+    /// chance: hosts add annotations of their own.
+    pub fn changes(&self, first: &Objects<'a>) -> Vec<(Object<'a>, Node<'a>)> {
+        // Of two definitions, the last is applied.
+        let applied: HashMap<_, _> = first.iter().map(|object| (key(&object), object)).collect();
+        let unmatched = self.objects.keys().filter(|key| !key.2 && !applied.contains_key(*key));
+        let kinds_with_new_names: HashSet<_> = unmatched.map(|(kind, ..)| *kind).collect();
+        let mut changes = Vec::new();
+        for object in first.iter().filter(|object| applied.get(&key(object)) == Some(object)) {
+            let mut add = |field| changes.push((object, field));
+            match self.objects.get(&key(&object)) {
+                Some(twin) => compare(object.node, twin.node, &mut add),
+                None if kinds_with_new_names.contains(object.kind_name) => add(object.node.at(&["metadata", "name"])),
+                None => {}
+            }
+        }
+        changes
     }
 
     /// Whether a certificate of the first render, which stands in these places, was made for that render alone.
