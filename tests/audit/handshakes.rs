@@ -177,7 +177,8 @@ spec:
 fn each_of_many_routes_is_checked() {
     let install = |index| {
         let host = if index % 10 == 0 { "wrong".into() } else { format!("guard.shop{index}.svc") };
-        serving(&host, |_| {}).replace("namespace: shop", &format!("namespace: shop{index}")) + "---\n"
+        let renamed = serving(&host, |_| {}).replace("guard\nwebhooks:", &format!("guard{index}\nwebhooks:"));
+        renamed.replace("namespace: shop", &format!("namespace: shop{index}")) + "---\n"
     };
     assert_eq!(codes(&(0..40).map(install).collect::<String>()), ["error san-missing"; 4]);
 }

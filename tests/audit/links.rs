@@ -32,6 +32,57 @@ fn a_bundle_that_someone_will_fill_is_a_finding_only_in_a_dump() {
 }
 
 #[test]
+fn an_unexpanded_variable_is_pointed_at() {
+    let asking = |value: &str| injected(BARE, &format!("cert-manager.io/inject-ca-from: '{value}'"));
+    assert_snapshot("an_unexpanded_variable", check(&asking("$(NAMESPACE)/$(NAME)")));
+    assert!(check(&asking("guard")).contains("is not NAMESPACE/NAME"));
+    let with_outside_roles =
+        asking("${NS}/guard").replace("      containers:", "      serviceAccountName: mine\n      containers:");
+    assert_eq!(codes(&with_outside_roles), ["warning bundle-missing"]);
+}
+
+#[test]
+fn a_service_that_leads_outside_needs_a_bundle_too() {
+    for spec in ["type: ExternalName\n  externalName: guard.example.com", "type: ClusterIP"] {
+        let outside = |manifests: &str| manifests.replacen("selector: {app: guard}", spec, 1);
+        assert_eq!(codes(&outside(BARE)), ["warning bundle-missing"]);
+        assert_eq!(codes(&outside(&working())), [""; 0]);
+        assert_eq!(codes(&outside(&injected(BARE, "cert-manager.io/inject-ca-from: shop/guard"))), [""; 0]);
+    }
+}
+
+#[test]
+fn an_empty_secret_needs_someone_to_fill_it() {
+    let empty = |bundle: &str| webhook(bundle, &[("tls.crt", ""), ("tls.key", "")]);
+    let ca = Pair::ca("shop CA", None);
+    assert_snapshot("an_empty_secret", check(&empty(&ca.certificate)));
+    assert_eq!(codes(&(empty("") + &filler())), [""; 0]);
+}
+
+fn filler() -> String {
+    UPDATER.replace("verbs: [update]}", "verbs: [update]}, {apiGroups: [''], resources: [secrets], verbs: [update]}")
+}
+
+#[test]
+fn a_bundle_that_the_operator_will_overwrite() {
+    let stale = webhook(&Pair::ca("shop CA", None).certificate, &[("tls.crt", ""), ("tls.key", "")]) + &filler();
+    assert_eq!(codes(&stale), ["warning bundle-contested"]);
+    assert_snapshot("bundle_contested", check(&format!("{BARE}      caBundle: Cg==\n{UPDATER}")));
+    assert_eq!(codes(&(working() + &filler())), [""; 0], "it signs what is served");
+}
+
+#[test]
+fn an_encrypted_secret_is_taken_on_trust() {
+    let sealed = "ENC[AES256_GCM,data:AAAA,iv:AAAA,tag:AAAA,type:str]";
+    let manifests = mounting(&Pair::ca("shop CA", None).certificate) + &secret("guard-tls", &[] as &[(&str, &str)]);
+    let with = |entries: &[&str]| {
+        manifests.clone() + &String::from_iter(entries.iter().map(|it| format!("  {it}: {sealed}\n")))
+    };
+    assert_eq!(codes(&with(&["tls.crt", "tls.key"])), [""; 0]);
+    assert_eq!(codes(&with(&["tls.crt"])), ["error entry-missing"], "names are not encrypted");
+}
+
+#[test]
 fn a_secret_that_is_made_for_one_route_is_there_for_the_others() {
     let maker = UPDATER
         .replace("verbs: [update]}", "verbs: [update]}, {apiGroups: [''], resources: [secrets], verbs: [create]}");

@@ -97,6 +97,23 @@ pub fn working() -> String {
     webhook(&ca.certificate, &ca.server(HOST, |_| {}).entries())
 }
 
+/// A cert-manager Certificate under the Issuer `own`. `spec` has more fields, in flow style.
+pub fn order(name: &str, secret: &str, spec: &str) -> String {
+    let head = "---\napiVersion: cert-manager.io/v1\nkind: Certificate";
+    format!(
+        "{head}\nmetadata:\n  name: {name}\n  namespace: shop\nspec: {{secretName: {secret}, issuerRef: {{name: own}}, {spec}}}\n"
+    )
+}
+
+/// The Deployment of `mounting`, under another name and with another Secret.
+pub fn workload(name: &str, labels: &str, secret: &str) -> String {
+    let deployment = format!("---\n{}", mounting("").split("---\n").nth(1).unwrap());
+    deployment
+        .replace("name: guard", &format!("name: {name}"))
+        .replace("app: guard", labels)
+        .replace("guard-tls", secret)
+}
+
 /// As it comes back from a cluster.
 pub fn dumped(manifests: &str) -> String {
     manifests.replace("\nmetadata:\n", "\nmetadata:\n  resourceVersion: \"7\"\n")

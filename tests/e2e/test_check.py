@@ -18,7 +18,7 @@ from harness import pki, probes
 from harness.cluster import Cluster
 from harness.manifests import dump, new_secret, parse
 from harness.pod import SERVING_CERTS, Pod
-from harness.process import eventually
+from harness.process import eventually, run
 from harness.tools import EXAMPLES, ROOT
 
 WEBHOOK = (EXAMPLES / "webhook/manifests.yaml").read_text()
@@ -108,6 +108,67 @@ def setups(namespace: str) -> dict[str, Setup]:
     }
 
 
+P256 = "ec -pkeyopt ec_paramgen_curve:P-256"
+BRAINPOOL = "ec -pkeyopt ec_paramgen_curve:brainpoolP256r1"
+EXPLICIT = f"{P256} -pkeyopt ec_param_enc:explicit"
+PSS = "-sigopt rsa_padding_mode:pss -sigopt rsa_pss_saltlen"
+
+
+@dataclass
+class Form:
+    """Flags for a certificate that only OpenSSL will write, and the API server's complaint, if any."""
+
+    complaint: str = ""
+    key: str = P256
+    signing: str = ""
+    extensions: str = ""
+    ca_key: str = P256
+    ca_flags: str = ""
+    presents_ca: bool = False
+
+    def setup(self, namespace: str, folder) -> Setup:
+        (folder / "extensions").write_text(f"subjectAltName=DNS:guard.{namespace}.svc{self.extensions}\n")
+        for line in (
+            f"req -x509 -newkey {self.ca_key} -nodes -keyout ca.key -out ca.crt -subj /CN=ca {self.ca_flags}",
+            f"req -newkey {self.key} -nodes -keyout tls.key -out request -subj /CN=guard",
+            f"x509 -req -in request -CA ca.crt -CAkey ca.key -extfile extensions -out tls.crt {self.signing}",
+        ):
+            run("openssl", *line.split(), cwd=folder)
+        leaf, key, ca = ((folder / name).read_text() for name in ("tls.crt", "tls.key", "ca.crt"))
+        entries = {"tls.crt": leaf + ca * self.presents_ca, "tls.key": key}
+        return Setup(entries, ca, "certificate-refused" if self.complaint else None, self.complaint)
+
+
+# A "handshake failure" is the backend giving up, since Go lists no signature scheme that fits.
+FORMS = {
+    "negative-serial": Form("negative serial number", signing="-set_serial -5"),
+    "negative-serial-of-ca": Form("root certificates", ca_flags="-set_serial -5"),
+    "explicit-curve": Form("invalid ECDSA parameters", key=EXPLICIT),
+    "explicit-curve-of-ca": Form("root certificates", ca_key=EXPLICIT),
+    "brainpool-key": Form("handshake failure", key=BRAINPOOL),
+    "brainpool-ca": Form("root certificates", ca_key=BRAINPOOL),
+    "ed448-key": Form("handshake failure", key="ed448"),
+    "ed448-ca": Form("handshake failure", ca_key="ed448"),
+    "small-ca": Form("512-bit keys are insecure", ca_key="rsa:512"),
+    "critical-key-id": Form("marked critical", extensions="\nsubjectKeyIdentifier=critical,hash"),
+    "critical-ca-id": Form("marked critical", extensions="\nauthorityKeyIdentifier=critical,keyid"),
+    "critical-access": Form(
+        "marked critical", extensions="\nauthorityInfoAccess=critical,OCSP;URI:http://ocsp.example.com"
+    ),
+    "uri-with-empty-label": Form("cannot parse URI", extensions=",URI:spiffe://a..b/x"),
+    "uri-with-final-dot": Form("cannot parse URI", extensions=",URI:spiffe://a.b./x"),
+    "sha-1": Form("insecure algorithm", signing="-sha1"),
+    "sha-224": Form("handshake failure", signing="-sha224"),
+    "sha-3": Form("handshake failure", ca_key="rsa:2048", signing="-sha3-256"),
+    "pss-with-long-salt": Form("algorithm unimplemented", ca_key="rsa:2048", signing=f"{PSS}:max"),
+    "pss": Form(ca_key="rsa:2048", signing=f"{PSS}:digest"),
+    "serial-zero": Form(signing="-set_serial 0"),
+    "ca-of-1024-bits": Form(ca_key="rsa:1024"),
+    "root-signed-with-sha-1": Form(ca_flags="-sha1", presents_ca=True),
+    "usual-uris": Form(extensions=",URI:spiffe://a.b/x,URI:urn:example:x,URI:https://a_b:8443"),
+}
+
+
 @pytest.fixture(scope="module")
 def cluster():
     """Its own, since each dump is of the whole cluster. It has what real ones have beside the install."""
@@ -144,9 +205,9 @@ def real_failure(cluster: Cluster, namespace: str) -> str | None:
         return eventually(call)
 
 
-@pytest.mark.parametrize("name", setups("any"))
-def test_the_api_server_agrees(cluster, certwire, name):
-    setup = setups(name)[name]
+@pytest.mark.parametrize("name", [*setups("any"), *FORMS])
+def test_the_api_server_agrees(cluster, certwire, name, tmp_path):
+    setup = FORMS[name].setup(name, tmp_path) if name in FORMS else setups(name)[name]
     manifests = manifests_of(setup, cluster.namespace(name))
     cluster.apply(manifests, "-n", name)
     try:

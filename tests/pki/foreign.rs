@@ -110,3 +110,26 @@ fn an_unknown_extension_matters_only_if_critical() {
         assert_eq!(verify(from_ref(&root), from_ref(&root), Usage::ServerAuth, now()).is_err(), critical);
     }
 }
+
+#[test]
+fn what_go_refuses_is_named() {
+    use certwire::pki::{Refusal::*, refusal_of_chain, refusal_of_path};
+
+    let pairs = read::<20>(include_str!("data/refused.pem"));
+    let refusals = pairs.chunks(2).map(|pair| {
+        let (leaf, ca) = pair.split_at(1);
+        refusal_of_chain(leaf).or_else(|| refusal_of_path(leaf, ca)).map(|(_, refusal)| refusal)
+    });
+    let expected = [
+        NegativeSerial,
+        ExplicitCurve,
+        UnknownCurve,
+        CriticalExtension("subject key identifier"),
+        UnknownKey,
+        SmallKey(512),
+        WeakSignature,
+        UnknownSignature("1.2.840.10045.4.3.1".into()),
+        PssParameters,
+    ];
+    assert_eq!(Vec::from_iter(refusals), Vec::from_iter(expected.map(Some).into_iter().chain([None])));
+}

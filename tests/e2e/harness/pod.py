@@ -132,6 +132,9 @@ class Pod:
         else:
             pair = self.read(cert), self.read(key)
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.set_ciphers(
+            "DEFAULT:@SECLEVEL=0"
+        )  # Whether a certificate is too weak is the caller's to say.
         with tempfile.TemporaryDirectory() as directory:
             files = Path(directory, "cert"), Path(directory, "key")
             for file, content in zip(files, pair, strict=True):
