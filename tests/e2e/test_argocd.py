@@ -74,6 +74,12 @@ def sidecar(request, certwire, tmp_path):
     return Sidecar(certwire, tmp_path, Helm(getattr(request, "param", 4), tmp_path))
 
 
+def test_the_log_names_random_fields_that_stay(sidecar):
+    assert "drift" not in sidecar.generate(gen_ca_chart("shop")).stderr
+    log = sidecar.generate({"shop/templates/id.yaml": config_map("id", "{a: x{{ randAlpha 9 }} }")}).stderr
+    assert ("warning[drift]: a field differs" in log, "ConfigMap/shop/id, data.a" in log) == (True, True), log
+
+
 @both_helms
 def test_a_chart_gives_what_the_pipe_gives(sidecar, certwire):
     output = sidecar.output(gen_ca_chart("shop"), cluster="east")

@@ -246,7 +246,7 @@ fn help_wraps_and_lists_only_what_does_something() {
     let options: Vec<_> = options.filter_map(|line| line.split(' ').find(|word| word.starts_with("--"))).collect();
     assert_eq!(
         options.join(" "),
-        "--format --expires-within --deny --all-namespaces --namespace --config --from-cluster --context --kubeconfig --allow --now --help"
+        "--format --expires-within --deny --all-namespaces --namespace --config --from-cluster --context --kubeconfig --again --allow --now --help"
     );
     shell.write("again", WEBHOOK);
     let output = shell.succeeds(&SEEDED, WEBHOOK);
