@@ -49,8 +49,12 @@ pub enum Code {
     NotYetValid,
     BundleMissing,
     EntryMissing,
+    CertificateRefused,
+    SelectorTooWide,
+    SecretContested,
     // Cluster-wide names.
     RoleCollision,
+    NameCollision,
     BuiltinOverwrite,
     // The transform.
     BadInput,
@@ -84,6 +88,9 @@ pub enum Code {
     NoBackend,
     VolumeUnused,
     ClientKeyMissing,
+    ClientUntrusted,
+    BundleContested,
+    Drift,
     SvcUrl,
     AuthorizerBypassed,
     IssuerRemoved,
@@ -108,6 +115,9 @@ impl Code {
             | Self::NoBackend
             | Self::VolumeUnused
             | Self::ClientKeyMissing
+            | Self::ClientUntrusted
+            | Self::BundleContested
+            | Self::Drift
             | Self::SvcUrl
             | Self::AuthorizerBypassed
             | Self::IssuerRemoved

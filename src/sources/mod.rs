@@ -10,6 +10,7 @@ mod openshift;
 mod signers;
 
 pub use cert_manager::secret_of;
+pub use certgen::patched_outside;
 
 use crate::config::Feature;
 use crate::context::Context;

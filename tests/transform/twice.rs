@@ -118,6 +118,15 @@ fn a_configuration_that_its_operator_fills_is_renamed_only_if_it_is_told_the_nam
 }
 
 #[test]
+fn a_job_may_not_patch_a_webhook_that_calls_another_install() {
+    let job = pod("batch/v1, kind: Job", "patch, --webhook-name=checks, --secret-name=tls");
+    for (namespace, is_refused) in [("bank", true), ("shop", false)] {
+        let (_, findings) = deploy(helm(), &job, &released(&webhook(namespace, ""), namespace), "");
+        assert_eq!(advice(&findings, Code::NameTaken).is_some(), is_refused, "{findings:?}");
+    }
+}
+
+#[test]
 fn a_second_webhook_needs_a_selector() {
     for (selector, warns) in [("objectSelector: {}", true), ("namespaceSelector: {matchLabels: {a: b}}", false)] {
         let (names, findings) = deploy(helm(), &webhook("shop", selector), &released(&webhook("bank", ""), "bank"), "");

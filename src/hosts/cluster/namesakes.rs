@@ -5,6 +5,8 @@ use std::collections::HashSet;
 use super::{Cluster, Look};
 use crate::finding::Result;
 use crate::kube::{self, CrdSpecs, Object, Objects};
+use crate::sources;
+use crate::survey::Survey;
 use crate::yaml::Stream;
 
 impl Look {
@@ -27,7 +29,9 @@ impl Look {
         let hooks =
             again.iter().filter(|it| it.is_helm_hook() && !it.kind.is_rbac() && definitions.is_cluster_wide(it));
         let wanted = input.iter().filter(|object| !object.is_helm_hook()).chain(hooks);
-        let unread = wanted.map(|object: Object| object.full_name()).filter(|name| !known.contains(name));
+        let patched = sources::patched_outside(&Survey::new(again.iter().collect(), Some(namespace)));
+        let unread =
+            wanted.map(|object: Object| object.full_name()).chain(patched).filter(|name| !known.contains(name));
         self.dump += &cluster.get_with(&[], &Vec::from_iter(unread))?;
         Ok(())
     }

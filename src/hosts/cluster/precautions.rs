@@ -15,7 +15,7 @@ use crate::{rbac, sources};
 const HELM_RELEASE: &str = "sh.helm.release.";
 
 pub fn of(cx: &Context, plan: &Plan) -> Vec<ObjectName> {
-    [around_certificates(cx.survey, plan), under_each_name(cx, plan)].concat()
+    [around_certificates(cx.survey, plan), under_each_name(cx, plan), sources::patched_outside(cx.survey)].concat()
 }
 
 fn around_certificates(survey: &Survey, plan: &Plan) -> Vec<ObjectName> {
