@@ -6,6 +6,7 @@ use std::fmt;
 use jiff::SignedDuration;
 
 use crate::context::Envelope;
+use crate::drift::Drift;
 use crate::finding::{Finding, Place, Result, counted};
 use crate::kube::{self, Kind, Object, Route};
 use crate::status::Status;
@@ -38,6 +39,7 @@ pub fn check(inputs: &[Stream], options: &Options, expires_within: Option<Signed
         let mut found = checks::audit(&survey, &options.config, options.now, expires_within);
         drop_lines_of_unsaved_dumps(&mut found, &survey, options.sight.is_dump_complete);
         findings.extend(found);
+        findings.extend(drift(inputs, options));
         Ok(Checked::of(&survey))
     })
 }
@@ -63,6 +65,19 @@ pub fn status(inputs: &[Stream], options: &Options) -> Result<Status> {
     let absent = [Kind::Pod, Kind::Secret].into_iter().filter(|kind| survey.objects.of(*kind).next().is_none());
     status.unseen = absent.map(Kind::resource).collect();
     Ok(status)
+}
+
+/// With a second render: what would still differ after the transform, or why that cannot be told.
+fn drift(inputs: &[Stream], options: &Options) -> Vec<Finding> {
+    if options.sight.second_render.is_none() {
+        return Vec::new();
+    }
+    let mut found = None;
+    let planned = crate::with_plan(Envelope::Stream, inputs, options, |cx, plan, _| {
+        found = Some(Drift::of(cx, plan).findings(Drift::IN_AN_AUDIT));
+        Ok(())
+    });
+    found.unwrap_or(planned.findings)
 }
 
 /// Plans, and stops there. The outcome has an explanation if `options` asks for one.

@@ -9,7 +9,7 @@ use clap::{Arg, Args};
 use jiff::Timestamp;
 use strum::VariantNames;
 
-use crate::config::{Config, Feature, Label};
+use crate::config::{Config, Feature, KindReference, Label};
 use crate::finding::{Code, Result};
 use crate::hosts::cluster::{self, Cluster, Connection, DUMP};
 use crate::hosts::input::Input;
@@ -48,6 +48,9 @@ pub struct Settings {
     /// Turn features off
     #[arg(long, value_name = "FEATURE", value_delimiter = ',', value_parser = one_of::<Feature>(), hide_possible_values = true)]
     pub disable: Vec<Feature>,
+    /// Leave out these objects if another install holds their names; `*` stands for any text
+    #[arg(long, value_name = "KIND/NAME", value_delimiter = ',')]
+    pub omit: Vec<KindReference>,
     /// A dump of the running install, for moving it to certwire with no failed call
     #[arg(long, value_name = "FILE")]
     pub live: Option<PathBuf>,
@@ -104,8 +107,11 @@ fn application(text: &str) -> Result<(String, String), &'static str> {
 
 impl Settings {
     pub fn read_sight(&self) -> Result<SightFiles> {
-        let read = |path: &Option<PathBuf>| path.as_deref().map(Input::file).transpose();
-        Ok(SightFiles { live: read(&self.live)?, again: read(&self.again)? })
+        Ok(SightFiles { live: self.live.as_deref().map(Input::file).transpose()?, ..self.read_second_render()? })
+    }
+
+    pub fn read_second_render(&self) -> Result<SightFiles> {
+        Ok(SightFiles { live: None, again: self.again.as_deref().map(Input::file).transpose()? })
     }
 
     /// Whether the user says what to look at, so that certwire does not ask its host.
@@ -169,7 +175,7 @@ impl Settings {
             (_, None) => file.as_deref().map(|path| self.read_config(path)).transpose()?.unwrap_or_default(),
         };
         config.load_files(|path| Ok(Input::file(&beside(file.as_deref(), path))?.text().into()))?;
-        let Self { mut namespace, instance, cluster, one_off, enable, disable, allow, .. } = self.clone();
+        let Self { mut namespace, instance, cluster, one_off, enable, disable, allow, omit, .. } = self.clone();
         if let Some(name) = variable(NAMESPACE_VARIABLE).filter(|_| namespace.is_none() && !is_namespace_given) {
             namespace = Some(namespace_from(NAMESPACE_VARIABLE, &name.to_string_lossy())?);
         }
@@ -181,6 +187,7 @@ impl Settings {
             enable,
             disable,
             allow,
+            omit,
             ..Config::default()
         })?;
         Ok(Options {

@@ -49,11 +49,15 @@ pub enum Code {
     NotYetValid,
     BundleMissing,
     EntryMissing,
+    CertificateRefused,
+    SelectorTooWide,
+    SecretContested,
     // Running pods.
     BackendNotReady,
     PodStale,
     // Cluster-wide names.
     RoleCollision,
+    NameCollision,
     BuiltinOverwrite,
     // The transform.
     BadInput,
@@ -64,6 +68,7 @@ pub enum Code {
     CertManagerPresent,
     KeysOnDisk,
     BindingOrphaned,
+    NameTaken,
     SecretOwned,
     DumpIncomplete,
     KeyInUse,
@@ -86,10 +91,14 @@ pub enum Code {
     NoBackend,
     VolumeUnused,
     ClientKeyMissing,
+    ClientUntrusted,
+    BundleContested,
+    Drift,
     SvcUrl,
     AuthorizerBypassed,
     IssuerRemoved,
     NameMentioned,
+    WebhookDoubled,
     // Notes.
     LeftAlone,
     NameKept,
@@ -110,10 +119,14 @@ impl Code {
             | Self::PodStale
             | Self::VolumeUnused
             | Self::ClientKeyMissing
+            | Self::ClientUntrusted
+            | Self::BundleContested
+            | Self::Drift
             | Self::SvcUrl
             | Self::AuthorizerBypassed
             | Self::IssuerRemoved
-            | Self::NameMentioned => Severity::Warning,
+            | Self::NameMentioned
+            | Self::WebhookDoubled => Severity::Warning,
             Self::LeftAlone | Self::NameKept | Self::Overridden | Self::MoveUnfinished => Severity::Info,
             _ => Severity::Error,
         }

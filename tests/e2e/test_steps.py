@@ -20,7 +20,7 @@ def entries(release, secret: str) -> dict:
 
 
 def test_one_command_takes_three_steps_with_the_same_values_and_prints_one_document(release):
-    release.install("gen-ca", NO_PODS)
+    release.install("self-signed", NO_PODS)
     old = entries(release, "guard-tls")
     moved = release.certwire_helm("--set=account=a", "-o", "json", all_steps=True, env=OWN_SEED)
     assert (moved.returncode, revisions(release)) == (0, 4), moved.stderr
@@ -30,7 +30,7 @@ def test_one_command_takes_three_steps_with_the_same_values_and_prints_one_docum
 
 
 def test_it_stops_with_3_when_the_pods_do_not_restart_in_time(release):
-    release.install("gen-ca")
+    release.install("self-signed")
     status = {"status": {"replicas": 2, "updatedReplicas": 1, "observedGeneration": 1}}
     patch = "--subresource=status", "--type=merge", "-p", json.dumps(status)
     release.cluster.kubectl("patch", "deployment", "guard", "-n", release.namespace, *patch)
@@ -43,7 +43,7 @@ def test_it_stops_with_3_when_the_pods_do_not_restart_in_time(release):
 
 
 def test_it_stops_with_3_when_values_come_from_a_pipe(release):
-    release.install("gen-ca", NO_PODS)
+    release.install("self-signed", NO_PODS)
     stopped = release.certwire_helm("-f", "-", stdin="account: a", all_steps=True)
     assert (stopped.returncode, revisions(release)) == (STEP_DUE, 2), stopped.stderr
 
@@ -53,13 +53,13 @@ def test_it_stops_with_3_when_the_chart_has_a_random_password(release, tmp_path,
     password = "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {a: x{{ randAlpha 9 }} }}"
     (chart / "templates/password.yaml").write_text(password)
     monkeypatch.setattr(releases, "CHART", chart)
-    release.install("gen-ca", NO_PODS)
+    release.install("self-signed", NO_PODS)
     stopped = release.certwire_helm(all_steps=True)
     assert (stopped.returncode, "random values" in stopped.stderr) == (STEP_DUE, True), stopped.stderr
 
 
 def test_any_later_deploy_carries_a_rotation_on(release, certwire):
-    release.values = [NO_PODS]
+    release.values = [NO_PODS, "--set=tls=self-signed"]
     release.certwire_helm("--install", env=OWN_SEED)
     first = entries(release, "guard-tls")["tls.key"]
     old_seed = entries(release, "certwire-seed-demo")["seed"].split()[-1]

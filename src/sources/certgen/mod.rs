@@ -2,18 +2,20 @@
 
 mod guards;
 mod order;
+mod strangers;
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashSet};
 
 use self::guards::Jobs;
 use self::order::Creations;
+pub use self::strangers::patched_outside;
 use crate::context::Context;
 use crate::finding::Result;
 use crate::kube::{Container, Endpoint, Kind, Object, Ref, Store, Workload, selects};
 use crate::pki::{AltName, KeyEncoding, Profile};
 use crate::plan::{Content, Issuance, Issuer, Layout, Plan, Source};
-use crate::survey::FileRole;
+use crate::survey::{FileRole, Survey};
 
 /// One run of `create` or `patch`.
 #[derive(Clone, Copy)]
@@ -24,10 +26,8 @@ struct Call<'s, 'a> {
 
 pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
     let mut by_secret: BTreeMap<Ref, Vec<Call>> = BTreeMap::new();
-    for job in cx.survey.workloads.iter().filter(|workload| workload.object.kind == Kind::Job) {
-        for call in job.containers.iter().map(|container| Call { job, container }) {
-            call.secret().into_iter().for_each(|secret| by_secret.entry(secret).or_default().push(call));
-        }
+    for call in calls(cx.survey) {
+        call.secret().into_iter().for_each(|secret| by_secret.entry(secret).or_default().push(call));
     }
     let judged =
         by_secret.iter().map(|(secret, calls)| (secret, calls, Jobs { cx, plan, secret, calls }.reason_to_leave()));
@@ -45,6 +45,7 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
         if let Some(reason) = reason {
             let place = calls.first().map(|call| call.job.object.place()).unwrap_or_default();
             plan.leave(place, format!("the certgen Jobs for Secret {secret} stay"), &reason);
+            plan.findings.extend(strangers::refuse_to_patch(cx, secret, calls));
         } else if let Some(create) = calls.iter().find(|call| call.is("create")) {
             replace(plan, secret, *create, patches)?;
             jobs.extend(calls.iter().map(|call| call.job));
@@ -52,6 +53,12 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
     }
     with_helpers(cx, &jobs).into_iter().for_each(|object| plan.objects.remove(object, Source::Certgen));
     Ok(())
+}
+
+/// Every container of a Job, whether it is certgen or not.
+fn calls<'s, 'a>(survey: &'s Survey<'a>) -> impl Iterator<Item = Call<'s, 'a>> {
+    let jobs = survey.workloads.iter().filter(|workload| workload.object.kind == Kind::Job);
+    jobs.flat_map(|job| job.containers.iter().map(move |container| Call { job, container }))
 }
 
 /// Whether certwire has made this Secret before, or has begun to move the running install to it.
