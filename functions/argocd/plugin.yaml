@@ -14,6 +14,15 @@ spec:
       - name: cluster
         title: Cluster
         tooltip: Enters every key; changing it replaces them
+      - name: helm
+        title: Helm settings
+        tooltip: The `helm` block of an Argo CD source, as YAML
+      - name: kustomize
+        title: Kustomize settings
+        tooltip: The `kustomize` block of an Argo CD source, as YAML
+      - name: directory
+        title: Directory settings
+        tooltip: The `directory` block of an Argo CD source, as YAML
       - name: releaseName
         title: Helm release name
         tooltip: The application's name by default

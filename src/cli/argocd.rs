@@ -27,13 +27,14 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let variable = |name: &str| std::env::var(name).ok();
-    let application = Application::from_environment(variable)?;
+    let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+    let environment = std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect();
+    let application = Application::from_environment(&environment)?;
     let Some(seeds) = Settings { seed_file: arguments.seed_file.clone(), ..Settings::default() }.seeds()? else {
         let fix = format!("mount it and set {SEED_FILE_VARIABLE}, as the patch from `certwire setup argocd` does");
         return Err(Failure::of(&[Code::SeedMissing.says("the sidecar has no seed").fix(fix)]));
     };
-    let source_path = variable("ARGOCD_APP_SOURCE_PATH").unwrap_or_default();
+    let source_path = environment.get("ARGOCD_APP_SOURCE_PATH").cloned().unwrap_or_default();
     let repository = Repository::around(Path::new("."), Path::new(&source_path))?;
     let config = argocd::config(&application, &repository)?;
     let (rendered, again) = argocd::render(&application, &repository, config.namespace())?;
@@ -51,6 +52,10 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         ..Options::at(now)
     };
     let input = rendered.parse()?;
+    if kube::read(input.roots())?.is_empty() {
+        // The renderer succeeded, so the source is empty. Argo CD's `allowEmpty` decides whether that may prune.
+        return Ok(());
+    }
     let outcome = crate::transform(&input, &options);
     let manifests = outcome.output.ok_or_else(|| Failure::of(&outcome.findings))?;
     if application.kube_version.is_none() {

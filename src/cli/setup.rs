@@ -1,5 +1,7 @@
 //! `certwire setup`: connects certwire to Helm 4 and to Argo CD.
 
+mod argocd;
+
 use std::path::{Path, PathBuf};
 use std::{env, fs, process};
 
@@ -11,8 +13,6 @@ use super::output::{self, Failure};
 use crate::hosts::program::on_path;
 
 const HELM_PLUGIN: &str = include_str!("../../functions/helm/plugin.yaml");
-const SIDECAR_PATCH: &str = include_str!("../../functions/argocd/sidecar-patch.yaml");
-const SIDECAR_IMAGE: &str = concat!("certwire-argocd:", env!("CARGO_PKG_VERSION"));
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -23,21 +23,15 @@ pub enum Command {
         #[arg(long, value_name = "DIR")]
         plugins: Option<PathBuf>,
     },
-    /// Print the patch that adds the sidecar to Argo CD's repo-server
-    #[command(after_help = "Example:\n  certwire setup argocd --image IMAGE > patch.yaml\n  \
-        kubectl -n argocd patch deployment argocd-repo-server \\\n    --patch-file patch.yaml")]
-    Argocd {
-        /// The image that you built from functions/argocd/Dockerfile
-        #[arg(long, default_value = SIDECAR_IMAGE)]
-        image: String,
-    },
+    /// Print the patch that adds the sidecar to Argo CD's repo-server, or rewrite an Application for the plugin
+    Argocd(argocd::Arguments),
 }
 
 pub fn run(command: &Command) -> Result<(), Failure> {
     output::print([match command {
         Command::Helm { plugins: Some(plugins) } => install(plugins)? + &link_stand_in()?,
         Command::Helm { plugins: None } => helm()? + &link_stand_in()?,
-        Command::Argocd { image } => SIDECAR_PATCH.replace(SIDECAR_IMAGE, &Value::from(image.as_str()).to_string()),
+        Command::Argocd(arguments) => argocd::text(arguments)?,
     }])
 }
 
@@ -145,6 +139,5 @@ mod tests {
     #[test]
     fn the_hosts_files_name_this_version() {
         assert!(HELM_PLUGIN.contains(concat!("\nversion: ", env!("CARGO_PKG_VERSION"), "\n")));
-        assert!(SIDECAR_PATCH.contains(SIDECAR_IMAGE));
     }
 }

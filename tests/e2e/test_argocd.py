@@ -193,8 +193,16 @@ def test_cert_manager_in_the_cluster_needs_a_choice(sidecar):
 @pytest.mark.parametrize(
     ("files", "parameters", "said"),
     [
-        ({}, {}, "the input is empty"),
-        (chart("shop", {}), {}, "the input is empty"),
+        (chart("shop", {}), {"helm": "skipCRDs: true"}, "`helm.skipCRDs` is unknown"),
+        (chart("shop", {}), {"helm": "[]"}, "not one YAML mapping"),
+        (chart("shop", {}), {"helm": "values: a", "values": "b"}, "keep one"),
+        (chart("shop", {}), {"helm": "valuesObject: {}", "values": "b"}, "keep one"),
+        (chart("shop", {}), {"helm": "{}", "kustomize": "{}"}, "does not apply to a chart"),
+        (chart("shop", {}), {"valueFiles": ["envs/*.yaml"]}, "no value file matches"),
+        ({}, {"helm": "{}"}, "Chart.yaml"),
+        ({}, {"directory": "include: '['"}, "`directory.include` is no pattern"),
+        ({}, {"env": {"ARGOCD_ENV_VALUES": "a: 1"}}, "`plugin.env` sets VALUES"),
+        ({"shop/a.yaml": config_map("a").replace("\nkind", "\n#kind")}, {}, "apps/shop/a.yaml"),
         (chart("shop", {"a.yaml": '{{ fail "no way" }}'}), {}, "no way"),
         (chart("shop", {}) | {"shop/v.yaml": "a: ["}, {"valueFiles": ["v.yaml"]}, "parse v.yaml"),
         (chart("shop", {}), {"valueFiles": ["absent.yaml"]}, "cannot read absent.yaml"),
@@ -216,16 +224,17 @@ def test_a_fault_is_an_error_and_never_empty_output(sidecar, files, parameters, 
 
 @pytest.mark.parametrize("variable", ["ARGOCD_APP_NAME", "ARGOCD_APP_PROJECT_NAME", "CERTWIRE_SEED_FILE"])
 def test_the_sidecar_must_say_who_asks_and_have_a_seed(sidecar, variable):
-    env = {variable: None, f"ARGOCD_ENV_{variable}": "chosen"}
-    assert variable in sidecar.refusal({"shop/all.yaml": operator("bare")}, env=env)
+    assert variable in sidecar.refusal({"shop/all.yaml": operator("bare")}, env={variable: None})
+    assert variable in sidecar.refusal(env={variable: None, f"ARGOCD_ENV_{variable}": "chosen"})
 
 
 @pytest.mark.parametrize("version", [None, ""])
 def test_the_source_hydrator_gets_no_key_to_commit(sidecar, version):
-    env = {"KUBE_VERSION": version, "ARGOCD_ENV_KUBE_VERSION": "1.31.2"}
+    env = {"KUBE_VERSION": version}
     assert names(sidecar.output({"shop/all.yaml": config_map("plain")}, env=env)) == {"plain"}
     assert "sourceHydrator" in sidecar.refusal({"shop/all.yaml": operator("bare")}, env=env)
     assert "sourceHydrator" in sidecar.refusal({"shop/all.yaml": sidecar.output()}, env=env)
+    assert "sourceHydrator" in sidecar.refusal(gen_ca_chart("shop"), env=env, helm="kubeVersion: 1.31.2")
 
 
 def test_the_source_hydrator_gets_a_key_that_the_source_supplied(sidecar):
@@ -264,6 +273,32 @@ def test_value_files_stay_inside(sidecar, source_path):
     env = {"ARGOCD_APP_SOURCE_PATH": source_path}
     for name in f"{UP}/outside/values.yaml", "/../../outside/values.yaml", f"{UP}/absent.yaml":
         assert OUTSIDE in sidecar.refusal(gen_ca_chart("shop"), valueFiles=[name], env=env)
+
+
+def test_the_files_of_a_block_stay_inside(sidecar, outside):
+    def refusal(**block):
+        return sidecar.refusal(gen_ca_chart("shop"), helm=dump(block))
+
+    assert OUTSIDE in refusal(valueFiles=[f"{UP}/outside/*.yaml"])
+    assert OUTSIDE in refusal(valueFiles=[f"{UP}/outside/values.yaml"], ignoreMissingValueFiles=True)
+    assert OUTSIDE in refusal(fileParameters=[{"name": "a", "path": f"{UP}/outside/ca.pem"}])
+    assert "for a path" in refusal(fileParameters=[{"name": f"a={outside}/ca.pem,b", "path": "Chart.yaml"}])
+
+
+def test_kustomize_settings_stay_inside_and_leave_the_file_as_it_was(sidecar, outside):
+    text = "# Mine\nresources: [a.yaml]\n"
+    files = {"shop/kustomization.yaml": text, "shop/a.yaml": config_map("a")}
+    assert names(sidecar.output(files, kustomize="namePrefix: --")) == {"--a"}
+    assert OUTSIDE in sidecar.refusal(kustomize=f"components: [{UP}/outside]")
+    assert "is not in or below" in sidecar.refusal(kustomize=f"patches: [{{path: {outside}/values.yaml}}]")
+    assert (sidecar.source / "kustomization.yaml").read_text() == text
+
+
+def test_a_subfolder_without_manifests_needs_no_choice(sidecar):
+    files = {"shop/a.yaml": config_map("a"), "shop/lib/a.jsonnet": "{}"}
+    files["shop/other/certwire.yaml"] = config() | {"metadata": {"name": "other"}}
+    assert names(sidecar.output(files)) == {"a"}
+    assert "Jsonnet" in sidecar.refusal(recurse="true")
 
 
 @pytest.mark.parametrize("link", ["files/seed", "templates/more", "dangling"])

@@ -99,7 +99,8 @@ def test_two_repo_servers_with_one_seed_give_the_same_bytes(argo):
 
 def test_the_parameters_are_announced(argo):
     announced = argo.server.announced(argo.repository.source("guard"))
-    assert announced == ["config", "cluster", "releaseName", "valueFiles", "values", "recurse"]
+    tools, fields = ["helm", "kustomize", "directory"], ["releaseName", "valueFiles", "values", "recurse"]
+    assert announced == ["config", "cluster", *tools, *fields]
 
 
 def test_a_chart_reads_its_repository_but_not_the_seed(argo):
@@ -133,7 +134,8 @@ def test_the_documented_install_patches_the_repo_server(argo, reader):
         "template"
     ]
     images = {container["name"]: container["image"] for container in pod["spec"]["containers"]}
-    assert images == {"server": "example.com/guard:1", "certwire": "example.com/certwire-argocd:1"}
+    assert images == {"server": "example.com/guard:1", "certwire": "example.com/guard:1"}
+    assert [copier["image"] for copier in pod["spec"]["initContainers"]] == ["example.com/certwire-argocd:1"]
     (sidecar,) = (container for container in pod["spec"]["containers"] if container["name"] == "certwire")
     files = container_files(argo.cluster.api, "argocd", pod["spec"], sidecar)
     assert files[PurePosixPath(sidecar["env"][0]["value"])] == (reader.home / "argocd.seed").read_bytes()
@@ -143,12 +145,16 @@ def test_the_documented_move_fails_no_call_and_leaves_the_plugin_nothing_to_chan
     role, binding = (one(operator("bare"), kind) for kind in ("ClusterRole", "ClusterRoleBinding"))
     role["rules"][0]["resources"] = ["namespaces"]
     binding["subjects"][0]["namespace"] = "shop"
-    argo.repository.commit(gen_ca_chart("shop") | {"shop/templates/fixed-names.yaml": dump(role, binding)})
+    sized = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: sized}\ndata: {size: {{ .Values.size }}}"
+    files = {"shop/templates/fixed-names.yaml": dump(role, binding), "shop/templates/sized.yaml": sized}
+    files |= {"shop/values.yaml": {"size": "default"}, "shop/values-staging.yaml": {"size": "staging"}}
+    argo.repository.commit(gen_ca_chart("shop") | files)
     cluster, source = argo.cluster, without_plugin(argo.repository.source("shop"))
+    source["helm"] = {"valueFiles": ["values-staging.yaml"]}
     application = argo.add("shop", source, syncPolicy={"automated": {}})
     application.await_synced()
     shutil.copy(argo.certwire.seed, reader.home / "argocd.seed")
-    pause, move, switch = blocks(PAGE, "Moving a running application", "sh")
+    pause, move, switch, resume = blocks(PAGE, "Moving a running application", "sh")
 
     def live():
         kinds = "secrets,deployments,services", "validatingwebhookconfigurations/guard-shop"
@@ -174,10 +180,12 @@ def test_the_documented_move_fails_no_call_and_leaves_the_plugin_nothing_to_chan
             probes.assert_fails(guarded, cluster, "shop", "unknown authority")
 
     moved = live()
-    reader.types(switch)
+    eventually(lambda: reader.types(switch))  # The controller may write the status in between.
+    reader.types(resume)
     application.await_synced("Plugin")
     assert application.refresh()["sync"]["status"] == "Synced"
     assert live() == moved
+    assert cluster.api.entries("ConfigMap", "shop", "sized") == {"size": b"staging"}
     roles = "/apis/rbac.authorization.k8s.io/v1/clusterroles"
     assert cluster.api.request("GET", f"{roles}/node-reader").status == 404, "the renamed role is gone"
     assert cluster.api.request("GET", f"{roles}/node-reader-shop").ok, "a name with the namespace stays"

@@ -3,11 +3,15 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use strum::{Display, EnumString, VariantNames};
+use serde_json::Value;
+use strum::{Display, EnumString, VariantArray, VariantNames};
 
+use super::settings::{Settings, Tool};
+use super::variables::Variables;
 use crate::config::Label;
 use crate::finding::{Code, Finding, Result};
 use crate::sight::{Presence, Sight};
+use crate::yaml::{Node, Stream};
 
 /// The parameters that `functions/argocd/plugin.yaml` announces.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, EnumString, VariantNames)]
@@ -15,10 +19,23 @@ use crate::sight::{Presence, Sight};
 pub enum Parameter {
     Config,
     Cluster,
+    Helm,
+    Kustomize,
+    Directory,
     ReleaseName,
     ValueFiles,
     Values,
     Recurse,
+}
+
+impl From<Tool> for Parameter {
+    fn from(tool: Tool) -> Self {
+        match tool {
+            Tool::Helm => Self::Helm,
+            Tool::Kustomize => Self::Kustomize,
+            Tool::Directory => Self::Directory,
+        }
+    }
 }
 
 /// One entry of `ARGOCD_APP_PARAMETERS`.
@@ -38,14 +55,19 @@ pub struct Application {
     pub namespace: Option<Label>,
     pub kube_version: Option<String>,
     pub api_versions: Vec<String>,
+    pub variables: Variables,
     /// Those that are not blank. All but `valueFiles` have one value.
     parameters: BTreeMap<Parameter, Vec<String>>,
 }
 
 impl Application {
     /// Reads only variables that an application cannot set: Argo CD prefixes those that it can.
-    pub fn from_environment(variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
-        let variable = |name| variable(name).filter(|value| !value.is_empty());
+    pub fn from_environment(environment: &BTreeMap<String, String>) -> Result<Self> {
+        if let Some(name) = environment.keys().find_map(|name| name.strip_prefix("ARGOCD_ENV_")) {
+            let finding = Code::BadCall.says(format!("`plugin.env` sets {name}, which nothing reads"));
+            return finding.fix("remove it, and give the setting in `plugin.parameters`").fail();
+        }
+        let variable = |name: &str| environment.get(name).filter(|value| !value.is_empty()).cloned();
         let required = |name| {
             let finding = Code::BadCall.says(format!("{name} is not set, and it keeps applications' keys apart"));
             let fix =
@@ -60,6 +82,7 @@ impl Application {
             namespace: namespace.map_err(|why| Code::BadCall.says(format!("the destination namespace {why}")))?,
             kube_version: variable("KUBE_VERSION"),
             api_versions: api_versions.iter().flat_map(|list| list.split(',')).map(Into::into).collect(),
+            variables: Variables::among(environment),
             parameters: variable("ARGOCD_APP_PARAMETERS").as_deref().map(parameters).transpose()?.unwrap_or_default(),
         })
     }
@@ -72,13 +95,45 @@ impl Application {
         Sight { shows_hooks: true, cert_manager: Presence::of_cert_manager(&self.api_versions), ..Sight::default() }
     }
 
-    /// As Argo CD's own Helm support names it.
-    pub fn release_name(&self) -> &str {
-        let unqualified = self.name.split_once('_').map_or(self.name.as_str(), |(_, name)| name);
-        self.text(Parameter::ReleaseName).unwrap_or(unqualified)
+    /// Without its namespace, as Argo CD names a release by default.
+    pub fn short_name(&self) -> &str {
+        self.name.split_once('_').map_or(self.name.as_str(), |(_, name)| name)
     }
 
-    pub fn list(&self, parameter: Parameter) -> &[String] {
+    /// The tool that a parameter chooses.
+    pub fn tool(&self) -> Option<Tool> {
+        Tool::VARIANTS.iter().copied().find(|&tool| self.text(tool.into()).is_some())
+    }
+
+    /// The tool's block, with the parameters that stand for single fields of it.
+    pub fn settings(&self, tool: Tool) -> Result<Settings> {
+        let (shorthands, source): (&[_], _) = match tool {
+            Tool::Helm => (&[Parameter::ReleaseName, Parameter::ValueFiles, Parameter::Values], "a chart"),
+            Tool::Kustomize => (&[], "a kustomization"),
+            Tool::Directory => (&[Parameter::Recurse], "a folder of manifests"),
+        };
+        self.accept_only(&[shorthands, &[tool.into()]].concat(), source)?;
+        let name = format!("the parameter `{tool}`");
+        let stream = Stream::parse(self.text(tool.into()).unwrap_or("{}"), Some(&name), &[])?;
+        let documents: Vec<_> = stream.roots().map(Node::to_json).collect();
+        let Ok([Value::Object(mut block)]) = <[Value; 1]>::try_from(documents) else {
+            return fault(tool, "is not one YAML mapping").fix("give it Argo CD's block of that name, or `{}`").fail();
+        };
+        for &parameter in shorthands.iter().filter(|parameter| self.parameters.contains_key(parameter)) {
+            let value = match parameter {
+                Parameter::ValueFiles => self.list(parameter).into(),
+                Parameter::Recurse => self.switch(parameter)?.into(),
+                _ => self.text(parameter).into(),
+            };
+            let is_overruled = parameter == Parameter::Values && block.contains_key("valuesObject");
+            if block.insert(parameter.to_string(), value).is_some() || is_overruled {
+                return fault(parameter, &format!("is also set in {name}")).fix("keep one").fail();
+            }
+        }
+        Settings::read(tool, &block.into())
+    }
+
+    fn list(&self, parameter: Parameter) -> &[String] {
         self.parameters.get(&parameter).map_or(&[], Vec::as_slice)
     }
 
@@ -86,15 +141,18 @@ impl Application {
         self.list(parameter).first().map(String::as_str)
     }
 
-    pub fn switch(&self, parameter: Parameter) -> Result<Option<bool>> {
+    fn switch(&self, parameter: Parameter) -> Result<Option<bool>> {
         let parsed = self.text(parameter).map(str::parse).transpose();
         Ok(parsed.map_err(|_| fault(parameter, "is not a switch").fix("set it to \"true\" or \"false\""))?)
     }
 
     /// A parameter that nothing reads would leave the user with other manifests than they asked for.
-    pub fn accept_only(&self, own: &[Parameter], source: &str) -> Result<()> {
-        let is_read =
-            |parameter| matches!(parameter, Parameter::Config | Parameter::Cluster) || own.contains(&parameter);
+    fn accept_only(&self, own: &[Parameter], source: &str) -> Result<()> {
+        let is_read = |parameter| match parameter {
+            Parameter::Config | Parameter::Cluster => true,
+            Parameter::Recurse if self.text(parameter) == Some("false") => true,
+            _ => own.contains(&parameter),
+        };
         self.parameters.keys().find(|parameter| !is_read(**parameter)).map_or(Ok(()), |parameter| {
             fault(parameter, &format!("does not apply to {source}")).fix("remove it, or correct the path").fail()
         })
@@ -133,7 +191,7 @@ mod tests {
     fn application(name: &str, parameters: &str) -> Result<Application> {
         let variables =
             [("ARGOCD_APP_NAME", name), ("ARGOCD_APP_PROJECT_NAME", "p"), ("ARGOCD_APP_PARAMETERS", parameters)];
-        Application::from_environment(|key| BTreeMap::from(variables).get(key).map(|value| value.to_string()))
+        Application::from_environment(&variables.map(|(name, value)| (name.into(), value.into())).into())
     }
 
     #[test]
@@ -147,14 +205,13 @@ mod tests {
     #[test]
     fn an_applications_namespace_enters_its_keys_but_not_its_release_name() {
         let application = application("team_shop", "null").unwrap();
-        assert_eq!(application.release_name(), "shop");
+        assert_eq!(application.short_name(), "shop");
         assert_eq!(application.project_and_name(), ("p".into(), "team_shop".into()));
     }
 
     #[test]
     fn a_blank_parameter_is_absent() {
         let application = application("shop", r#"[{"name":"releaseName","string":""},{"name":"valueFiles"}]"#).unwrap();
-        assert_eq!(application.release_name(), "shop");
         assert!(application.accept_only(&[], "anything").is_ok());
     }
 

@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::application::{Application, Parameter};
+use super::application::Application;
 use super::renderer::Renderer;
-use super::repository::Repository;
-use crate::finding::{Code, Result};
-use crate::yaml::Node;
+use super::repository::{Repository, unreadable};
+use super::settings::Helm;
+use super::values;
+use crate::finding::Result;
+use crate::yaml::{self, Node};
 
 pub const CHART_FILE: &str = "Chart.yaml";
 const DEPENDENCY_FILES: [&str; 4] = [CHART_FILE, "Chart.lock", "requirements.yaml", "requirements.lock"];
@@ -15,21 +17,25 @@ const DEPENDENCY_FILES: [&str; 4] = [CHART_FILE, "Chart.lock", "requirements.yam
 const MISSING_DEPENDENCY: &str = "but missing in charts";
 
 /// Two renders, which differ in what the chart makes at random.
-pub fn render(application: &Application, repository: &Repository, namespace: Option<&str>) -> Result<[Vec<u8>; 2]> {
+pub fn render(
+    application: &Application,
+    repository: &Repository,
+    settings: &Helm,
+    namespace: Option<&str>,
+) -> Result<[Vec<u8>; 2]> {
     let helm = Renderer::new("helm", repository.source())?;
-    // A schema's `$ref` would have Helm read any file.
-    let mut arguments: Vec<_> = ["template", "--include-crds", "--skip-schema-validation"].map(String::from).into();
-    arguments.extend(namespace.map(|namespace| format!("--namespace={namespace}")));
-    arguments.extend(application.kube_version.iter().map(|version| format!("--kube-version={version}")));
-    arguments.extend(application.api_versions.iter().map(|version| format!("--api-versions={version}")));
+    let mut arguments = options(application, settings, namespace);
     // Helm gets copies: it would split a name at a comma, and fetch one that is a URL.
     let mut copies = Vec::new();
-    for (index, (name, text)) in values(application, repository)?.into_iter().enumerate() {
-        let copy = helm.file(&format!("values-{index}.yaml"), &text)?.display().to_string();
-        arguments.push(format!("--values={copy}"));
+    for (index, GivenFile { option, name, content }) in
+        files(application, repository, settings)?.into_iter().enumerate()
+    {
+        let copy = helm.file(&format!("values-{index}.yaml"), &content)?.display().to_string();
+        arguments.push(format!("{option}={copy}"));
         copies.push((copy, name));
     }
-    arguments.extend(["--", application.release_name(), "."].map(String::from));
+    let release = given(&settings.release_name).unwrap_or(application.short_name());
+    arguments.extend(["--", release, "."].map(String::from));
 
     let run_twice = || -> Result<_> {
         let (first, second) = std::thread::scope(|scope| {
@@ -51,18 +57,62 @@ pub fn render(application: &Application, repository: &Repository, namespace: Opt
     })
 }
 
-/// The name and text of each set of values, the strongest last.
-fn values<'a>(application: &'a Application, repository: &Repository) -> Result<Vec<(&'a str, String)>> {
-    let mut values = Vec::new();
-    for name in application.list(Parameter::ValueFiles) {
-        if name.starts_with('$') || name.contains("://") {
-            let finding = Code::BadCall.says(format!("the value file {name} is not in the application's repository"));
-            return finding.fix("a plugin gets no other source: move the file here, or use `values`").fail();
-        }
-        values.push((name.as_str(), repository.read(Path::new(name))?.text().into()));
+fn given(setting: &str) -> Option<&str> {
+    Some(setting).filter(|text| !text.is_empty())
+}
+
+/// All that name no file.
+fn options(application: &Application, settings: &Helm, namespace: Option<&str>) -> Vec<String> {
+    // A schema's `$ref` would have Helm read any file.
+    let mut options = vec!["template".into(), "--skip-schema-validation".into()];
+    options.extend((!settings.skip_crds).then(|| "--include-crds".into()));
+    options.extend(settings.skip_tests.then(|| "--skip-tests".into()));
+    options.extend(given(&settings.namespace).or(namespace).map(|namespace| format!("--namespace={namespace}")));
+    // Argo CD drops a vendor's suffix, which a chart's version range would take for a pre-release.
+    let own_version = given(&settings.kube_version).and_then(|version| version.split(['-', '+']).next());
+    let version = own_version.or(application.kube_version.as_deref());
+    options.extend(version.map(|version| format!("--kube-version={version}")));
+    let apis = if settings.api_versions.is_empty() { &application.api_versions } else { &settings.api_versions };
+    options.extend(apis.iter().map(|version| format!("--api-versions={version}")));
+    options.extend(settings.parameters.iter().map(|parameter| {
+        let option = if parameter.force_string { "--set-string" } else { "--set" };
+        format!("{option}={}={}", parameter.name, one_value(&application.variables.expand(&parameter.value)))
+    }));
+    options
+}
+
+/// Escapes the commas at which Helm would split a value, unless it is a list in braces.
+fn one_value(text: &str) -> String {
+    let is_list = text.starts_with('{') && text.ends_with('}');
+    if is_list { text.into() } else { text.replace(r"\,", ",").replace(',', r"\,") }
+}
+
+struct GivenFile {
+    /// What stands before `=PATH`.
+    option: String,
+    /// As the user knows it.
+    name: String,
+    content: Vec<u8>,
+}
+
+/// The sets of values, the strongest last, and the files whose content is one value.
+fn files(application: &Application, repository: &Repository, settings: &Helm) -> Result<Vec<GivenFile>> {
+    let read = |option: String, name: String, path: &Path| -> Result<_> {
+        let content = std::fs::read(path).map_err(|error| unreadable(Path::new(&name), &error))?;
+        Ok(GivenFile { option, name, content })
+    };
+    let mut files = Vec::new();
+    for (name, path) in values::files(settings, &application.variables, repository)? {
+        files.push(read("--values".into(), name, &path)?);
     }
-    values.extend(application.text(Parameter::Values).map(|text| ("the parameter `values`", text.into())));
-    Ok(values)
+    let inline = settings.values_object.as_ref().map_or_else(|| settings.values.clone(), yaml::to_string);
+    files.push(GivenFile { option: "--values".into(), name: "the parameter `values`".into(), content: inline.into() });
+    for parameter in &settings.file_parameters {
+        let name = application.variables.expand(&parameter.path);
+        let path = repository.locate(Path::new(&name))?;
+        files.push(read(format!("--set-file={}", parameter.name), name, &path)?);
+    }
+    Ok(files)
 }
 
 fn fetch_dependencies(helm: &Renderer, repository: &Repository) -> Result<()> {

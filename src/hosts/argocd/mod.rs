@@ -9,13 +9,19 @@ mod kustomize;
 mod plain;
 mod renderer;
 mod repository;
+mod rewrite;
+mod settings;
+mod values;
+mod variables;
 
 use std::path::Path;
 
 pub use application::Application;
 pub use repository::Repository;
+pub use rewrite::for_the_plugin;
 
 use self::application::Parameter;
+use self::settings::{Settings, Tool};
 use crate::config::Config;
 use crate::finding::{Code, Result};
 use crate::hosts::input::Input;
@@ -44,23 +50,35 @@ pub fn config(application: &Application, repository: &Repository) -> Result<Conf
     Ok(config)
 }
 
-/// The source's manifests, and for a chart a second render. As in Argo CD, a kustomization wins over a chart beside it.
+/// The source's manifests, and for a chart a second render.
 pub fn render(
     application: &Application,
     repository: &Repository,
     namespace: Option<&str>,
 ) -> Result<(Input, Option<Input>)> {
-    let (manifests, again) = if kustomize::FILES.iter().any(|file| repository.has(file)) {
-        application.accept_only(&[], "a kustomization")?;
-        (kustomize::render(repository)?, None)
-    } else if repository.has(helm::CHART_FILE) {
-        application.accept_only(&[Parameter::ReleaseName, Parameter::ValueFiles, Parameter::Values], "a chart")?;
-        let [first, second] = helm::render(application, repository, namespace)?;
-        (first, Some(second))
-    } else {
-        application.accept_only(&[Parameter::Recurse], "a folder of manifests")?;
-        (plain::render(repository, application.switch(Parameter::Recurse)?)?, None)
+    let tool = application.tool().unwrap_or_else(|| tool_by_files(repository));
+    let (manifests, again) = match application.settings(tool)? {
+        Settings::Kustomize(settings) => (kustomize::render(repository, &settings, &application.variables)?, None),
+        Settings::Helm(settings) => {
+            let [first, second] = helm::render(application, repository, &settings, namespace)?;
+            (first, Some(second))
+        }
+        Settings::Directory(settings) => {
+            let is_depth_chosen = application.tool().is_some() || application.text(Parameter::Recurse).is_some();
+            (plain::render(repository, &settings, is_depth_chosen)?, None)
+        }
     };
     let input = |bytes| Input::of(bytes, Some("<rendered>".into()));
     Ok((input(manifests)?, again.map(input).transpose()?))
+}
+
+/// As in Argo CD, a kustomization wins over a chart beside it.
+fn tool_by_files(repository: &Repository) -> Tool {
+    if kustomize::FILES.iter().any(|file| repository.has(file)) {
+        Tool::Kustomize
+    } else if repository.has(helm::CHART_FILE) {
+        Tool::Helm
+    } else {
+        Tool::Directory
+    }
 }

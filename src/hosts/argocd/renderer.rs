@@ -24,9 +24,9 @@ impl<'r> Renderer<'r> {
     }
 
     /// Makes a file for the renderer to read.
-    pub fn file(&self, name: &str, text: &str) -> Result<PathBuf> {
+    pub fn file(&self, name: &str, content: &[u8]) -> Result<PathBuf> {
         let path = self.home.path().join(name);
-        std::fs::write(&path, text).map_err(no_scratch_space)?;
+        std::fs::write(&path, content).map_err(no_scratch_space)?;
         Ok(path)
     }
 

@@ -15,6 +15,8 @@ const WORK_FOLDER: &str = "_cmp_server";
 
 pub struct Repository {
     root: PathBuf,
+    /// The path of `root` within the whole repository: empty, unless only a part was unpacked.
+    part: PathBuf,
     source: PathBuf,
 }
 
@@ -23,10 +25,14 @@ impl Repository {
     pub fn around(source: &Path, source_path: &Path) -> Result<Self> {
         let source = source.canonicalize().map_err(|error| unreadable(source, &error))?;
         // Under `manifest-generate-paths` only a part of the repository is unpacked, so the path would lead too far up.
-        let unpacked = source.ancestors().filter(|folder| folder.parent().is_some_and(|up| up.ends_with(WORK_FOLDER)));
+        let unpacked =
+            source.ancestors().filter(|folder| folder.parent().is_some_and(|up| up.ends_with(WORK_FOLDER))).last();
         let source_path = cleaned(source_path);
         let by_path = source.ancestors().find(|folder| folder.join(&source_path) == source);
-        let repository = Self { root: unpacked.last().or(by_path).unwrap_or(&source).into(), source };
+        let root: PathBuf = unpacked.or(by_path).unwrap_or(&source).into();
+        let depth = source.components().count() - root.components().count();
+        let part = source_path.ancestors().nth(depth).filter(|_| unpacked.is_some());
+        let repository = Self { part: part.unwrap_or(Path::new("")).into(), root, source };
         repository.refuse_links_out()?;
         Ok(repository)
     }
@@ -40,11 +46,17 @@ impl Repository {
         self.source.join(file).exists()
     }
 
-    /// Reads a file that is named from the application's folder or, as Argo CD has it, with `/` from the root.
+    /// Finds a file that is named from the application's folder or, as Argo CD has it, with `/` from the root.
+    pub fn locate(&self, named: &Path) -> Result<PathBuf> {
+        let path = match named.strip_prefix("/") {
+            Ok(below) => self.root.join(below.strip_prefix(&self.part).unwrap_or(Path::new(".."))),
+            Err(_) => self.source.join(named),
+        };
+        self.confine(&path, &named.display().to_string())
+    }
+
     pub fn read(&self, named: &Path) -> Result<Input> {
-        let path = named.strip_prefix("/").map_or_else(|_| self.source.join(named), |below| self.root.join(below));
-        let path = self.confine(&path, &named.display().to_string())?;
-        Input::named(&path, &named.display().to_string())
+        Input::named(&self.locate(named)?, &named.display().to_string())
     }
 
     /// Every text in a YAML file, as a renderer could come to read it. Looking at all of them leaves no field to be
@@ -121,17 +133,18 @@ mod tests {
 
     #[test]
     fn paths_reach_the_root_and_no_further() {
-        for (source, source_path, root) in [
-            ("checkout/apps/shop", "./apps/shop/", "checkout"),
-            ("checkout/apps/shop", ".", "checkout/apps/shop"),
-            ("checkout/apps/shop", "elsewhere", "checkout/apps/shop"),
-            ("_cmp_server/request/shop", "request/shop", "_cmp_server/request"),
-            ("_cmp_server/request/_cmp_server/shop", "_cmp_server/shop", "_cmp_server/request"),
+        for (source, source_path, root, top) in [
+            ("checkout/apps/shop", "./apps/shop/", "checkout", "/name"),
+            ("checkout/apps/shop", ".", "checkout/apps/shop", "/name"),
+            ("checkout/apps/shop", "elsewhere", "checkout/apps/shop", "/name"),
+            ("_cmp_server/request/shop", "request/shop", "_cmp_server/request", "/request/name"),
+            ("_cmp_server/request/_cmp_server/shop", "_cmp_server/shop", "_cmp_server/request", "/name"),
         ] {
             let disk = folders(source);
             let repository = Repository::around(&disk.path().join(source), Path::new(source_path)).unwrap();
             assert_eq!(repository.read(Path::new("name")).unwrap().text(), source);
-            assert_eq!(repository.read(Path::new("/name")).unwrap().text(), root);
+            assert_eq!(repository.read(Path::new(top)).unwrap().text(), root);
+            assert_eq!(repository.read(Path::new("/name")).is_ok(), top == "/name");
             let refusal = repository.read(Path::new("/../name")).err().unwrap();
             assert_eq!(refusal.message, "/../name leads outside the repository");
         }

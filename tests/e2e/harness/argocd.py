@@ -1,5 +1,6 @@
 """Argo CD's own programs, with certwire as the plugin of each repo-server."""
 
+import base64
 import ctypes
 import json
 import socket
@@ -22,10 +23,32 @@ PROTO = """
 syntax = "proto3";
 package repository;
 message Repo { string repo = 1; }
-message Plugin { string name = 1; }
-message Source { string repoURL = 1; string path = 2; string targetRevision = 4; Plugin plugin = 11; }
+message Parameter { string name = 1; optional string string = 5; }
+message Plugin { string name = 1; repeated Parameter parameters = 3; }
+message Setting { string name = 1; string value = 2; bool forceString = 3; }
+message FileSetting { string name = 1; string path = 2; }
+message Raw { bytes raw = 1; }
+message Helm { repeated string valueFiles = 1; repeated Setting parameters = 2; string releaseName = 3;
+  string values = 4; repeated FileSetting fileParameters = 5; string version = 6;
+  bool ignoreMissingValueFiles = 8; bool skipCrds = 9; Raw valuesObject = 10; string namespace = 11;
+  string kubeVersion = 12; repeated string apiVersions = 13; bool skipTests = 14;
+  bool skipSchemaValidation = 15; }
+message Count { int32 intVal = 2; }
+message Replicas { string name = 1; Count count = 2; }
+message Gvk { string kind = 3; }
+message Id { Gvk gvk = 1; }
+message Target { Id id = 1; }
+message Patch { string path = 1; string patch = 2; Target target = 3; }
+message Kustomize { string namePrefix = 1; string nameSuffix = 2; repeated string images = 3;
+  map<string, string> commonLabels = 4; map<string, string> commonAnnotations = 6; bool forceCommonLabels = 7;
+  bool forceCommonAnnotations = 8; string namespace = 9; bool commonAnnotationsEnvsubst = 10;
+  repeated Replicas replicas = 11; repeated Patch patches = 12; repeated string components = 13;
+  bool labelWithoutSelector = 14; bool ignoreMissingComponents = 17; bool labelIncludeTemplates = 18; }
+message Directory { bool recurse = 1; string exclude = 3; string include = 4; }
+message Source { string repoURL = 1; string path = 2; string targetRevision = 4; Helm helm = 7;
+  Kustomize kustomize = 8; Directory directory = 10; Plugin plugin = 11; }
 message Ask { Repo repo = 1; string revision = 2; bool noCache = 3; string appName = 5; string namespace = 8;
-  Source source = 10; string kubeVersion = 14; string projectName = 25; }
+  Source source = 10; string kubeVersion = 14; repeated string apiVersions = 15; string projectName = 25; }
 message Answer { repeated string manifests = 1; }
 message DetailsAsk { Repo repo = 1; Source source = 2; }
 message Announcement { string name = 1; }
@@ -36,6 +59,27 @@ service RepoServerService {
   rpc GetAppDetails(DetailsAsk) returns (Details);
 }
 """
+
+
+def _on_the_wire(field: str, value):
+    """A part of a source as `PROTO` has it, where that differs from an Application's YAML."""
+    match field, value:
+        case "valuesObject", _:
+            return {"raw": base64.b64encode(json.dumps(value).encode()).decode()}
+        case "count", _:
+            return {"intVal": value}
+        case "target", _:
+            return {"id": {"gvk": value}}
+        case _, dict():
+            return {name: _on_the_wire(name, inner) for name, inner in value.items()}
+        case _, list():
+            return [_on_the_wire(field, item) for item in value]
+    return value
+
+
+def application(source: dict | None, name="shop", **spec) -> dict:
+    spec |= {"project": "default"} | ({"source": source} if source else {})
+    return {"apiVersion": API, "kind": "Application", "metadata": {"name": name}, "spec": spec}
 
 
 def _has_only_loopback() -> bool:
@@ -115,12 +159,11 @@ class RepoServer:
         self._stack.callback(daemon.stop)
         return daemon
 
-    def generate(self, source: dict, name: str, project="default") -> list[str]:
+    def generate(self, source: dict, name: str, project="default", apis=()) -> list[str]:
         """The manifests of an application for the namespace `shop`, past the cache."""
-        application = {"appName": name, "projectName": project, "namespace": "shop", "kubeVersion": "1.34.0"}
-        return self._call("GenerateManifest", source, revision="main", noCache=True, **application)[
-            "manifests"
-        ]
+        ask = {"appName": name, "projectName": project, "namespace": "shop", "revision": "main"}
+        cluster = {"kubeVersion": "1.34.0", "apiVersions": apis}
+        return self._call("GenerateManifest", source, noCache=True, **ask, **cluster).get("manifests", [])
 
     def announced(self, source: dict) -> list[str]:
         return [
@@ -128,11 +171,10 @@ class RepoServer:
         ]
 
     def _call(self, method: str, source: dict, **fields):
-        request = json.dumps({"repo": {"repo": source["repoURL"]}, "source": source} | fields)
-        options = "-plaintext", "-import-path", self.dir, "-proto", "repo.proto", "-d", request
-        return json.loads(
-            run("grpcurl", *options, self.address, f"repository.RepoServerService/{method}").stdout
-        )
+        request = {"repo": {"repo": source["repoURL"]}, "source": _on_the_wire("source", source)} | fields
+        options = "-plaintext", "-import-path", self.dir, "-proto", "repo.proto", "-d", "@"
+        call = self.address, f"repository.RepoServerService/{method}"
+        return json.loads(run("grpcurl", *options, *call, stdin=json.dumps(request)).stdout)
 
 
 class Controller:
@@ -160,9 +202,7 @@ class Controller:
     def add(self, name: str, source: dict, **spec) -> "Application":
         """An application whose destination is a new namespace of its own name."""
         destination = {"server": "https://kubernetes.default.svc", "namespace": self._cluster.namespace(name)}
-        spec |= {"project": "default", "destination": destination, "source": source}
-        body = {"apiVersion": API, "kind": "Application", "metadata": {"name": name}, "spec": spec}
-        self._cluster.api.create(APPLICATIONS, body)
+        self._cluster.api.create(APPLICATIONS, application(source, name, destination=destination, **spec))
         return Application(self._cluster, name)
 
 
