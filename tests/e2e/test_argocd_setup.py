@@ -44,6 +44,7 @@ def test_each_source_of_a_list_is_rewritten_but_for_a_bare_ref(certwire):
     [
         ({"helm": {"valueFiles": ["$values/a.yaml"]}}, "helm.valueFiles"),
         ({"helm": {"valueFiles": ["https://example.com/a.yaml"]}}, "helm.valueFiles"),
+        ({"helm": {"valueFiles": ["$ARGOCD_APP_SOURCE_REPO_URL/a.yaml"]}}, "helm.valueFiles"),
         ({"helm": {"fileParameters": [{"name": "a", "path": "$values/a"}]}}, "helm.fileParameters"),
         ({"helm": {"passCredentials": True}}, "helm.passCredentials"),
         ({"helm": {"passCredentials": True, "version": "v2"}}, "helm.version"),

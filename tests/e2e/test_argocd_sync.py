@@ -91,6 +91,13 @@ def test_applications_with_one_source_and_namespace_get_unrelated_keys(argo):
     assert len({hook["clientConfig"]["caBundle"] for hook in hooks}) == 3
 
 
+def test_a_move_to_another_project_keeps_the_keys_until_a_hard_refresh(argo):
+    source = argo.repository.source("guard")
+    before = argo.server.generate(source, "moved")
+    assert argo.server.generate(source, "moved", "other", cached=True) == before
+    assert argo.server.generate(source, "moved", "other") != before
+
+
 def test_two_repo_servers_with_one_seed_give_the_same_bytes(argo):
     source = argo.repository.source("guard")
     with ExitStack() as stack:

@@ -31,7 +31,8 @@ impl Repository {
         let by_path = source.ancestors().find(|folder| folder.join(&source_path) == source);
         let root: PathBuf = unpacked.or(by_path).unwrap_or(&source).into();
         let depth = source.components().count() - root.components().count();
-        let part = source_path.ancestors().nth(depth).filter(|_| unpacked.is_some());
+        let is_whole = root.join(&source_path).canonicalize().is_ok_and(|found| found == source);
+        let part = source_path.ancestors().nth(depth).filter(|_| unpacked.is_some() && !is_whole);
         let repository = Self { part: part.unwrap_or(Path::new("")).into(), root, source };
         repository.refuse_links_out()?;
         Ok(repository)
@@ -148,6 +149,16 @@ mod tests {
             let refusal = repository.read(Path::new("/../name")).err().unwrap();
             assert_eq!(refusal.message, "/../name leads outside the repository");
         }
+    }
+
+    #[cfg(unix)]
+    #[test]
+    fn a_source_behind_a_link_keeps_the_root() {
+        let disk = folders("_cmp_server/request/shop");
+        let root = disk.path().join("_cmp_server/request");
+        std::os::unix::fs::symlink(".", root.join("apps")).unwrap();
+        let repository = Repository::around(&root.join("apps/shop"), Path::new("apps/shop")).unwrap();
+        assert_eq!(repository.read(Path::new("/name")).unwrap().text(), "_cmp_server/request");
     }
 
     #[cfg(unix)]

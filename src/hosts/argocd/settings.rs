@@ -158,7 +158,8 @@ impl Settings {
 /// Whether a path is a URL, or starts with the `$ref` of another source.
 fn is_elsewhere(path: &str) -> bool {
     let is_variable = |name: &str| name.starts_with(['{', '$']) || name.starts_with("ARGOCD_APP_");
-    path.contains("://") || path.strip_prefix('$').is_some_and(|name| !is_variable(name))
+    let is_url = path.contains("://") || path.contains("ARGOCD_APP_SOURCE_REPO_URL");
+    is_url || path.strip_prefix('$').is_some_and(|name| !is_variable(name))
 }
 
 fn typed<T: DeserializeOwned>(tool: Tool, block: &Value) -> Result<T> {

@@ -159,11 +159,13 @@ class RepoServer:
         self._stack.callback(daemon.stop)
         return daemon
 
-    def generate(self, source: dict, name: str, project="default", apis=()) -> list[str]:
-        """The manifests of an application for the namespace `shop`, past the cache."""
+    def generate(self, source: dict, name: str, project="default", apis=(), cached=False) -> list[str]:
+        """The manifests of an application for the namespace `shop`, past the cache unless `cached`."""
         ask = {"appName": name, "projectName": project, "namespace": "shop", "revision": "main"}
         cluster = {"kubeVersion": "1.34.0", "apiVersions": apis}
-        return self._call("GenerateManifest", source, noCache=True, **ask, **cluster).get("manifests", [])
+        return self._call("GenerateManifest", source, noCache=not cached, **ask, **cluster).get(
+            "manifests", []
+        )
 
     def announced(self, source: dict) -> list[str]:
         return [
