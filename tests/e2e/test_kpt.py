@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from harness.docs import Reader, shown_yaml
+from harness.argocd import Repository
+from harness.docs import Reader, blocks, shown_yaml
 from harness.manifests import dump, parse
 from harness.process import run
 from harness.projects import WAYS, one, operator, write
@@ -197,13 +198,34 @@ def test_a_package_with_nothing_in_it(render):
     assert list(render({"Kptfile": kptfile({})})) == ["Kptfile"]
 
 
-def test_the_repository_is_a_package(tmp_path):
+def test_the_repository_is_a_package_to_put_manifests_into(certwire, tmp_path):
+    upstream = Repository(tmp_path / "certwire.git")
     for name in run("git", "ls-files", "-z", cwd=ROOT).stdout.strip("\0").split("\0"):
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(ROOT / name, tmp_path / name)
-    before = {file: file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()}
-    run("kpt", "fn", "render", tmp_path)
-    assert {file: file.read_bytes() for file in tmp_path.rglob("*") if file.is_file()} == before
+        (upstream.dir / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, upstream.dir / name)
+    upstream.commit({})
+    reader = Reader(certwire, tmp_path, {"REPOSITORY": upstream.url, "CERTWIRE_SEED_FILE": certwire.seed})
+    fetching, rendering = blocks("docs/kpt.md", "As a package", "sh")
+    reader.types(fetching)
+    package = Repository(tmp_path / "shop")
+    # A folder of the user's counts even if it has the name of one of certwire's.
+    guard = (package.dir / "manifests/guard.yaml").read_text()
+    package.commit({"manifests/functions/door.yaml": guard.replace("guard", "door")})
+
+    def changed() -> set[str]:
+        return set(run("git", "diff", "--name-only", cwd=package.dir).stdout.split())
+
+    with pytest.raises(AssertionError, match="keys-on-disk"):
+        reader.types(rendering)
+    assert changed() == set()
+    assert not list(package.dir.rglob(SECRETS))
+    config = (package.dir / "certwire.yaml").read_text()
+    package.commit({"certwire.yaml": config.replace("allow: []", "allow: [keys-on-disk]")})
+    reader.types(rendering)
+    assert changed() == {"manifests/guard.yaml", "manifests/functions/door.yaml"}
+    assert run("git", "ls-files", "--others", "--exclude-standard", cwd=package.dir).stdout == ""
+    resources = run("kpt", "fn", "source", "--output=unwrap", package.dir).stdout
+    assert Applied(resources).dialled() == {"guard.shop.svc", "door.shop.svc"}
 
 
 def test_the_example(certwire, tmp_path):
