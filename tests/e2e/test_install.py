@@ -4,6 +4,9 @@ import os
 import re
 import shutil
 import tarfile
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -12,7 +15,7 @@ from harness.docs import Reader, manifests_in
 from harness.manifests import secret
 from harness.process import run
 from harness.projects import gen_ca_chart, write
-from harness.tools import EXAMPLES, ROOT, Helm
+from harness.tools import EXAMPLES, ROOT, Certwire, Helm
 from harness.wiring import Applied
 
 PAGE = "docs/helm.md"
@@ -85,6 +88,30 @@ def test_setup_without_helm_says_so(certwire, tmp_path):
     failed = run(certwire.binary, "setup", "helm", env=machine(tmp_path), check=False)
     assert failed.returncode == 2
     assert "put Helm on PATH" in failed.stderr
+
+
+@pytest.fixture(scope="module")
+def plugin_archive(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("archive")
+    packing = ROOT / "functions/helm/pack.sh", Certwire(folder).binary, "x86_64-unknown-linux-musl"
+    return folder / run(*packing, cwd=folder).stdout.strip()
+
+
+@pytest.mark.parametrize("origin", ["file", "url"])
+def test_the_plugin_archive_needs_no_other_certwire(plugin_archive, helm4, tmp_path, origin):
+    home = tmp_path / "a home"
+    home.mkdir()
+    env = machine(home)
+    files = partial(SimpleHTTPRequestHandler, directory=plugin_archive.parent)
+    with ThreadingHTTPServer(("127.0.0.1", 0), files) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/{plugin_archive.name}"
+        source = url if origin == "url" else plugin_archive
+        run(helm4.binary, "plugin", "install", "--verify=false", source, env=env)
+        server.shutdown()
+    assert_post_renders(helm4, tmp_path, env)
+    run(helm4.binary, "plugin", "uninstall", "certwire", env=env)
+    assert "certwire" not in run(helm4.binary, "plugin", "list", env=env).stdout
 
 
 @pytest.mark.parametrize("shell", ["bash", "elvish", "fish", "powershell", "zsh"])
