@@ -10,6 +10,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+import yaml
 
 from harness.docs import Reader, manifests_in
 from harness.manifests import secret
@@ -92,9 +93,16 @@ def test_setup_without_helm_says_so(certwire, tmp_path):
 
 @pytest.fixture(scope="module")
 def plugin_archive(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("archive")
-    packing = ROOT / "functions/helm/pack.sh", Certwire(folder).binary, "x86_64-unknown-linux-musl"
-    return folder / run(*packing, cwd=folder).stdout.strip()
+    """Made by the release workflow's own step, from what its build leaves."""
+    folder, target = tmp_path_factory.mktemp("archive"), "x86_64-unknown-linux-musl"
+    with tarfile.open(folder / f"certwire-{target}.tar.gz", "w:gz", compresslevel=0) as built:
+        built.add(Certwire(folder).binary, "certwire")
+    (folder / "functions").symlink_to(ROOT / "functions")
+    steps = yaml.safe_load((ROOT / ".github/workflows/release.yaml").read_text())["jobs"]["publish"]["steps"]
+    (packing,) = (step["run"] for step in steps if step.get("name") == "Pack the Helm plugins")
+    (archive,) = run("bash", "-ec", packing, cwd=folder).stdout.split()
+    assert f"{archive}: OK" in run("sha256sum", "--check", "SHA256SUMS", cwd=folder).stdout
+    return folder / archive
 
 
 @pytest.mark.parametrize("origin", ["file", "url"])
@@ -112,6 +120,31 @@ def test_the_plugin_archive_needs_no_other_certwire(plugin_archive, helm4, tmp_p
     assert_post_renders(helm4, tmp_path, env)
     run(helm4.binary, "plugin", "uninstall", "certwire", env=env)
     assert "certwire" not in run(helm4.binary, "plugin", "list", env=env).stdout
+
+
+def test_the_plugin_archive_deploys_and_keeps_the_keys(plugin_archive, cluster, namespace, helm4, tmp_path):
+    env = machine(tmp_path, kubectl=shutil.which("kubectl")) | {"KUBECONFIG": cluster.kubeconfig}
+    run(helm4.binary, "plugin", "install", "--verify=false", plugin_archive, env=env)
+    chart = write(tmp_path, gen_ca_chart("guard")) / "guard"
+
+    def deployed_keys():
+        run(
+            helm4.binary,
+            "upgrade",
+            "--install",
+            "guard",
+            chart,
+            "-n",
+            namespace,
+            "--post-renderer=certwire",
+            env=env,
+        )
+        return cluster.api.entries("Secret", namespace, "guard-tls")
+
+    try:
+        assert deployed_keys() == deployed_keys()
+    finally:
+        run(helm4.binary, "uninstall", "guard", "-n", namespace, "--ignore-not-found", env=env)
 
 
 @pytest.mark.parametrize("shell", ["bash", "elvish", "fish", "powershell", "zsh"])
