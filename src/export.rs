@@ -1,5 +1,9 @@
-//! The same pipeline, ending in files instead of manifests.
+//! The same pipeline, ending in files instead of a stream.
 
+mod clear_keys;
+mod manifests;
+
+pub use self::manifests::{Manifest, Manifests, TimedHooks, manifests};
 use crate::apply::{self, Rendered};
 use crate::config::{EntryName, Reference};
 use crate::context::{Context, Envelope};

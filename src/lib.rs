@@ -46,8 +46,9 @@ mod rollback;
 
 mod run;
 
-mod export;
 mod inspect;
+
+mod export;
 
 mod hosts;
 

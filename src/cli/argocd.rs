@@ -1,13 +1,13 @@
 //! `certwire argocd`: the generate command of the Argo CD plugin.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use clap::Args;
 use jiff::Timestamp;
 
 use super::output::{self, Failure};
-use super::settings::Settings;
+use super::seed_source::SeedSource;
 use crate::finding::{Code, Result};
 use crate::hosts::argocd::{self, Application, Repository};
 use crate::hosts::program::SEED_FILE_VARIABLE;
@@ -18,9 +18,8 @@ use crate::{Options, Seeding, Sight, Stream, kube};
 #[derive(Args)]
 #[group(skip)]
 pub struct Arguments {
-    /// The seed [default: $CERTWIRE_SEED_FILE, or the text in $CERTWIRE_SEED]
-    #[arg(long, value_name = "FILE")]
-    seed_file: Option<PathBuf>,
+    #[command(flatten)]
+    seed: SeedSource,
     /// Replaces the clock, in RFC 3339
     #[arg(long, value_name = "TIME")]
     now: Option<Timestamp>,
@@ -29,7 +28,8 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let variable = |name: &str| std::env::var(name).ok();
     let application = Application::from_environment(variable)?;
-    let Some(seeds) = Settings { seed_file: arguments.seed_file.clone(), ..Settings::default() }.seeds()? else {
+    // The current folder is the application's, whose files must not become or configure the seed command.
+    let Some(seeds) = arguments.seed.read(Some(Path::new("/")))? else {
         let fix = format!("mount it and set {SEED_FILE_VARIABLE}, as the patch from `certwire setup argocd` does");
         return Err(Failure::of(&[Code::SeedMissing.says("the sidecar has no seed").fix(fix)]));
     };

@@ -43,9 +43,9 @@ pub enum Command {
     Explain(Box<explain::Arguments>),
     /// Find why TLS fails, in manifests or in a `kubectl get -o yaml` dump; needs no seed
     Check(Box<check::Arguments>),
-    /// Write a Secret, a client's key or an API server webhook's configuration to files
+    /// Write manifests for Flux, a Secret, a client's key or an API server webhook's files
     Export(Box<export::Arguments>),
-    /// Make or rotate a seed file
+    /// Make, rotate or describe a seed file
     #[command(subcommand)]
     Seed(seed::Command),
     /// Stand in for Helm, and move a running release with no failed call

@@ -28,8 +28,18 @@ Examples:
 Exit status: 0 no error was found, 1 one was, 2 the call is at fault.";
 
 /// Accepted, so that one list of options can serve every command.
-const IDLE_OPTIONS: &[&str] =
-    &["instance", "cluster", "seed_file", "one_off", "enable", "disable", "live", "again", "argocd_app"];
+const IDLE_OPTIONS: &[&str] = &[
+    "instance",
+    "cluster",
+    "seed_file",
+    "seed_command",
+    "one_off",
+    "enable",
+    "disable",
+    "live",
+    "again",
+    "argocd_app",
+];
 
 /// What `--from-cluster` lists. A cluster may lack those that are given with their group.
 const KINDS: &str = "validatingwebhookconfigurations,mutatingwebhookconfigurations,apiservices,crds,services,\

@@ -17,7 +17,7 @@ use crate::finding::{Code, Result};
 use crate::hosts::helm::relay;
 use crate::hosts::helm::{Call, Decision, Deploy, Helm, OwnOption, SecondRender, Target, Verb};
 use crate::hosts::input::Input;
-use crate::hosts::program::{self, SEED_FILE_VARIABLE, SEED_VARIABLE};
+use crate::hosts::program::{self, SEED_VARIABLES};
 use crate::{Options, Outcome};
 
 /// Helm has these too, and certwire follows Helm's.
@@ -97,7 +97,7 @@ fn pass_through(helm: &Helm, call: &Call) -> Failure {
     let mut command = helm.command();
     // A plugin such as helm-diff runs the post-renderer, which needs the seed.
     if call.flag("post-renderer").is_some() {
-        command.envs(std::env::vars_os().filter(|(name, _)| name == SEED_VARIABLE || name == SEED_FILE_VARIABLE));
+        command.envs(std::env::vars_os().filter(|(name, _)| SEED_VARIABLES.iter().any(|it| name == it)));
     }
     anyhow::Error::from(command.args(call.words()).exec()).context("cannot run Helm").into()
 }

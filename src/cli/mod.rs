@@ -18,6 +18,8 @@ mod report;
 #[cfg(unix)]
 mod rollback;
 mod seed;
+mod seed_show;
+mod seed_source;
 mod settings;
 mod setup;
 #[cfg(unix)]

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use crate::finding::Finding;
-use crate::hosts::program::SEED_FILE_VARIABLE;
+use crate::hosts::program::{SEED_COMMAND_VARIABLE, SEED_FILE_VARIABLE};
 use crate::{Outcome, Seeds};
 
 const STAND_IN: &str = "<hidden: looks like a seed>";
@@ -12,7 +12,8 @@ const STAND_IN: &str = "<hidden: looks like a seed>";
 const FEWEST_HEX_DIGITS: usize = 48;
 
 static TYPED_SEEDS: LazyLock<Vec<String>> = LazyLock::new(|| {
-    let words = std::env::args_os().skip(1).chain(std::env::var_os(SEED_FILE_VARIABLE));
+    let variables = [SEED_FILE_VARIABLE, SEED_COMMAND_VARIABLE].into_iter().filter_map(std::env::var_os);
+    let words = std::env::args_os().skip(1).chain(variables);
     words.flat_map(|word| seeds_in(&word.to_string_lossy())).collect()
 });
 

@@ -9,17 +9,20 @@ use clap::Subcommand;
 use same_file::Handle;
 
 use super::output::{self, Failure};
-use super::settings::parse_seeds;
+use super::seed_show;
+use super::seed_source::parse_seeds;
 use crate::finding::Code;
 use crate::hosts::input::{self, Input};
 use crate::pki::{self, Fingerprint, RotationStep, Seed};
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Write a new seed file, with mode 0600; never overwrites
+    /// Write a new seed file, with mode 0600, or `-` for stdout; never overwrites
     New { file: PathBuf },
-    /// Advance a seed file by one of the three steps of a rotation
+    /// Advance a seed file by one of the three steps of a rotation; `-` reads stdin and writes stdout
     Rotate { file: PathBuf },
+    /// Print a seed's fingerprints and the step of its rotation
+    Show(seed_show::Arguments),
     /// Write out the seed that a Helm release keeps for itself; never overwrites
     #[cfg(unix)]
     Export(Export),
@@ -43,17 +46,32 @@ pub struct Export {
 
 pub fn run(command: &Command) -> Result<(), Failure> {
     let seed = Seed::random().context("cannot draw a seed")?;
-    let report = match command {
-        Command::New { file } => new(file, &seed.to_file(), seed.fingerprint())?,
+    let (file, report) = match command {
+        Command::New { file } => (file, new(file, &seed.to_file(), seed.fingerprint())?),
         #[cfg(unix)]
-        Command::Export(arguments) => export(arguments)?,
-        Command::Rotate { file } => rotate(file, seed)?,
+        Command::Export(arguments) => (&arguments.file, export(arguments)?),
+        Command::Rotate { file } => (file, rotate(file, seed)?),
+        Command::Show(arguments) => return seed_show::run(arguments),
     };
+    if is_stream(file) {
+        output::tell(&report);
+        return Ok(());
+    }
     // The file has changed, and whoever is not told so would rotate it again.
     output::print([&report]).inspect_err(|_| output::tell(&report))
 }
 
+/// Whether stdin and stdout take the file's place.
+pub fn is_stream(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
 fn new(path: &Path, text: &str, fingerprint: Fingerprint) -> Result<String, Failure> {
+    const ADVICE: &str = "Keep it secret and back it up: every key follows from it.";
+    if is_stream(path) {
+        output::print([text])?;
+        return Ok(format!("Printed a seed with the fingerprint {fingerprint}.\n{ADVICE}\n"));
+    }
     let name = path.display();
     let written = output::private_file_beside(path, text.as_bytes()).and_then(|file| Ok(file.persist_noclobber(path)?));
     if written.as_ref().is_err_and(|error| error.kind() == ErrorKind::AlreadyExists) {
@@ -62,9 +80,7 @@ fn new(path: &Path, text: &str, fingerprint: Fingerprint) -> Result<String, Fail
     }
     written.with_context(|| format!("cannot write {name}"))?;
     sync_folder_of(path);
-    Ok(format!(
-        "Wrote {name}, with the fingerprint {fingerprint}.\nKeep it secret and back it up: every key follows from it.\n"
-    ))
+    Ok(format!("Wrote {name}, with the fingerprint {fingerprint}.\n{ADVICE}\n"))
 }
 
 #[cfg(unix)]
@@ -83,12 +99,16 @@ fn export(Export { release, file, namespace, kube_context, kubeconfig }: &Export
 }
 
 fn rotate(path: &Path, fresh: Seed) -> Result<String, Failure> {
-    let locked = lock(path)?;
-    let (input, name) = (Input::opened(locked.as_file(), path)?, path.display());
+    let locked = (!is_stream(path)).then(|| lock(path)).transpose()?;
+    let input = locked.as_ref().map_or_else(Input::stdin, |locked| Input::opened(locked.as_file(), path))?;
+    let name = path.display();
     input.parse_with(parse_seeds)?;
     let (text, step) = pki::rotate(input.text(), fresh).with_context(|| format!("cannot rotate {name}"))?;
     let seeds = parse_seeds(&text, &name.to_string())?;
-    replace(path, &text).with_context(|| format!("cannot replace {name}, which is as it was"))?;
+    match locked {
+        Some(_) => replace(path, &text).with_context(|| format!("cannot replace {name}, which is as it was"))?,
+        None => output::print([text.as_bytes()])?,
+    }
 
     let signer = seeds.signer().fingerprint();
     let other = seeds.all().nth(1).map(|seed| seed.fingerprint().to_string()).unwrap_or_default();

@@ -9,13 +9,13 @@ use clap::{Arg, Args};
 use jiff::Timestamp;
 use strum::VariantNames;
 
+use super::seed_source::SeedSource;
 use crate::config::{Config, Feature, Label};
 use crate::finding::{Code, Result};
 use crate::hosts::cluster::{self, Cluster, Connection, DUMP};
 use crate::hosts::input::Input;
-use crate::hosts::program::{SEED_FILE_VARIABLE, SEED_VARIABLE};
 use crate::kube::{self, Objects};
-use crate::{Options, Seeding, Seeds, Sight, Stream};
+use crate::{Options, Seeding, Sight, Stream};
 
 /// For hosts that pass no arguments.
 const CONFIG_VARIABLE: &str = "CERTWIRE_CONFIG";
@@ -32,9 +32,8 @@ pub struct Settings {
     /// Enters keys, so that one seed gives unrelated keys on each cluster
     #[arg(long, value_name = "NAME")]
     pub cluster: Option<String>,
-    /// The seed [default: $CERTWIRE_SEED_FILE, or the text in $CERTWIRE_SEED]
-    #[arg(long, value_name = "FILE")]
-    pub seed_file: Option<PathBuf>,
+    #[command(flatten)]
+    pub seed: SeedSource,
     /// Draw a seed where one is needed, and discard it: for trying things out
     #[arg(long)]
     pub one_off: bool,
@@ -131,10 +130,9 @@ impl Settings {
 
     /// Every file that an option or a variable names for reading.
     pub fn files(&self) -> Vec<PathBuf> {
-        let by_flag = [&self.seed_file, &self.live, &self.again].into_iter().flatten().chain(&self.config).cloned();
-        // The second may hold a path by mistake.
-        let by_variable = [SEED_FILE_VARIABLE, SEED_VARIABLE, CONFIG_VARIABLE].into_iter().filter_map(variable);
-        by_flag.chain(self.kubeconfig.iter().map(Into::into)).chain(by_variable.map(Into::into)).collect()
+        let by_flag = [&self.live, &self.again].into_iter().flatten().chain(&self.config).cloned();
+        let by_variable = variable(CONFIG_VARIABLE).map(Into::into);
+        by_flag.chain(self.kubeconfig.iter().map(Into::into)).chain(by_variable).chain(self.seed.files()).collect()
     }
 
     /// The files that the configuration names.
@@ -209,24 +207,7 @@ impl Settings {
     /// The same with the seed.
     pub fn seeded_options<'t>(&self, given: Option<Config>, sight: &'t SightFiles) -> Result<Options<'t>> {
         let options = self.options(given, sight)?;
-        Ok(Options { seeding: self.seeds()?.map_or(Seeding::None, Seeding::Seeds), ..options })
-    }
-
-    pub fn seeds(&self) -> Result<Option<Seeds>> {
-        match (&self.seed_file, variable(SEED_FILE_VARIABLE), variable(SEED_VARIABLE)) {
-            (Some(path), ..) => read_seeds(path).map(Some),
-            (None, Some(path), None) => read_seeds(Path::new(&path)).map(Some),
-            (None, None, Some(path)) if Path::new(&path).is_file() => Code::BadSeed
-                .says(format!("{SEED_VARIABLE} takes the seed itself, and holds the path of a file"))
-                .fix(format!("set {SEED_FILE_VARIABLE} instead"))
-                .fail(),
-            (None, None, Some(text)) => parse_seeds(&text.to_string_lossy(), SEED_VARIABLE).map(Some),
-            (None, None, None) => Ok(None),
-            (None, Some(_), Some(_)) => Code::BadSeed
-                .says(format!("both {SEED_FILE_VARIABLE} and {SEED_VARIABLE} are set"))
-                .fix("unset one")
-                .fail(),
-        }
+        Ok(Options { seeding: self.seed.read(None)?.map_or(Seeding::None, Seeding::Seeds), ..options })
     }
 }
 
@@ -246,7 +227,7 @@ pub fn see<'t>(cluster: &Cluster, inputs: &[Stream], options: &mut Options<'t>, 
 }
 
 /// One that is empty counts as unset.
-fn variable(name: &str) -> Option<OsString> {
+pub fn variable(name: &str) -> Option<OsString> {
     std::env::var_os(name).filter(|value| !value.is_empty())
 }
 
@@ -257,24 +238,4 @@ fn beside(config: Option<&Path>, path: &Path) -> PathBuf {
 fn namespace_from(origin: &str, name: &str) -> Result<Label> {
     let fault = |error| Code::BadCall.says(format!("{origin} names no usable namespace: {error}"));
     Ok(name.parse().map_err(|error| fault(error).fix("correct it, or pass `--namespace NAME`"))?)
-}
-
-fn read_seeds(path: &Path) -> Result<Seeds> {
-    if !path.exists() && path.to_str().is_some_and(|text| text.parse::<Seeds>().is_ok()) {
-        let fix = format!("give the path of a seed file, or put the seed itself into {SEED_VARIABLE}");
-        return Code::BadSeed.says("the seed file does not exist, and its name looks like a seed").fix(fix).fail();
-    }
-    let input = Input::file(path).map_err(|error| {
-        Code::BadSeed
-            .says(format!("the seed file: {}", error.message))
-            .fix("check the path; a running install needs its existing seed")
-    })?;
-    let seeds = input.parse_with(parse_seeds);
-    input.wipe();
-    seeds
-}
-
-pub fn parse_seeds(text: &str, origin: &str) -> Result<Seeds> {
-    let fault = |error| Code::BadSeed.says(format!("{origin} holds no usable seed: {error}"));
-    Ok(text.parse().map_err(fault)?)
 }

@@ -6,6 +6,7 @@ pub mod program;
 pub mod cluster;
 
 pub mod argocd;
+pub mod flux;
 #[cfg(unix)]
 pub mod helm;
 pub mod helm_plugin;

@@ -1,4 +1,4 @@
-//! Runs Helm and kubectl, which never get the seed.
+//! Runs Helm, kubectl and other programs, which never get the seed.
 
 use std::env;
 use std::ffi::OsStr;
@@ -7,18 +7,24 @@ use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
+pub use self::seed_command::SeedCommand;
 #[cfg(unix)]
 pub use self::signals::{Signals, interrupted, status_of, terminate};
 
+mod seed_command;
 #[cfg(unix)]
 mod signals;
 
 pub const SEED_FILE_VARIABLE: &str = "CERTWIRE_SEED_FILE";
 pub const SEED_VARIABLE: &str = "CERTWIRE_SEED";
+pub const SEED_COMMAND_VARIABLE: &str = "CERTWIRE_SEED_COMMAND";
+pub const SEED_VARIABLES: [&str; 3] = [SEED_FILE_VARIABLE, SEED_VARIABLE, SEED_COMMAND_VARIABLE];
 
 pub fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
-    command.env_remove(SEED_VARIABLE).env_remove(SEED_FILE_VARIABLE);
+    for name in SEED_VARIABLES {
+        command.env_remove(name);
+    }
     command
 }
 

@@ -39,6 +39,9 @@ mod keygen;
 // The keys of an install.
 mod derive;
 
+// What else follows from the seed.
+mod content_digest;
+
 // What a certificate says.
 mod mark;
 mod profile;
