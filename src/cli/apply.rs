@@ -14,7 +14,7 @@ use crate::finding::{Code, Result};
 use crate::hosts::cluster::Cluster;
 use crate::hosts::input::Input;
 use crate::hosts::kubectl::{self, Apply, Change};
-use crate::{Due, Options, Outcome, Seeding, Sight, Stream};
+use crate::{Deployer, Due, Options, Outcome, Seeding, Sight, Stream};
 
 /// certwire looks by itself, and keys that are thrown away would fail every call at the next deploy.
 const UNUSED_OPTIONS: &[&str] = &["live", "from_cluster", "one_off"];
@@ -93,8 +93,6 @@ impl Arguments {
         if options.config.namespace.is_none() {
             kubectl::refuse_unclear_namespace(cluster, inputs)?;
         }
-        // An old role stays for as long as anyone binds it. Argo CD would prune it.
-        options.config.allow.extend(options.application.is_none().then_some(Code::BindingOrphaned));
         options.sight.is_second_render_whole = options.application.is_some();
         options.explains = self.report.is_wanted();
         Ok(())
@@ -102,13 +100,14 @@ impl Arguments {
 
     fn step(&self, inputs: &[Stream], options: &Options, cluster: &Cluster) -> Result<Outcome<Vec<Change>>> {
         let mut dump = String::new();
-        let mut options = options.with_sight(Sight { shows_hooks: true, ..kubectl::without_cluster(&options.sight) });
+        // Under Argo CD the names must be those that its plugin chooses, which sees no cluster.
+        let deployer = options.application.is_none().then_some(Deployer::Kubectl);
+        let mut options =
+            options.with_sight(Sight { shows_hooks: true, deployer, ..kubectl::without_cluster(&options.sight) });
         super::settings::see(cluster, inputs, &mut options, &mut dump)?;
         let Self { dry_run: is_dry_run, force_conflicts: forces_conflicts, skip_hook_jobs: skips_hook_jobs, .. } =
             *self;
-        let mut outcome = Apply { cluster, is_dry_run, forces_conflicts, skips_hook_jobs }.step(inputs, &options);
-        outcome.findings.retain(|finding| finding.is_error() || finding.code != Code::BindingOrphaned);
-        Ok(outcome)
+        Ok(Apply { cluster, is_dry_run, forces_conflicts, skips_hook_jobs }.step(inputs, &options))
     }
 
     /// Later steps apply the same objects, so of them only what is new is told.

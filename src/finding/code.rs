@@ -49,8 +49,12 @@ pub enum Code {
     NotYetValid,
     BundleMissing,
     EntryMissing,
+    CertificateRefused,
+    SelectorTooWide,
+    SecretContested,
     // Cluster-wide names.
     RoleCollision,
+    NameCollision,
     BuiltinOverwrite,
     // The transform.
     BadInput,
@@ -61,6 +65,7 @@ pub enum Code {
     CertManagerPresent,
     KeysOnDisk,
     BindingOrphaned,
+    NameTaken,
     SecretOwned,
     DumpIncomplete,
     KeyInUse,
@@ -83,10 +88,14 @@ pub enum Code {
     NoBackend,
     VolumeUnused,
     ClientKeyMissing,
+    ClientUntrusted,
+    BundleContested,
+    Drift,
     SvcUrl,
     AuthorizerBypassed,
     IssuerRemoved,
     NameMentioned,
+    WebhookDoubled,
     // Notes.
     LeftAlone,
     NameKept,
@@ -106,10 +115,14 @@ impl Code {
             | Self::NoBackend
             | Self::VolumeUnused
             | Self::ClientKeyMissing
+            | Self::ClientUntrusted
+            | Self::BundleContested
+            | Self::Drift
             | Self::SvcUrl
             | Self::AuthorizerBypassed
             | Self::IssuerRemoved
-            | Self::NameMentioned => Severity::Warning,
+            | Self::NameMentioned
+            | Self::WebhookDoubled => Severity::Warning,
             Self::LeftAlone | Self::NameKept | Self::Overridden | Self::MoveUnfinished => Severity::Info,
             _ => Severity::Error,
         }

@@ -126,7 +126,7 @@ def test_a_first_install_with_what_kubectl_apply_refuses(namespace, apply, get, 
     assert not get("job/clean-up", "job/smoke")
 
 
-def test_old_names_go_only_if_nobody_else_needs_them(cluster, namespace, apply, get):
+def test_old_names_go_only_if_nobody_else_needs_them(cluster, namespace, certwire, apply, get):
     own, lent, theirs = (f"{name}{namespace[5:]}" for name in ("own", "lent", "theirs"))
 
     def install(names, account):
@@ -134,7 +134,11 @@ def test_old_names_go_only_if_nobody_else_needs_them(cluster, namespace, apply, 
 
     cluster.apply(dump(*install([own, lent], namespace), *install([theirs], "elsewhere")))
     cluster.apply(dump(binding(f"{lent}-auditor", lent, "audit")))
-    said = apply(dump(*install([own, lent, theirs], namespace)))
+    manifests = dump(*install([own, lent, theirs], namespace))
+    assert f"{own}-{namespace}" not in apply(manifests, "--dry-run"), "a running role gets a new name"
+    # The pipe renames in doubt, and kubectl leaves the old names behind.
+    cluster.apply(certwire.run("-n", namespace, stdin=manifests).stdout)
+    said = apply(manifests)
     assert not get(f"clusterrole/{own}", f"clusterrolebinding/{own}", f"clusterrolebinding/{lent}")
     assert f"ClusterRoleBinding/{lent}-auditor uses it" in said
 

@@ -7,14 +7,15 @@ import pytest
 from harness import probes
 from harness.api import entries
 from harness.cluster import Cluster
+from harness.docs import shown_yaml
 from harness.manifests import dump
 from harness.pod import Pod
 from harness.process import run
 from harness.release import CHART
 
 HOSTS = {
-    "postRenderer": {"helmDefaults": {"postRenderer": "certwire"}},
-    "helmBinary": {"helmBinary": "certwire-helm"},
+    "postRenderer": shown_yaml("docs/helmfile.md", "As a post-renderer"),
+    "helmBinary": shown_yaml("docs/helmfile.md", "Sync"),
 }
 STEPS_OF_A_MOVE = 3
 

@@ -55,7 +55,8 @@ pub(super) fn is_moving(inputs: &[Stream], options: &Options, dump: &str, cert_m
     let (cluster, second_render) = (Some(kube::parse(dump, DUMP)?), options.sight.second_render.clone());
     let Sight { is_second_render_whole, shows_hooks, .. } = options.sight;
     let sight = Sight { cluster, second_render, is_second_render_whole, shows_hooks, cert_manager, ..Sight::default() };
-    let options = options.with_sight(Sight { is_dump_complete: true, ..sight });
+    let options =
+        options.with_sight(Sight { is_dump_complete: true, deployer: options.sight.deployer.clone(), ..sight });
     // With more in sight the real run may get further than this one.
     let mut has_old_cas = true;
     let outcome = crate::with_plan(Envelope::Stream, inputs, &options, |cx, _, _| {

@@ -15,7 +15,7 @@ use crate::hosts::input::Input;
 use crate::kube::{self, Kind, Object, Store};
 use crate::sight::Sight;
 use crate::yaml::{Edits, Stream};
-use crate::{Options, Outcome};
+use crate::{Deployer, Options, Outcome};
 
 pub struct Deploy<'d> {
     pub target: &'d Target,
@@ -71,7 +71,7 @@ impl Deploy<'_> {
     fn try_to_decide(&self, manifests: &Input) -> Result<Outcome<Decision>> {
         let target = self.target;
         let input = manifests.parse()?;
-        let mut options = self.options.with_sight(Sight::default());
+        let mut options = self.options.with_sight(Sight { deployer: self.deployer(), ..Sight::default() });
         options.config.namespace = Some(target.install_namespace(&input, &options)?);
 
         let (again, running) = scope(|threads| {
@@ -80,7 +80,7 @@ impl Deploy<'_> {
             let running = target.reads_cluster(&options).then(|| self.read_running(&input, &options));
             (join(again), running.transpose())
         });
-        let (running, mut findings) = (running.map_err(with_the_way_to_go_on_blind)?, Vec::new());
+        let (mut running, mut findings) = (running.map_err(with_the_way_to_go_on_blind)?, Vec::new());
         let again =
             again.as_ref().inspect_err(|error| findings.push(no_second_render(error))).ok().and_then(Option::as_deref);
         let second_render = again.map(|text| kube::parse(text, Some("<second render>"))).transpose()?;
@@ -88,7 +88,14 @@ impl Deploy<'_> {
             return Ok(Outcome::of(&options, |_| Ok(Decision::Apply("# The chart has no objects.\n".into()))));
         }
 
+        if let Some(Running { look, last_revision }) = &mut running {
+            let stored = last_revision.as_ref().map(Input::parse).transpose()?;
+            let namespace = &target.release.namespace;
+            look.add_namesakes(&target.cluster, &input, second_render.as_ref(), stored.as_ref(), namespace)?;
+        }
+
         let mut options = options.with_sight(Sight {
+            deployer: self.deployer(),
             is_second_render_whole: second_render.is_some(),
             second_render,
             shows_hooks: self.options.sight.shows_hooks || target.helm.is_4(),
@@ -106,6 +113,16 @@ impl Deploy<'_> {
         interest.stores.extend(target.seed_secret().map(|secret| (Store::secret(&secret), None)));
         let outcome = target.transform(&input, &mut options, self.rotates)?;
         Ok(target.judge_undoing(outcome, &options).and_then(|output| self.finish(&output, &options, &interest)))
+    }
+
+    fn deployer(&self) -> Option<Deployer> {
+        let Target { call, release, .. } = self.target;
+        self.target.reads_cluster(self.options).then(|| Deployer::Helm {
+            namespace: release.namespace.clone(),
+            release: release.name.clone(),
+            takes_ownership: call.is_on(Flag::TakeOwnership.into()),
+            is_post_renderer: self.added_flags.is_none(),
+        })
     }
 
     fn read_running(&self, input: &Stream, options: &Options) -> Result<Running> {
@@ -138,11 +155,14 @@ impl Deploy<'_> {
         Ok(())
     }
 
-    /// An uninstall leaves the Secrets that Helm is told to keep. Nothing runs on them, and a new install replaces them.
+    /// An uninstall leaves hooks, and the Secrets that Helm is told to keep. Nothing runs on them, and a new install
+    /// replaces them.
     fn without_leftovers<'t>(&self, dump: &Stream<'t>) -> Result<Stream<'t>> {
         let mut edits = Edits::default();
+        let hooks = self.target.hooks_on_own_seed(dump)?;
         for object in kube::read(dump.roots())? {
-            if object.annotation(Object::SEED).exists() && self.target.release.owns(&object) {
+            if object.annotation(Object::SEED).exists() && self.target.release.owns(&object) || hooks.contains(&object)
+            {
                 edits.remove(object.node);
             }
         }
