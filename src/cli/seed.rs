@@ -6,26 +6,49 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use clap::Subcommand;
+use jiff::Timestamp;
 use same_file::Handle;
 
 use super::output::{self, Failure};
 use super::seed_show;
 use super::seed_source::parse_seeds;
+use super::settings::Settings;
+use crate::config::Label;
 use crate::finding::Code;
+use crate::hosts::cluster::{DUMP, Scope};
 use crate::hosts::input::{self, Input};
-use crate::pki::{self, Fingerprint, RotationStep, Seed};
+use crate::pki::{self, Fingerprint, RotationStep, Seed, Seeds};
+use crate::survey::Survey;
+use crate::{kube, status};
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Write a new seed file, with mode 0600, or `-` for stdout; never overwrites
     New { file: PathBuf },
     /// Advance a seed file by one of the three steps of a rotation; `-` reads stdin and writes stdout
-    Rotate { file: PathBuf },
+    Rotate(Rotate),
     /// Print a seed's fingerprints and the step of its rotation
     Show(seed_show::Arguments),
     /// Write out the seed that a Helm release keeps for itself; never overwrites
     #[cfg(unix)]
     Export(Export),
+}
+
+#[derive(clap::Args)]
+pub struct Rotate {
+    file: PathBuf,
+    /// Refuse while an install in the cluster has not taken the last step
+    #[arg(long)]
+    from_cluster: bool,
+    /// Look at this namespace only [default: all]
+    #[arg(short, long, value_name = "NAME", requires = "from_cluster")]
+    namespace: Option<Label>,
+    /// The context of the cluster [default: the current one]
+    #[arg(long, value_name = "NAME", requires = "from_cluster")]
+    context: Option<String>,
+    /// The kubeconfig of the cluster [default: kubectl's]
+    #[arg(long, value_name = "FILE", requires = "from_cluster")]
+    kubeconfig: Option<String>,
 }
 
 #[cfg(unix)]
@@ -50,7 +73,7 @@ pub fn run(command: &Command) -> Result<(), Failure> {
         Command::New { file } => (file, new(file, &seed.to_file(), seed.fingerprint())?),
         #[cfg(unix)]
         Command::Export(arguments) => (&arguments.file, export(arguments)?),
-        Command::Rotate { file } => (file, rotate(file, seed)?),
+        Command::Rotate(arguments) => (&arguments.file, rotate(arguments, seed)?),
         Command::Show(arguments) => return seed_show::run(arguments),
     };
     if is_stream(file) {
@@ -98,11 +121,15 @@ fn export(Export { release, file, namespace, kube_context, kubeconfig }: &Export
     new(file, &own.text, own.seeds.signer().fingerprint())
 }
 
-fn rotate(path: &Path, fresh: Seed) -> Result<String, Failure> {
+fn rotate(arguments: &Rotate, fresh: Seed) -> Result<String, Failure> {
+    let path = &arguments.file;
     let locked = (!is_stream(path)).then(|| lock(path)).transpose()?;
     let input = locked.as_ref().map_or_else(Input::stdin, |locked| Input::opened(locked.as_file(), path))?;
     let name = path.display();
-    input.parse_with(parse_seeds)?;
+    let before = input.parse_with(parse_seeds)?;
+    if arguments.from_cluster {
+        require_last_step(arguments, &before)?;
+    }
     let (text, step) = pki::rotate(input.text(), fresh).with_context(|| format!("cannot rotate {name}"))?;
     let seeds = parse_seeds(&text, &name.to_string())?;
     match locked {
@@ -130,6 +157,31 @@ fn rotate(path: &Path, fresh: Seed) -> Result<String, Failure> {
             )
         }
     })
+}
+
+/// What cannot be seen may be behind, and a cluster with no install on these seeds is likely the wrong one.
+fn require_last_step(Rotate { namespace, context, kubeconfig, .. }: &Rotate, seeds: &Seeds) -> Result<(), Failure> {
+    const OR_GO_BLIND: &str = "or rotate without `--from-cluster`. The seed file is as it was";
+    let settings = Settings { context: context.clone(), kubeconfig: kubeconfig.clone(), ..Settings::default() };
+    let scope = namespace.as_ref().map_or(Scope::AllNamespaces, |name| Scope::Namespace(name.to_string()));
+    let overview = settings.cluster().overview(scope)?;
+    let dump = kube::parse(&overview.dump, DUMP)?;
+    let refusals =
+        match status::refuse_to_rotate(&Survey::new(kube::read(dump.roots())?, None), seeds, Timestamp::now()) {
+            Some(refusals) if !refusals.is_empty() => refusals,
+            _ if !overview.unseen.is_empty() => {
+                let message =
+                    format!("an install may be behind in what certwire may not list: {}", overview.unseen.join(", "));
+                vec![Code::ClusterUnreadable.says(message).fix(format!("use a context that may, {OR_GO_BLIND}"))]
+            }
+            Some(_) => return Ok(()),
+            None => {
+                let message =
+                    format!("no install in {} uses the seed {}", overview.scope, seeds.signer().fingerprint());
+                vec![Code::BadCall.says(message).fix(format!("check the context and the file, {OR_GO_BLIND}"))]
+            }
+        };
+    Err(Failure::of(&refusals))
 }
 
 /// Does not wait for another rotation: two steps with no deploy between them would fail calls.

@@ -12,4 +12,5 @@ mod handshakes;
 mod inputs;
 mod links;
 mod refusals;
+mod running;
 mod support;
