@@ -80,12 +80,16 @@ def sync(helm, certwire, tmp_path):
     env |= {"PATH": f"{programs}:{env['PATH']}", "HELMFILE_CACHE_HOME": tmp_path / "cache"}
     env["HELMFILE_UPGRADE_NOTICE_DISABLED"] = "1"
 
-    def once(settings: dict, guards: list[Guard]):
+    def once(settings: dict, guards: list[Guard]) -> bool:
+        """Whether the sync failed because a step is due. No other failure passes."""
         file = tmp_path / "helmfile.yaml"
         file.write_text(dump(settings | {"releases": [guard.entry for guard in guards]}))
-        run("helmfile", "--file", file, "sync", "--skip-deps", env=env, cwd=tmp_path)
+        result = run("helmfile", "--file", file, "sync", "--skip-deps", env=env, cwd=tmp_path, check=False)
+        is_step_due = result.returncode != 0
+        assert not is_step_due or "another step is due" in result.stderr, result.stderr
         for guard in guards:
             guard.wait_for_rollout()
+        return is_step_due
 
     return once
 
@@ -111,10 +115,10 @@ def test_new_and_running_releases_settle(cluster, namespace, helm, sync, host):
 
     with running.pod() as original:
         states = [running.state()]
-        installed = None
+        installed, stops = None, []
         for _ in range(STEPS_OF_A_MOVE + 1):
             with running.pod() as previous:
-                sync(HOSTS[host], guards)
+                stops.append(sync(HOSTS[host], guards))
                 # `certwire-helm` may take several steps in one sync, having seen that no earlier pod is left.
                 if host == "postRenderer":
                     running.dial(previous)
@@ -129,6 +133,9 @@ def test_new_and_running_releases_settle(cluster, namespace, helm, sync, host):
         with pytest.raises(OSError, match="CERTIFICATE_VERIFY_FAILED"):
             running.dial(original)
 
+    # The chart has a client that no pod mounts, so `certwire-helm` stops for its owner.
+    assert stops[0] == (host == "helmBinary")
+    assert not stops[-1]
     if host == "postRenderer":
         assert len(states[1:-1]) == STEPS_OF_A_MOVE
     for guard in guards:
