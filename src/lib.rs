@@ -49,8 +49,9 @@ mod status;
 
 mod run;
 
-mod export;
 mod inspect;
+
+mod export;
 
 mod hosts;
 

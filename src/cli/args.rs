@@ -46,9 +46,9 @@ pub enum Command {
     Check(Box<check::Arguments>),
     /// List a cluster's certificates, when they end, and how far each install is with a rotation
     Status(Box<status::Arguments>),
-    /// Write a Secret, a client's key or an API server webhook's configuration to files
+    /// Write manifests for Flux, a Secret, a client's key or an API server webhook's files
     Export(Box<export::Arguments>),
-    /// Make or rotate a seed file
+    /// Make, rotate or describe a seed file
     #[command(subcommand)]
     Seed(seed::Command),
     /// Stand in for Helm, and move a running release with no failed call

@@ -31,7 +31,7 @@ Exit status: 0 no error was found, 1 one was, 2 the call is at fault.";
 
 /// Accepted, so that one list of options can serve every command.
 const IDLE_OPTIONS: &[&str] =
-    &["instance", "cluster", "seed_file", "one_off", "enable", "disable", "omit", "live", "argocd_app"];
+    &["instance", "cluster", "seed_file", "seed_command", "one_off", "enable", "disable", "omit", "live", "argocd_app"];
 
 #[derive(Args)]
 #[group(skip)]

@@ -7,6 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::json;
 
 use super::output::{self, Failure};
+use super::seed_source::SeedSource;
 use super::settings::{Settings, SightFiles};
 use crate::config::Label;
 use crate::finding::{Code, Finding, Result, Severity};
@@ -51,9 +52,8 @@ pub struct Arguments {
     /// Accepted as for `check`.
     #[arg(long, hide = true, conflicts_with = "files")]
     from_cluster: bool,
-    /// Tells which step its rotation is at [default: $CERTWIRE_SEED_FILE, or the text in $CERTWIRE_SEED]
-    #[arg(long, value_name = "FILE")]
-    seed_file: Option<PathBuf>,
+    #[command(flatten)]
+    seed: SeedSource,
     /// Replaces the clock, in RFC 3339
     #[arg(long, value_name = "TIME")]
     now: Option<Timestamp>,
@@ -77,10 +77,9 @@ struct Taken {
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let Arguments { namespace, context, kubeconfig, seed_file, now, .. } = arguments;
+    let Arguments { namespace, context, kubeconfig, seed, now, .. } = arguments;
     let (namespace, context, kubeconfig) = (namespace.clone(), context.clone(), kubeconfig.clone());
-    let settings =
-        Settings { namespace, context, kubeconfig, seed_file: seed_file.clone(), now: *now, ..Settings::default() };
+    let settings = Settings { namespace, context, kubeconfig, seed: seed.clone(), now: *now, ..Settings::default() };
     let options = settings.seeded_options(None, SightFiles::NONE)?;
     let Taken { mut status, place, blind_spots } = match arguments.files.is_empty() {
         true => of_cluster(arguments, &settings, &options)?,
