@@ -42,6 +42,8 @@ pub struct Context<'s, 'a> {
     pub seeds: Vec<Fingerprint>,
     /// Whether no other install has this seed.
     pub has_own_seed: bool,
+    /// The CAs that it shares with other installs. A copy of any other seed-wide CA is someone else's.
+    pub seed_wide_cas: HashSet<Identity>,
     pub now: Timestamp,
     /// The kinds and names under `skip`.
     pub skipped: HashSet<(String, Ref)>,
@@ -78,6 +80,15 @@ impl<'a> Context<'_, 'a> {
             self.skipped.insert((reference.kind.clone(), name));
         }
         Ok(())
+    }
+
+    /// Finds the seed-wide CAs that the configuration names, or that have signed a certificate of this install.
+    pub fn read_seed_wide_cas(&mut self) {
+        let values = [self.survey].into_iter().chain(self.live).flat_map(|survey| &survey.inventory.values);
+        let marks = values.flat_map(|value| &value.certificates).filter_map(Certificate::mark);
+        let leaves = marks.filter(|mark| !mark.identity.is_seed_wide() && mark.is_from(&self.install));
+        let signers = leaves.filter_map(|leaf| leaf.issuer).filter(|issuer| issuer.is_seed_wide());
+        self.seed_wide_cas = self.config.seed_wide_authorities().map(Identity::seed_wide).chain(signers).collect();
     }
 
     /// Whether the host applies this object without showing it to certwire.
@@ -171,7 +182,8 @@ impl<'a> Context<'_, 'a> {
 
     /// Whether certwire made this certificate for this install.
     pub fn is_own(&self, certificate: &Certificate) -> bool {
-        certificate.mark().is_some_and(|mark| mark.is_from(&self.install))
+        let mark = certificate.mark().filter(|mark| mark.is_from(&self.install));
+        mark.is_some_and(|mark| !mark.identity.is_seed_wide() || self.seed_wide_cas.contains(&mark.identity))
     }
 
     /// Whether the running Secret of this name holds such a certificate.

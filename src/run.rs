@@ -104,10 +104,12 @@ impl<'t> Options<'t> {
             install,
             seeds,
             has_own_seed: matches!(self.seeding, Seeding::Own(_)),
+            seed_wide_cas: HashSet::new(),
             now,
             skipped: HashSet::new(),
         };
         cx.read_skips()?;
+        cx.read_seed_wide_cas();
         Ok(cx)
     }
 }

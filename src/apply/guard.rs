@@ -1,13 +1,14 @@
-//! Refuses a seed, flag or generation that would silently replace the CAs of a running install.
+//! Refuses a seed, flag or generation that would silently replace the CAs of a running install, or leave a store behind.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::Issuances;
 use crate::context::Context;
 use crate::finding::{Code, Finding, Result};
 use crate::kube::{self, Object};
 use crate::pki::{Certificate, Identity, Mark, Role, Seeds};
 use crate::plan::Plan;
-use crate::survey::Survey;
+use crate::survey::{Location, Survey};
 
 const FIX: &str = "use the seed file and the flags that the install was made with.\n\
                    If its seed is lost, `--allow seed-changed` replaces its CAs";
@@ -76,6 +77,26 @@ pub fn against_a_new_seed(cx: &Context, mismatch: Option<Finding>) -> Option<Fin
     let fix = "pass that seed with `--seed-file`, CERTWIRE_SEED_FILE or CERTWIRE_SEED.\n\
                If it is lost, `--allow seed-missing` moves the release to a seed of its own";
     Some(Code::SeedMissing.says(message).at(mismatch.map(|found| found.place).unwrap_or_default()).fix(fix))
+}
+
+/// Output that comes back as input has its PKCS#12 stores, and may lack what asked for them and knew their password.
+pub fn against_a_stale_store(cx: &Context, plan: &Plan, issued: &Issuances) -> Result<()> {
+    for value in cx.survey.inventory.values.iter().filter(|value| value.is_pkcs12() && !cx.skips(&value.object)) {
+        let Location::Entry(store, name) = &value.location else { continue };
+        let own = value.certificates.iter().filter(|held| cx.is_own(held));
+        let is_outdated = |held: &Certificate| {
+            let new = held.mark().and_then(|mark| issued.get(&mark.identity)).map(|new| &new.certificates);
+            new.is_some_and(|new| !new.contains(held) || new.iter().any(|it| !value.certificates.contains(it)))
+        };
+        let is_replaced = plan.stores.get(store).is_some_and(|planned| planned.is_exclusive)
+            || plan.stores.entry(store, name).is_some();
+        if !is_replaced && own.into_iter().any(is_outdated) {
+            let message = format!("`{name}` in {store} would keep its old certificates, since nothing asks for it");
+            let fix = "give certwire the Certificate or the configuration that it was made for, or delete the entry";
+            return Code::BadInput.says(message).at(value.place()).fix(fix).fail();
+        }
+    }
+    Ok(())
 }
 
 fn marks(survey: &Survey) -> impl Iterator<Item = Mark> {

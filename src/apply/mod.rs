@@ -86,6 +86,7 @@ pub fn issue(
     });
     findings.stop_at_errors()?;
     issued.extend(derive::all(cx, plan, seeds, &needed)?);
+    guard::against_a_stale_store(cx, plan, &issued)?;
     Ok(issued)
 }
 

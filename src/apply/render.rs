@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::Issuances;
 use crate::context::Context;
 use crate::kube::Store;
-use crate::pki::{Certificate, Identity, PrivateKey};
+use crate::pki::{Certificate, Identity, Password, Pkcs12, PrivateKey};
 use crate::plan::{Block, Content, Piece, Plan, StorePlan};
 use crate::survey::{self, Item, Items, Part, bytes_of};
 
@@ -71,6 +71,7 @@ impl<'r> Rendered<'r> {
             match piece {
                 Piece::Verbatim(part) => parts.push(part.clone()),
                 Piece::Base64(inner) => parts.push(Part::Base64(self.parts(inner))),
+                Piece::Pkcs12(inner, password) => parts.extend(pkcs12(&self.parts(inner), password)),
                 Piece::DerKey(identity, encoding) => {
                     parts.extend(
                         self.key(*identity).map(|key| {
@@ -113,6 +114,12 @@ impl<'r> Rendered<'r> {
                 .collect(),
         }
     }
+}
+
+/// A `Password` is always one that can be encoded, so only a store of gigabytes could fail.
+fn pkcs12(parts: &[Part], password: &Password) -> Option<Part> {
+    let key = survey::items_in(parts).into_iter().find_map(Item::key);
+    Pkcs12::new(key, survey::certificates_in(parts), password).ok().map(Part::from)
 }
 
 /// The certificates at the end of these parts that have only line ends between them.

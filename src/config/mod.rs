@@ -141,6 +141,12 @@ impl Config {
         self.cluster_domain.as_deref().unwrap_or("cluster.local")
     }
 
+    /// The names of the authorities with `scope: seed`.
+    pub(crate) fn seed_wide_authorities(&self) -> impl Iterator<Item = &str> {
+        let shared = self.authorities.iter().filter(|authority| authority.scope == AuthorityScope::Seed);
+        shared.map(|authority| authority.name.as_str())
+    }
+
     /// Where a field such as `servers[0].service` was written, or the nearest field around it.
     pub(crate) fn place(&self, path: &str) -> Place {
         read::place(&self.places, &format!("spec.{path}"))

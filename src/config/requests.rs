@@ -5,7 +5,7 @@ use serde::Deserialize;
 use strum::Display;
 
 use super::values::*;
-use crate::pki::Lifetime;
+use crate::pki::{Lifetime, Password};
 
 /// A CA.
 #[derive(Clone, Deserialize, JsonSchema)]
@@ -13,6 +13,9 @@ use crate::pki::Lifetime;
 pub struct Authority {
     /// What servers, clients, bundles and `issuers` call it.
     pub name: String,
+    /// Which installs have this CA.
+    #[serde(default)]
+    pub scope: AuthorityScope,
     /// Publishes its certificate in this Secret, as `ca.crt`.
     pub secret: Option<Reference>,
     /// Adds its certificate and key to that Secret, as `tls.crt` and `tls.key`.
@@ -22,6 +25,16 @@ pub struct Authority {
     pub from: Option<AuthoritySource>,
     /// Overrides the install's `generations` for this CA and its leaves.
     pub generations: Option<Generations>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum AuthorityScope {
+    /// This install alone.
+    #[default]
+    Install,
+    /// Every install with the same seed and `cluster` that lists it, and under Argo CD the same project.
+    Seed,
 }
 
 /// A supplied CA: `secret`, or `certFile` and `keyFile`.
@@ -50,12 +63,26 @@ pub struct Server {
     pub authority: Option<String>,
     /// More DNS names and IP addresses.
     pub names: Vec<HostName>,
+    /// URI names, such as a SPIFFE ID.
+    pub uris: Vec<Uri>,
+    /// Adds the certificate and its key to the Secret as a PKCS#12 key store.
+    pub keystore: Option<Keystore>,
     /// The names of the Secret's entries.
     pub keys: EntryNames,
     /// Where to mount the Secret.
     pub mount: Option<ServerMount>,
     /// Overrides the install's `lifetime`.
     pub lifetime: Option<Lifetime>,
+}
+
+/// A PKCS#12 key store.
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Keystore {
+    /// The entry to write; `keystore.p12` by default.
+    pub key: Option<EntryName>,
+    /// Of the store and of the key in it; `changeit` by default.
+    pub password: Password,
 }
 
 /// Entry names. By default those that the pod reads, else `tls.crt`, `tls.key` and `ca.crt`.
@@ -91,6 +118,11 @@ pub struct Client {
     /// The subject's organisations, which Kubernetes reads as groups.
     #[serde(default)]
     pub groups: Vec<String>,
+    /// URI names, such as a SPIFFE ID.
+    #[serde(default)]
+    pub uris: Vec<Uri>,
+    /// Adds the certificate and its key to the Secret, or to the export, as a PKCS#12 key store.
+    pub keystore: Option<Keystore>,
     /// Gets `tls.crt`, `tls.key` and `ca.crt`. Leave it out for a client that is only exported.
     pub secret: Option<Reference>,
     /// The Service that `ca.crt` verifies.
@@ -131,13 +163,24 @@ pub struct Bundle {
     pub from: Option<BundleSource>,
     /// `Secret/[NAMESPACE/]NAME` or `ConfigMap/[NAMESPACE/]NAME`.
     pub to: StoreReference,
-    /// The entry to write; `ca.crt` by default.
+    /// The entry to write; `ca.crt` by default, or `truststore.p12` for `pkcs12`.
     pub key: Option<EntryName>,
+    /// By default `pkcs12` if `key` ends in `.p12`, `.pfx` or `.pkcs12`, else `pem`.
+    pub format: Option<Format>,
     /// `false` skips a target that is not in the manifests.
     pub create: Option<bool>,
     /// Drops the target's entries that no bundle or client asked for.
     #[serde(default)]
     pub only: bool,
+}
+
+/// How a bundle is written.
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Format {
+    Pem,
+    /// A trust store that Java reads, with the password `changeit`.
+    Pkcs12,
 }
 
 /// `secret` with an optional `key`, or `file`.

@@ -10,7 +10,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 
 use crate::kube::{Ref, Store, StoreKind};
-use crate::pki::{AltName, Fingerprint, Generation};
+use crate::pki::{AltName, Fingerprint, Generation, Password};
 use crate::survey::Part;
 
 /// Lets a `FromStr` type be read from, and described as, a YAML string.
@@ -74,11 +74,12 @@ checked_text!(Domain, is_subdomain, "a DNS name of lower-case letters, digits, `
 checked_text!(EntryName, is_entry_name, "an entry name: use letters, digits, `-`, `_` and `.`");
 checked_text!(AbsolutePath, |path| path.starts_with('/') && path.len() > 1, "an absolute path below `/`");
 checked_text!(HttpsUrl, is_https_url, "an https:// URL");
+checked_text!(Uri, is_uri, "an absolute URI in ASCII, such as spiffe://example.com/ns/shop/sa/till");
 checked_text! {
     /// `[NAMESPACE/]NAME`.
     Reference, is_reference, "a reference of the form [NAMESPACE/]NAME, in lower case"
 }
-from_text!(KindReference, StoreReference, HostName, SeedFingerprint);
+from_text!(KindReference, StoreReference, HostName, SeedFingerprint, Password);
 
 fn is_label(text: &str) -> bool {
     text.len() <= 63 && !text.contains('.') && is_subdomain(text)
@@ -101,6 +102,19 @@ pub fn is_entry_name(text: &str) -> bool {
 fn is_https_url(text: &str) -> bool {
     let rest = text.strip_prefix("https://").unwrap_or_default();
     !rest.is_empty() && !rest.starts_with(['/', ':']) && !rest.contains(char::is_whitespace)
+}
+
+/// RFC 5280, section 4.2.1.6. Go and Java refuse the whole certificate for one URI that they cannot parse.
+fn is_uri(text: &str) -> bool {
+    let Ok(uri) = fluent_uri::Uri::parse(text) else { return false };
+    let is_host = |host: &str| host.split('.').all(|label| !label.is_empty() && !label.contains('%'));
+    uri.authority().map_or(!uri.path().is_empty(), |authority| is_host(authority.host()))
+}
+
+impl Uri {
+    pub(crate) fn name(&self) -> AltName {
+        AltName::Uri(self.0.clone())
+    }
 }
 
 fn is_reference(text: &str) -> bool {

@@ -62,6 +62,9 @@ impl<'s> Overlap<'s> {
         for piece in &content.0 {
             match piece {
                 Piece::Base64(inner) => list.other(Piece::Base64(self.apply(inner, old_cas, is_retiring))),
+                Piece::Pkcs12(inner, password) => {
+                    list.other(Piece::Pkcs12(self.apply(inner, old_cas, is_retiring), password.clone()))
+                }
                 Piece::Verbatim(Part::Text(text)) => list.text(text),
                 Piece::DerKey(identity, encoding) => {
                     list.other(self.held.get(identity).map_or(piece.clone(), |held| {

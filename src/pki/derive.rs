@@ -33,7 +33,7 @@ pub fn derive_keys(install: &Install, requests: &[KeyRequest]) -> Result<Vec<Pri
 }
 
 fn key_seed(install: &Install, request: &KeyRequest) -> Result<Zeroizing<[u8; 32]>, Error> {
-    let [namespace, instance, scope_group, scope_name] = install.parts();
+    let [namespace, instance, scope_group, scope_name] = install.parts_for(request.identity);
     request.seed.expand(
         "key",
         &[

@@ -31,6 +31,12 @@ impl Install {
         [&self.namespace, self.instance.as_deref().unwrap_or_default(), group, name].map(str::as_bytes)
     }
 
+    /// The parts that enter one key. A seed-wide CA keeps only the scope's group, which it must not reach beyond.
+    pub(super) fn parts_for(&self, identity: Identity) -> [&[u8]; 4] {
+        let parts @ [_, _, group, _] = self.parts();
+        if identity.is_seed_wide() { [&[], &[], group, &[]] } else { parts }
+    }
+
     pub(super) fn cluster_part(&self) -> &[u8] {
         self.cluster.as_deref().unwrap_or_default().as_bytes()
     }
@@ -58,11 +64,12 @@ pub enum Role {
     Hidden = 2,
 }
 
-/// A digest of what a key is for. Its two highest bits are the [`Role`].
+/// A digest of what a key is for. Its two highest bits are the [`Role`], and are both set for a seed-wide CA.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Identity([u8; 16]);
 
 const ROLE_SHIFT: u8 = 6;
+const SEED_WIDE: u8 = 0b11 << ROLE_SHIFT;
 
 impl Identity {
     /// A key in a Secret.
@@ -78,6 +85,13 @@ impl Identity {
     /// A configured CA.
     pub fn authority(name: &str) -> Self {
         Self::new(Role::Hidden, "authority", &[name.as_bytes()])
+    }
+
+    /// A configured CA that every install with the same seed has.
+    pub fn seed_wide(name: &str) -> Self {
+        let Self(mut digest) = Self::new(Role::Hidden, "seed-wide", &[name.as_bytes()]);
+        digest[0] |= SEED_WIDE;
+        Self(digest)
     }
 
     /// A CA made for one leaf.
@@ -103,6 +117,10 @@ impl Identity {
             1 => Role::Exported,
             _ => Role::Hidden,
         }
+    }
+
+    pub fn is_seed_wide(self) -> bool {
+        self.0[0] & SEED_WIDE == SEED_WIDE
     }
 
     fn new(role: Role, kind: &str, parts: &[&[u8]]) -> Self {

@@ -23,8 +23,9 @@ pub struct Mark {
 
 impl Mark {
     /// Whether namespace, instance and scope are the same. The cluster is not compared.
+    /// A seed-wide CA is from every install that could derive it.
     pub fn is_from(&self, install: &Install) -> bool {
-        self.install == install_hash(install)
+        self.install == install_hash(install, self.identity)
     }
 
     pub fn is_for_cluster(&self, install: &Install) -> bool {
@@ -38,7 +39,14 @@ impl Mark {
         seed: Fingerprint,
         install: &Install,
     ) -> Mark {
-        Mark { identity, issuer, generation, seed, install: install_hash(install), cluster: cluster_hash(install) }
+        Mark {
+            identity,
+            issuer,
+            generation,
+            seed,
+            install: install_hash(install, identity),
+            cluster: cluster_hash(install),
+        }
     }
 
     /// The serial number. `content` is the DER of the signed fields that follow it.
@@ -77,8 +85,8 @@ impl Mark {
     }
 }
 
-fn install_hash(install: &Install) -> [u8; 4] {
-    hash::short("install", &install.parts())
+fn install_hash(install: &Install, identity: Identity) -> [u8; 4] {
+    hash::short("install", &install.parts_for(identity))
 }
 
 fn cluster_hash(install: &Install) -> [u8; 3] {

@@ -52,6 +52,9 @@ mod certificate;
 mod issue;
 mod verify;
 
+// Key stores and trust stores.
+mod pkcs12;
+
 pub use algorithm::Algorithm;
 pub use alt_name::{AltName, Oid};
 pub use certificate::Certificate;
@@ -63,6 +66,7 @@ pub use issue::{CertificateTemplate, Signer, issue};
 pub use mark::Mark;
 pub use name::{Attribute, Name};
 pub use pem::pem;
+pub use pkcs12::{Password, Pkcs12};
 pub use private_key::{KeyEncoding, PrivateKey};
 pub use profile::{Profile, Usage};
 pub use public_key::PublicKey;

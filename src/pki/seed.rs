@@ -90,7 +90,7 @@ impl fmt::Debug for Seed {
 }
 
 /// HKDF-SHA-256 (RFC 5869) with no salt.
-fn hkdf<const N: usize>(seed: &[u8], purpose: &str, parts: &[&[u8]]) -> Result<Zeroizing<[u8; N]>, Error> {
+pub(super) fn hkdf<const N: usize>(seed: &[u8], purpose: &str, parts: &[&[u8]]) -> Result<Zeroizing<[u8; N]>, Error> {
     let mut output = Zeroizing::new([0; N]);
     Hkdf::<Sha256>::new(None, seed)
         .expand(&hash::frame(purpose, parts), &mut *output)

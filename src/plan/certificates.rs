@@ -206,6 +206,11 @@ impl Certificates {
         path
     }
 
+    /// What a key store holds: the chain and its key.
+    pub fn pair(&self, identity: Identity) -> Content {
+        self.content_for(identity, &[FileRole::Certificate, FileRole::Key].into(), KeyEncoding::Pkcs8)
+    }
+
     /// What an entry holds in these roles.
     pub fn content_for(&self, identity: Identity, roles: &BTreeSet<FileRole>, encoding: KeyEncoding) -> Content {
         let blocks = roles.iter().flat_map(|role| match role {

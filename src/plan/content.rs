@@ -1,6 +1,6 @@
 //! What an entry, a bundle or a field will hold, before any key exists.
 
-use crate::pki::{Certificate, Identity, KeyEncoding};
+use crate::pki::{Certificate, Identity, KeyEncoding, Password};
 use crate::survey::{Part, certificates_in};
 
 /// A certificate or key to write.
@@ -20,6 +20,8 @@ pub enum Piece {
     Pem(Block, String),
     DerKey(Identity, KeyEncoding),
     Base64(Content),
+    /// A key store if the content has a key, else a trust store.
+    Pkcs12(Content, Password),
     /// Text, or a certificate or key that stays as it is.
     Verbatim(Part),
 }
@@ -44,11 +46,25 @@ impl Block {
 }
 
 impl Content {
+    /// The usual names of the two stores, which are cert-manager's too.
+    pub const KEY_STORE: &str = "keystore.p12";
+    pub const TRUST_STORE: &str = "truststore.p12";
+
     /// A plain PEM file.
     pub fn of(blocks: impl IntoIterator<Item = Block>) -> Self {
         let mut content = Self::default();
         blocks.into_iter().for_each(|block| content.add(block));
         content
+    }
+
+    /// The same certificates and key as a PKCS#12 store.
+    pub fn in_pkcs12(self, password: &Password) -> Self {
+        Self(vec![Piece::Pkcs12(self, password.clone())])
+    }
+
+    /// `None` unless it is a PKCS#12 store.
+    pub fn password(&self) -> Option<&Password> {
+        if let [Piece::Pkcs12(_, password)] = &self.0[..] { Some(password) } else { None }
     }
 
     /// Appends a block on a line of its own, unless it is there already.
@@ -67,7 +83,7 @@ impl Content {
         let blocks = |piece: &Piece| match piece {
             Piece::Pem(block, _) => vec![block.clone()],
             Piece::DerKey(identity, encoding) => vec![Block::Key(*identity, *encoding)],
-            Piece::Base64(inner) => inner.blocks(),
+            Piece::Base64(inner) | Piece::Pkcs12(inner, _) => inner.blocks(),
             Piece::Verbatim(part) => {
                 certificates_in(std::slice::from_ref(part)).into_iter().map(Block::Supplied).collect()
             }

@@ -79,8 +79,15 @@ impl Plan<'_> {
         Ok(())
     }
 
-    /// Which entries of a Secret will hold a certificate, its key and its CA.
+    /// Which entries of a Secret will hold a certificate, its key and its CA, for a program that reads no PKCS#12.
     pub fn layout_of(&self, store: &Store, identity: Identity) -> Layout {
+        let mut layout = self.whole_layout_of(store, identity);
+        layout.0.retain(|name, _| self.stores.entry(store, name).and_then(Content::password).is_none());
+        layout
+    }
+
+    /// The same with key stores and trust stores.
+    pub fn whole_layout_of(&self, store: &Store, identity: Identity) -> Layout {
         let anchor = self.certificates.anchor(identity);
         let roles = |content: &Content| {
             let has_key = content.keys().any(|key| key == identity);

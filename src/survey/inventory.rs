@@ -65,6 +65,10 @@ impl<'a> PemField<'a> {
         items_in(&self.parts).into_iter().filter_map(Item::key)
     }
 
+    pub fn is_pkcs12(&self) -> bool {
+        matches!(self.parts[..], [Part::Pkcs12(..)])
+    }
+
     /// The Secret and the entry's name, if this field is an entry of a Secret.
     pub fn secret_entry(&self) -> Option<(&Ref, &'a str)> {
         match &self.location {
@@ -177,6 +181,7 @@ impl<'a> Inventory<'a> {
         let keys: Vec<_> = fields.iter().flat_map(|(_, field)| field.keys()).collect();
         let mut candidates: Vec<_> = fields
             .into_iter()
+            .filter(|(_, field)| !field.is_pkcs12())
             .filter_map(|(entry, field)| {
                 let leaf = field.certificates.first()?;
                 let key = keys.iter().find(|key| key.public() == leaf.public_key())?;

@@ -6,7 +6,7 @@ use memchr::memmem;
 use zeroize::Zeroizing;
 
 use crate::kube::{decode_base64, encode_base64};
-use crate::pki::{self, Certificate, KeyEncoding, PrivateKey};
+use crate::pki::{self, Certificate, KeyEncoding, Pkcs12, PrivateKey};
 
 const BEGIN: &[u8] = b"-----BEGIN ";
 const DASHES: &[u8] = b"-----";
@@ -20,6 +20,8 @@ pub enum Part {
     Pem(Pem),
     /// A whole entry that is a key in DER.
     Der(Item, Zeroizing<Vec<u8>>),
+    /// A whole entry that is a key store or trust store of certwire's.
+    Pkcs12(Vec<Item>, Vec<u8>),
     Base64(Vec<Part>),
 }
 
@@ -37,6 +39,8 @@ pub struct Pem {
 pub enum Item {
     Certificate(Certificate),
     Key(PrivateKey, KeyEncoding),
+    /// The key in a key store, which only its password opens.
+    EncryptedKey(Vec<u8>),
 }
 
 impl Part {
@@ -44,8 +48,16 @@ impl Part {
         let text = match &item {
             Item::Certificate(certificate) => pki::pem("CERTIFICATE", certificate.der(), separator),
             Item::Key(key, encoding) => pki::pem(key.pem_label(*encoding), key.der(*encoding), separator),
+            Item::EncryptedKey(der) => pki::pem("ENCRYPTED PRIVATE KEY", der, separator),
         };
         Self::Pem(Pem { item, text: text.into_bytes().into(), separator: separator.into() })
+    }
+}
+
+impl From<Pkcs12> for Part {
+    fn from(Pkcs12 { der, certificates, encrypted_key }: Pkcs12) -> Self {
+        let certificates = certificates.into_iter().map(Item::Certificate);
+        Self::Pkcs12(certificates.chain(encrypted_key.map(Item::EncryptedKey)).collect(), der)
     }
 }
 
@@ -53,14 +65,14 @@ impl Item {
     pub fn certificate(&self) -> Option<&Certificate> {
         match self {
             Self::Certificate(certificate) => Some(certificate),
-            Self::Key(..) => None,
+            Self::Key(..) | Self::EncryptedKey(_) => None,
         }
     }
 
     pub fn key(&self) -> Option<&PrivateKey> {
         match self {
             Self::Key(key, _) => Some(key),
-            Self::Certificate(_) => None,
+            Self::Certificate(_) | Self::EncryptedKey(_) => None,
         }
     }
 }
@@ -69,6 +81,7 @@ pub fn items_in(parts: &[Part]) -> Vec<&Item> {
     let items = |part| match part {
         &Part::Text(_) => Vec::new(),
         Part::Pem(Pem { item, .. }) | Part::Der(item, _) => vec![item],
+        Part::Pkcs12(items, _) => items.iter().collect(),
         Part::Base64(inner) => items_in(inner),
     };
     parts.iter().flat_map(items).collect()
@@ -98,7 +111,7 @@ pub fn bytes_of(parts: &[Part]) -> Vec<u8> {
     let mut bytes = Vec::new();
     for part in parts {
         match part {
-            Part::Text(text) => bytes.extend(text),
+            Part::Text(text) | Part::Pkcs12(_, text) => bytes.extend(text),
             Part::Pem(Pem { text, .. }) | Part::Der(_, text) => bytes.extend(text.iter()),
             Part::Base64(inner) => bytes.extend(encode_base64(&bytes_of(inner)).into_bytes()),
         }
@@ -111,7 +124,7 @@ pub fn text_of(parts: &[Part]) -> Vec<u8> {
     let text = |part: &Part| match part {
         Part::Text(text) => text.clone(),
         Part::Base64(inner) => text_of(inner),
-        Part::Pem(_) | Part::Der(..) => Vec::new(),
+        Part::Pem(_) | Part::Der(..) | Part::Pkcs12(..) => Vec::new(),
     };
     parts.iter().flat_map(text).collect()
 }
@@ -128,10 +141,12 @@ pub struct Scanner(HashMap<Vec<u8>, Option<Item>>);
 impl Scanner {
     pub fn scan(&mut self, bytes: &[u8]) -> Vec<Part> {
         const DER_SEQUENCE: u8 = 0x30;
-        if bytes.first() == Some(&DER_SEQUENCE)
-            && let Ok((key, encoding)) = PrivateKey::from_der(bytes)
-        {
-            return vec![Part::Der(Item::Key(key, encoding), bytes.to_vec().into())];
+        if bytes.first() == Some(&DER_SEQUENCE) {
+            if let Ok((key, encoding)) = PrivateKey::from_der(bytes) {
+                return vec![Part::Der(Item::Key(key, encoding), bytes.to_vec().into())];
+            } else if let Some(store) = Pkcs12::read(bytes) {
+                return vec![store.into()];
+            }
         }
         let mut parts = Vec::new();
         let (mut taken, mut searched) = (0, 0);

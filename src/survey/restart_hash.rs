@@ -24,6 +24,8 @@ impl Hash {
             match item {
                 Item::Certificate(certificate) => self.add(certificate.der()),
                 Item::Key(key, _) => self.add(key.public().der()),
+                // It changes with the password, and its digest tells nothing to someone who lacks the key.
+                Item::EncryptedKey(der) => self.add(der),
             }
         }
     }
@@ -65,6 +67,7 @@ pub fn own_entries<'e>(entries: Items<'e>, is_written: impl Fn(&str) -> bool) ->
                 names.contains(&certificate.profile().subject) || names.contains(certificate.issuer())
             }
             Item::Key(key, _) => keys.contains(key.public()),
+            Item::EncryptedKey(_) => false,
         };
         let linked: Items;
         (linked, others) = others.into_iter().partition(|(_, items)| items.iter().any(is_linked));

@@ -92,3 +92,33 @@ fn a_whole_leaf_with_its_mark() {
     "]];
     expected.assert_eq(&(pem("CERTIFICATE", chain(Algorithm::EcdsaP256).2.der(), "\n") + "\n"));
 }
+
+#[test]
+fn a_seed_wide_ca_depends_on_cluster_and_project_alone() {
+    let identity = Identity::seed_wide("mesh");
+    let ca = Holder::new(identity, Algorithm::EcdsaP256).self_signed(&authority("mesh"));
+    let expected = expect!["Hidden(dd4262f7207ea76885589c6b92014f84) 1c0ab0fe2e97c2545010c2d9"];
+    expected.assert_eq(&format!("{identity:?} {}", hex::encode(&Sha256::digest(ca.der())[..12])));
+
+    let scope = |group: &str| Some(Scope { group: group.into(), name: "till".into() });
+    let neighbour = Install { namespace: "mall".into(), instance: None, scope: scope("arcade"), ..install() };
+    let stranger = Install { scope: scope("others"), ..install() };
+    for (install, is_shared) in [(neighbour, true), (stranger, false)] {
+        let request = KeyRequest { seed: &seed(), identity, generation: GENERATION, algorithm: Algorithm::EcdsaP256 };
+        assert_eq!(derive_keys(&install, &[request]).unwrap()[0].public() == ca.public_key(), is_shared);
+        assert_eq!(ca.mark().unwrap().is_from(&install), is_shared);
+    }
+}
+
+#[test]
+fn a_key_store_and_a_trust_store() {
+    let (_, root, leaf) = chain(Algorithm::EcdsaP256);
+    let key = Holder::leaf(Algorithm::EcdsaP256).key;
+    let digests = [(Some(&key), vec![leaf, root.clone()]), (None, vec![root])].map(|(key, certificates)| {
+        let written = Pkcs12::new(key, certificates.clone(), &Password::default()).unwrap();
+        let read = Pkcs12::read(&written.der).unwrap();
+        assert_eq!((read.certificates, read.encrypted_key), (certificates, written.encrypted_key));
+        hex::encode(&Sha256::digest(written.der)[..12])
+    });
+    expect!["2098307a7b3957a45eb7a3ef 2a66bda85c57093c34f78b4e"].assert_eq(&digests.join(" "));
+}

@@ -11,5 +11,7 @@ mod lives;
 mod moves;
 mod refusals;
 mod seed_file;
+mod seed_wide;
 mod state;
 mod steps;
+mod stores;

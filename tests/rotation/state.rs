@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use certwire::pki::{Certificate, PrivateKey};
+use certwire::pki::{Certificate, Pkcs12, PrivateKey};
 use certwire::{Code, Config, Due, Finding, Options, Seeding, Sight};
 use jiff::Timestamp;
 use regex::Regex;
@@ -143,6 +143,8 @@ impl State {
             self.certificates.entry(place.into()).or_default().push(certificate);
         } else if let Ok((key, _)) = PrivateKey::from_der(der) {
             self.keys.insert(place.into(), key);
+        } else if let Some(store) = Pkcs12::read(der) {
+            self.certificates.insert(place.into(), store.certificates);
         }
     }
 

@@ -35,8 +35,8 @@ impl Target {
             let Some(stored) = self.stored(None)? else { return Ok(false) };
             let stream = stored.parse()?;
             let inventory = Inventory::new(&Objects::new(kube::read(stream.roots())?, Some(namespace)));
-            let mut certificates = inventory.values.iter().flat_map(|field| &field.certificates);
-            Ok(certificates.any(|certificate| certificate.mark().is_some_and(|mark| mark.is_from(&install))))
+            let mut marks = inventory.values.iter().flat_map(|field| &field.certificates).filter_map(|it| it.mark());
+            Ok(marks.any(|mark| mark.is_from(&install) && !mark.identity.is_seed_wide()))
         };
         // The read that follows reports a failure.
         self.reads_cluster(options) && look().unwrap_or(false)

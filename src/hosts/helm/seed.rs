@@ -67,10 +67,13 @@ impl Target {
     /// Sets the seed for a deploy that has the cluster in sight. An install keeps its kind of seed.
     pub fn choose_seed(&self, options: &mut Options, own: Option<OwnSeed>) -> Result<()> {
         let config = &options.config;
+        // Releases that share a CA share its seed, so none of them may draw one, or go on to rotate its own.
+        let shares_its_seed = config.seed_wide_authorities().next().is_some();
         match (&options.seeding, own) {
             (Seeding::Seeds(given), Some(own)) if !is_copy_of(given, &own.seeds) => {
                 options.sight.findings.push(another_seed(given, &own));
             }
+            (Seeding::Seeds(_), _) | (_, None) if shares_its_seed => {}
             (_, Some(own)) => options.seeding = Seeding::Own(own),
             (Seeding::None, None) if !config.one_off && config.seed_fingerprint.is_none() => {
                 options.seeding = self.draw_seed()?.map_or(Seeding::None, Seeding::Own);

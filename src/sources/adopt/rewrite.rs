@@ -39,6 +39,8 @@ fn rewrite<'a>(parts: &[Part], node: Node<'a>, replacements: &Replacements<'_, '
                 pieces.push(verbatim());
             }
             Part::Base64(inner) => pieces.push(Piece::Base64(rewrite(inner, node, replacements))),
+            // Only what asked for a store knows its password.
+            Part::Pkcs12(..) => pieces.push(verbatim()),
             Part::Der(item, _) => pieces.push(match replacements.key(item) {
                 Some(Block::Key(identity, encoding)) => Piece::DerKey(identity, encoding),
                 _ => verbatim(),

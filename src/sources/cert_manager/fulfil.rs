@@ -2,7 +2,7 @@
 
 use super::requests::WantedCertificate;
 use super::spec::{Order, OutputFormat};
-use super::{is_for_tls, running};
+use super::{is_for_tls, keystores, running};
 use crate::context::{Context, Envelope};
 use crate::finding::{Code, Result};
 use crate::kube::{Object, Store};
@@ -60,6 +60,9 @@ pub fn fulfil<'a>(
     for format in &order.spec.additional_output_formats {
         let (name, content) = extra_entry(plan, &store, identity, order, format);
         plan.stores.write(&store, name, content, Source::CertManager, &place)?;
+    }
+    if let Some(password) = &order.store_password {
+        keystores::write(plan, *object, &store, identity, password)?;
     }
 
     let template = &order.spec.secret_template;

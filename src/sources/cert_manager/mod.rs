@@ -5,6 +5,7 @@ mod fulfil;
 mod guards;
 mod injection;
 mod issuers;
+mod keystores;
 mod removal;
 mod requests;
 mod running;

@@ -29,7 +29,7 @@ pub fn read<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>) -> Vec<WantedCertificate<
     let cluster_issuers = &issuers::shared_ca_secrets(cx);
     let adopted: HashSet<_> = cx.config.adopt.iter().map(|listed| listed.resolve(cx.namespace())).collect();
     let terms = |object: Object<'a>, secret: &Ref, issuer| {
-        let order = Order::read(object.spec()).map_err(|why| Reason::UnsupportedSpec(Named::of(why)));
+        let order = Order::read(cx, object).map_err(|why| Reason::UnsupportedSpec(Named::of(why)));
         let certificate =
             ChartCertificate { cx, plan, object, secret, order: &order, asked_out_of_reach, cluster_issuers };
         certificate.reason_to_leave().map_or(Ok(()), Err)?;

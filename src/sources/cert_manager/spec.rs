@@ -6,10 +6,12 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use super::keystores::Keystores;
+use crate::context::Context;
+use crate::kube::Object;
 use crate::pki::{
-    self, Algorithm, AltName, Attribute, Digest, KeyEncoding, Name, NameConstraints, Profile, Subtree, Usage,
+    self, Algorithm, AltName, Attribute, Digest, KeyEncoding, Name, NameConstraints, Password, Profile, Subtree, Usage,
 };
-use crate::yaml::Node;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
@@ -31,7 +33,7 @@ pub struct Spec {
     private_key: PrivateKey,
     signature_algorithm: Option<SignatureAlgorithm>,
     name_constraints: Option<Constraints>,
-    keystores: BTreeMap<String, Keystore>,
+    keystores: Keystores,
     // Read apart, since it matters even where the rest cannot be honoured.
     issuer_ref: Option<IgnoredAny>,
     // certwire's own lifetime and rotation take the place of these.
@@ -117,28 +119,22 @@ struct Subtrees {
     uri_domains: Vec<String>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Keystore {
-    create: bool,
-}
-
 /// What a spec asks for, in certwire's terms.
 pub struct Order {
     pub spec: Spec,
     pub profile: Profile,
     pub algorithm: Algorithm,
     pub encoding: KeyEncoding,
+    /// Present if PKCS#12 stores are asked for.
+    pub store_password: Option<Password>,
 }
 
 impl Order {
     /// The error says what cannot be honoured.
-    pub fn read(spec: Node) -> Result<Self, String> {
-        let spec: Spec = serde_path_to_error::deserialize(without_nulls(spec.to_json()))
+    pub fn read<'a>(cx: &Context<'_, 'a>, certificate: Object<'a>) -> Result<Self, String> {
+        let spec: Spec = serde_path_to_error::deserialize(without_nulls(certificate.spec().to_json()))
             .map_err(|error| format!("certwire cannot honour `{}`", error.path()))?;
-        if spec.keystores.values().any(|keystore| keystore.create) {
-            return Err("certwire cannot honour `keystores`".into());
-        }
+        let store_password = spec.keystores.password(cx, certificate)?;
         if spec.secret_name.is_empty() {
             return Err("it names no Secret".into());
         }
@@ -150,7 +146,7 @@ impl Order {
         let algorithm =
             spec.private_key.algorithm().ok_or("certwire cannot honour `privateKey.algorithm` with this size")?;
         let profile = spec.profile().map_err(|error| error.to_string())?;
-        Ok(Self { spec, profile, algorithm, encoding })
+        Ok(Self { spec, profile, algorithm, encoding, store_password })
     }
 }
 

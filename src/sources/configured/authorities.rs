@@ -1,9 +1,9 @@
 //! `authorities`: named CAs, derived or supplied.
 
 use super::claim;
-use crate::config::{Authority, AuthoritySource};
+use crate::config::{Authority, AuthorityScope, AuthoritySource};
 use crate::context::Context;
-use crate::finding::Result;
+use crate::finding::{Code, Result};
 use crate::kube::{Kind, Store};
 use crate::pki::{Identity, KeyEncoding};
 use crate::plan::{Content, Issuance, Issuer, Layout, Plan, Source};
@@ -70,6 +70,7 @@ pub fn authority<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, name: &str, aske
 
 fn declared<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, entry: &Authority, path: &str) -> Result<Issuer> {
     let identity = match (&entry.from, &entry.secret, entry.store_key) {
+        _ if entry.scope == AuthorityScope::Seed => seed_wide(cx, entry, &format!("{path}.scope"))?,
         (Some(_), _, true) | (_, None, true) => {
             let fault =
                 cx.config.fault(&format!("{path}.storeKey"), "`storeKey` needs `secret`, and does not go with `from`");
@@ -86,6 +87,25 @@ fn declared<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, entry: &Authority, pa
     let root = Issuance::root_for(&entry.name, Source::Config, cx.config.place(path));
     plan.certificates.add(identity, Issuance { generations: entry.generations.clone(), ..root })?;
     Ok(Issuer::Ours(identity))
+}
+
+/// Fails where no other install could derive the same CA.
+fn seed_wide(cx: &Context, entry: &Authority, path: &str) -> Result<Identity> {
+    let unshared = |why: &str| {
+        let message = format!("`{}` is to be shared with every install that has this seed, and {why}", entry.name);
+        Code::SeedMissing.says(message).at(cx.config.place(path))
+    };
+    if entry.from.is_some() || entry.store_key {
+        let fault = cx.config.fault(path, "`scope: seed` goes with neither `from` nor `storeKey`");
+        fault.fix("the key of a shared CA is derived and written nowhere; a supplied CA needs no `scope`").fail()
+    } else if cx.has_own_seed {
+        let fix = "save it with `certwire seed export`, and give that file to this release and to the others";
+        unshared("this release keeps a seed of its own").fix(fix).fail()
+    } else if cx.config.one_off && cx.seeds.is_empty() {
+        unshared("`--one-off` discards it").fix("give all of them one seed file, from `certwire seed new`").fail()
+    } else {
+        Ok(Identity::seed_wide(&entry.name))
+    }
 }
 
 fn supplied(cx: &Context, plan: &Plan, from: &AuthoritySource, path: &str) -> Result<Issuer> {

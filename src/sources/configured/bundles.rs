@@ -1,13 +1,14 @@
 //! `bundles`: copies of a CA in Secrets and ConfigMaps.
 
 use super::authorities::authority;
-use super::{claim, trust};
-use crate::config::{Bundle, BundleSource};
+use super::{claim, pkcs12, trust};
+use crate::config::{Bundle, BundleSource, Format};
 use crate::context::Context;
 use crate::finding::{Named, Reason, Result};
 use crate::kube::{Kind, Store};
+use crate::pki::Password;
 use crate::plan::{Block, Content, Plan, Source};
-use crate::survey::certificates_in;
+use crate::survey::{Item, PemField, certificates_in, items_in};
 
 const DEFAULT_ENTRY: &str = "ca.crt";
 
@@ -16,6 +17,7 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
         let path = format!("bundles[{index}]");
         let place = cx.config.place(&path);
         let certificates = certificates(cx, plan, bundle, &path)?;
+        let format = pkcs12::format_of(cx, bundle, &path)?;
         let written = bundle.to.resolve(cx.namespace());
         let existing = cx.survey.objects.find(written.kind.kind(), &written.name).and_then(|object| Store::of(&object));
         let is_absent = existing.is_none() && !plan.stores.contains(&written);
@@ -31,12 +33,16 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
             plan.leave(place, format!("{target} gets no copy"), &reason);
         } else {
             claim(cx, plan, &target, false, &path)?;
-            let entry = bundle.key.as_deref().unwrap_or(DEFAULT_ENTRY);
+            let (usual_entry, content) = match format {
+                Format::Pem => (DEFAULT_ENTRY, Content::of(certificates)),
+                Format::Pkcs12 => (Content::TRUST_STORE, Content::of(certificates).in_pkcs12(&Password::default())),
+            };
+            let entry = bundle.key.as_deref().unwrap_or(usual_entry);
             if let Some(lost) = key_entries(cx, plan, &target).into_iter().find(|name| bundle.only || *name == entry) {
                 let fault = cx.config.fault(&path, format!("this bundle would take the key in `{lost}` from {target}"));
                 return fault.fix("give the bundle a Secret or an entry of its own, or leave `only` out").fail();
             }
-            plan.stores.write(&target, entry, Content::of(certificates), Source::Config, &place)?;
+            plan.stores.write(&target, entry, content, Source::Config, &place)?;
             plan.stores.edit(&target).is_exclusive |= bundle.only;
         }
     }
@@ -48,7 +54,8 @@ fn key_entries<'p>(cx: &'p Context, plan: &'p Plan, store: &Store) -> Vec<&'p st
     let planned = plan.stores.get(store).into_iter().flat_map(|planned| planned.entries());
     let planned = planned.filter(|(_, entry)| entry.source != Source::Config && entry.content.keys().next().is_some());
     let found = cx.survey.inventory.pem_fields_in(store);
-    let found = found.filter(|(name, field)| field.keys().next().is_some() && plan.stores.entry(store, name).is_none());
+    let has_key = |field: &PemField| items_in(&field.parts).iter().any(|item| !matches!(item, Item::Certificate(_)));
+    let found = found.filter(|(name, field)| has_key(field) && plan.stores.entry(store, name).is_none());
     planned.map(|(name, _)| name.as_str()).chain(found.map(|(name, _)| name)).collect()
 }
 

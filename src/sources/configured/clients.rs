@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::authorities::{DEFAULT, authority};
-use super::{claim, container, trust};
-use crate::config::{Client, ClientMount, is_entry_name};
+use super::{claim, container, pkcs12, trust};
+use crate::config::{Client, ClientMount, Uri, is_entry_name};
 use crate::context::Context;
 use crate::finding::{Code, Reason, Result, Severity};
 use crate::kube::{Ref, Store};
@@ -30,18 +30,26 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
             server_cas.insert(server, trust::anchor(cx, plan, server, &format!("{path}.server"))?);
         }
         let ca = client.server.as_deref().and_then(|server| server_cas.get(server)).cloned();
-        let files = [
+        let mut files = vec![
             ("tls.crt", Content::of(plan.certificates.chain(identity))),
             ("tls.key", Content::of([Block::Key(identity, KeyEncoding::Pkcs8)])),
             ("ca.crt", Content::of([ca.unwrap_or_else(|| plan.certificates.anchor(identity))])),
         ];
+        if let Some(keystore) = &client.keystore {
+            let entry = pkcs12::entry_of(keystore);
+            if files.iter().any(|(name, _)| *name == entry) {
+                let fault = cx.config.fault(&format!("{path}.keystore.key"), format!("`{entry}` holds PEM"));
+                return fault.fix("give the key store an entry of its own").fail();
+            }
+            files.push((entry, pkcs12::key_store(plan, identity, keystore)));
+        }
         if let Some(secret) = &secret {
             for (name, content) in files.clone() {
                 plan.stores.write(&Store::secret(secret), name, content, Source::Config, &cx.config.place(&path))?;
             }
         }
         *plan.configured.files_mut(Export::Client(client.name.clone())) =
-            files.map(|(name, content)| (name.into(), content)).into();
+            files.into_iter().map(|(name, content)| (name.into(), content)).collect();
         if let Some(requested) = &client.mount {
             mount(cx, plan, requested, secret.as_ref(), &path)?;
         }
@@ -71,7 +79,8 @@ fn issue<'a>(
     }
     let subject = Name::new(&parts).map_err(|error| fault("name", error.to_string()))?;
     let place = cx.config.place(path);
-    let issuance = Issuance::new(Profile::client(subject), Issuer::Itself, Source::Config, place.clone());
+    let profile = Profile { names: client.uris.iter().map(Uri::name).collect(), ..Profile::client(subject) };
+    let issuance = Issuance::new(profile, Issuer::Itself, Source::Config, place.clone());
     let issuance = Issuance { lifetime: client.lifetime, generations: client.generations.clone(), ..issuance };
 
     let Some(list) = client.trusted_by.as_ref().map(|list| list.resolve(cx.namespace())) else {

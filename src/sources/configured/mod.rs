@@ -4,6 +4,7 @@ mod api_server;
 mod authorities;
 mod bundles;
 mod clients;
+mod pkcs12;
 mod servers;
 mod trust;
 

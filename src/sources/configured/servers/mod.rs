@@ -5,8 +5,8 @@ mod mount;
 use std::collections::BTreeSet;
 
 use super::authorities::{DEFAULT, authority};
-use super::claim;
-use crate::config::{Reference, Server, is_entry_name};
+use super::{claim, pkcs12};
+use crate::config::{Reference, Server, Uri, is_entry_name};
 use crate::context::Context;
 use crate::finding::{Code, Result, Severity};
 use crate::kube::{Kind, Object, Ref, Service, Store};
@@ -134,6 +134,10 @@ impl<'a> ServerEntry<'_, 'a> {
         claim(cx, plan, &store, true, self.path)?;
         let asked_at = format!("{}.authority", self.path);
         let named = entry_names(entry);
+        if let Some((_, name)) = named.clone().find(|(_, name)| pkcs12::is_named_for_a_store(name)) {
+            let fault = cx.config.fault(self.path, format!("`{name}` is named like a Java store, and would get PEM"));
+            return fault.fix("ask for a key store with `keystore`, and for a trust store under `bundles`").fail();
+        }
         let identity = match plan
             .stores
             .pairs_in(self.secret)
@@ -155,6 +159,11 @@ impl<'a> ServerEntry<'_, 'a> {
             }
             None => {
                 let mut layout = read;
+                if let Some(store) = entry.keystore.as_ref().map(pkcs12::entry_of) {
+                    // A name such as `key.p12` suggests a role, and PEM must not go there.
+                    layout.0.retain(|name, _| name != store || !pkcs12::is_named_for_a_store(name));
+                    layout = layout.completed();
+                }
                 for (role, _) in named.clone() {
                     let guessed = layout.0.iter_mut().filter(|(name, _)| !opened.contains(name));
                     guessed.for_each(|(_, roles)| roles.retain(|other| *other != role));
@@ -180,6 +189,15 @@ impl<'a> ServerEntry<'_, 'a> {
             }
         };
         plan.certificates.add_names(identity, entry.names.iter().map(|host| host.0.clone()));
+        plan.certificates.add_names(identity, entry.uris.iter().map(Uri::name));
+        if let Some(keystore) = &entry.keystore {
+            let (name, content) = (pkcs12::entry_of(keystore), pkcs12::key_store(plan, identity, keystore));
+            // Several Services may share one Secret.
+            let is_the_same = |old: &Content| old.password() == content.password() && old.keys().eq(content.keys());
+            if !plan.stores.entry(&store, name).is_some_and(is_the_same) {
+                plan.stores.write(&store, name, content, Source::Config, &cx.config.place(self.path))?;
+            }
+        }
         if let Some(issuance) = plan.certificates.get_mut(identity) {
             issuance.lifetime = entry.lifetime.or(issuance.lifetime);
         }
@@ -189,7 +207,7 @@ impl<'a> ServerEntry<'_, 'a> {
     /// Moves a certificate under another CA, and rewrites its Secret to match.
     fn change_issuer(&self, cx: &Context, plan: &mut Plan<'a>, identity: Identity, issuer: Issuer) -> Result<()> {
         let (store, old_anchor) = (Store::secret(self.secret), plan.certificates.anchor(identity));
-        let layout = plan.layout_of(&store, identity);
+        let layout = plan.whole_layout_of(&store, identity);
         let is_ca = plan.certificates.is_ca(identity);
         let Some(issuance) = plan.certificates.get_mut(identity).filter(|issuance| issuance.issuer != issuer) else {
             return Ok(());
@@ -206,7 +224,10 @@ impl<'a> ServerEntry<'_, 'a> {
                 old.iter().find_map(|block| if let Block::Key(_, encoding) = block { Some(*encoding) } else { None });
             let content = plan.certificates.content_for(identity, roles, encoding.unwrap_or(KeyEncoding::Pkcs8));
             if let Some(entry) = plan.stores.entry_mut(&store, name) {
-                *entry = content;
+                *entry = match entry.password() {
+                    Some(password) => content.in_pkcs12(password),
+                    None => content,
+                };
             }
         }
         Ok(())
@@ -220,7 +241,7 @@ fn entry_names(Server { keys, mount, .. }: &Server) -> impl Iterator<Item = (Fil
         mount.args.iter().filter_map(|argument| {
             let (flag, path) = argument.split_once('=')?;
             let file = path.strip_prefix(mount.path.as_ref()?.trim_end_matches('/'))?.strip_prefix('/')?;
-            Some((FileRole::of(flag)?, file)).filter(|_| is_entry_name(file))
+            Some((FileRole::of(flag)?, file)).filter(|_| is_entry_name(file) && !pkcs12::is_named_for_a_store(file))
         })
     });
     listed.filter_map(|(role, name)| Some((role, &**name.as_ref()?))).chain(opened)
