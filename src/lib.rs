@@ -25,6 +25,7 @@ mod kube;
 mod survey;
 
 mod config;
+mod ownership;
 mod sight;
 
 mod plan;
@@ -41,6 +42,7 @@ mod wire;
 
 mod apply;
 mod checks;
+mod drift;
 mod explain;
 mod rollback;
 
@@ -62,6 +64,7 @@ pub use finding::{Code, Finding, Reason, ReasonId, Severity};
 use finding::{Findings, Result};
 use kube::Object;
 pub use kube::{Pending, parse};
+pub use ownership::Deployer;
 pub use pki::Seeds;
 use plan::Plan;
 pub use plan::{Due, MoveStep, Need, Outsider, Party};
@@ -104,8 +107,9 @@ fn with_plan<'a, T>(
     let (mut explanation, mut due) = (None, None);
     let outcome = Outcome::of(options, |findings| {
         let survey = Survey::new(run::read(inputs)?, options.config.namespace());
-        let (live, again) = (options.sight.survey_cluster(&survey)?, options.sight.survey_second_render(&survey)?);
+        let again = options.sight.survey_second_render(&survey)?;
         let survey = sight::with_hidden_hooks(survey, again.as_ref());
+        let live = options.sight.survey_cluster(&survey, &options.config)?;
         let cx = options.context(envelope, &survey, live.as_ref(), again.as_ref())?;
 
         let mut plan = Plan::default();
@@ -117,8 +121,10 @@ fn with_plan<'a, T>(
         findings.extend(policy::refuse_to_forget_configuration(&cx, &plan)?);
         findings.extend(policy::refuse_keys_on_disk(&cx, &plan));
         findings.extend(plan.findings.drain(..));
+        let drift = drift::Drift::of(&cx, &plan);
+        findings.extend(drift.findings(drift::Drift::IN_A_LOG));
         explanation = options.explains.then(|| Explanation::of(&cx, &plan));
-        due = plan.due.take();
+        due = plan.due.take().map(|due| Due { has_random_values: !drift.is_empty(), ..due });
         finish(&cx, &plan, findings)
     });
     Outcome { explanation, due, ..outcome }

@@ -52,6 +52,9 @@ mod certificate;
 mod issue;
 mod verify;
 
+// What Go refuses beyond that.
+mod refusal;
+
 // Key stores and trust stores.
 mod pkcs12;
 
@@ -70,6 +73,7 @@ pub use pkcs12::{Password, Pkcs12};
 pub use private_key::{KeyEncoding, PrivateKey};
 pub use profile::{Profile, Usage};
 pub use public_key::PublicKey;
+pub use refusal::{Refusal, refusal_of_chain, refusal_of_path};
 pub use seed::{Fingerprint, Seed};
 pub use seed_file::{RotationStep, Seeds, rotate};
 pub use signature::Digest;
