@@ -133,3 +133,14 @@ fn a_certificate_stays_with_cert_manager_unless_its_stores_will_open() {
     }
     assert!(!Deploy::of(&(managed(by_reference) + &holding("sesame"))).fresh().text.contains("kind: Certificate"));
 }
+
+#[test]
+fn a_store_that_the_pod_mounts_by_name_gets_no_pem() {
+    let items =
+        ["tls.crt", "tls.key", "key.p12", "ca.p12"].map(|key| format!("{{key: {key}, path: {key}}}")).join(", ");
+    let manifests = chart().replace("secretName: guard-tls", &format!("secretName: guard-tls, items: [{items}]"));
+    let spec = "servers: [{service: guard, keystore: {key: key.p12}}], \
+        bundles: [{server: guard, to: Secret/guard-tls, key: ca.p12}]";
+    let text = Deploy::of(&manifests).with(spec).fresh().text;
+    assert!(text.contains("key.p12: MII") && text.contains("ca.p12: MII"), "{text}");
+}

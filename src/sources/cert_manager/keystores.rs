@@ -70,7 +70,7 @@ impl SecretEntry {
         let is_placeholder = text.contains("${") || text.starts_with('<') && text.ends_with('>');
         // Argo CD renders without `lookup`, and is often told to keep the first of a chart's random passwords.
         let is_redrawn = cx.again.is_some_and(|again| again.entry_differs(&store, &self.key, bytes));
-        if is_placeholder || cx.survey.maker(&store.name).is_some() {
+        if is_placeholder || cx.survey.maker(&store.name).is_some_and(|maker| maker.kind_name.ends_with("Secret")) {
             Err(fault("is filled in later"))
         } else if object.hooks().next().is_some() || is_redrawn && cx.install.scope.is_some() {
             Err(fault("may differ from the one in the cluster"))

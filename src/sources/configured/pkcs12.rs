@@ -1,8 +1,9 @@
 //! `keystore` and `format`: the entries that hold PKCS#12 in place of PEM.
 
-use crate::config::{Bundle, Format, Keystore};
+use crate::config::{Bundle, Format, Keystore, Server};
 use crate::context::Context;
 use crate::finding::Result;
+use crate::kube::Store;
 use crate::pki::Identity;
 use crate::plan::{Content, Plan};
 
@@ -17,6 +18,14 @@ fn ends_in(entry: &str, endings: &[&str]) -> bool {
 /// Whether a program that opens this entry expects something other than PEM.
 pub fn is_named_for_a_store(entry: &str) -> bool {
     ends_in(entry, &PKCS12_ENDINGS) || ends_in(entry, &JAVA_ENDINGS)
+}
+
+/// Whether such an entry of a server's Secret is its key store, or a bundle.
+pub fn is_asked_for(cx: &Context, server: &Server, secret: &Store, entry: &str) -> bool {
+    let writes_it =
+        |bundle: &Bundle| bundle.key.as_deref() == Some(entry) && bundle.to.resolve(cx.namespace()) == *secret;
+    is_named_for_a_store(entry)
+        && (server.keystore.as_ref().map(entry_of) == Some(entry) || cx.config.bundles.iter().any(writes_it))
 }
 
 pub fn format_of(cx: &Context, bundle: &Bundle, path: &str) -> Result<Format> {

@@ -159,11 +159,9 @@ impl<'a> ServerEntry<'_, 'a> {
             }
             None => {
                 let mut layout = read;
-                if let Some(store) = entry.keystore.as_ref().map(pkcs12::entry_of) {
-                    // A name such as `key.p12` suggests a role, and PEM must not go there.
-                    layout.0.retain(|name, _| name != store || !pkcs12::is_named_for_a_store(name));
-                    layout = layout.completed();
-                }
+                // A name such as `key.p12` or `ca.p12` suggests a role, and PEM must not go there.
+                layout.0.retain(|name, _| !pkcs12::is_asked_for(cx, entry, &store, name));
+                layout = layout.completed();
                 for (role, _) in named.clone() {
                     let guessed = layout.0.iter_mut().filter(|(name, _)| !opened.contains(name));
                     guessed.for_each(|(_, roles)| roles.retain(|other| *other != role));
