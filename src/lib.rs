@@ -45,6 +45,7 @@ mod checks;
 mod drift;
 mod explain;
 mod rollback;
+mod status;
 
 mod run;
 

@@ -20,9 +20,11 @@ mod orders;
 mod overwritten;
 mod peers;
 mod promises;
+mod readiness;
 mod refused;
 mod roles;
 mod selectors;
+mod stale_pods;
 mod urls;
 mod verify;
 
@@ -55,6 +57,8 @@ const CHECKS: &[fn(&Audit) -> Vec<Finding>] = &[
     expiry::check,
     copies::check,
     links::check,
+    readiness::check,
+    stale_pods::check,
     clients::check,
     peers::check,
     urls::check,

@@ -52,6 +52,9 @@ pub enum Code {
     CertificateRefused,
     SelectorTooWide,
     SecretContested,
+    // Running pods.
+    BackendNotReady,
+    PodStale,
     // Cluster-wide names.
     RoleCollision,
     NameCollision,
@@ -113,6 +116,7 @@ impl Code {
             | Self::SecretMissing
             | Self::ServiceMissing
             | Self::NoBackend
+            | Self::PodStale
             | Self::VolumeUnused
             | Self::ClientKeyMissing
             | Self::ClientUntrusted
