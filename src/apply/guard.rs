@@ -79,19 +79,18 @@ pub fn against_a_new_seed(cx: &Context, mismatch: Option<Finding>) -> Option<Fin
     Some(Code::SeedMissing.says(message).at(mismatch.map(|found| found.place).unwrap_or_default()).fix(fix))
 }
 
-/// Output that comes back as input has its PKCS#12 stores, and may lack what asked for them and knew their password.
+/// Output that comes back as input has its PKCS#12 stores, and may lack their password.
 pub fn against_a_stale_store(cx: &Context, plan: &Plan, issued: &Issuances) -> Result<()> {
     for value in cx.survey.inventory.values.iter().filter(|value| value.is_pkcs12() && !cx.skips(&value.object)) {
         let Location::Entry(store, name) = &value.location else { continue };
-        let own = value.certificates.iter().filter(|held| cx.is_own(held));
         let is_outdated = |held: &Certificate| {
             let new = held.mark().and_then(|mark| issued.get(&mark.identity)).map(|new| &new.certificates);
             new.is_some_and(|new| !new.contains(held) || new.iter().any(|it| !value.certificates.contains(it)))
         };
         let is_replaced = plan.stores.get(store).is_some_and(|planned| planned.is_exclusive)
             || plan.stores.entry(store, name).is_some();
-        if !is_replaced && own.into_iter().any(is_outdated) {
-            let message = format!("`{name}` in {store} would keep its old certificates, since nothing asks for it");
+        if !is_replaced && value.certificates.iter().filter(|held| cx.is_own(held)).any(is_outdated) {
+            let message = format!("`{name}` in {store} would keep its old certificates, since its password is unknown");
             let fix = "give certwire the Certificate or the configuration that it was made for, or delete the entry";
             return Code::BadInput.says(message).at(value.place()).fix(fix).fail();
         }

@@ -65,6 +65,8 @@ impl<'a> Object<'a> {
     pub const HASH: &'static str = "certwire.dev/hash";
     /// On a Secret or ConfigMap during a move in which a half-applied step was repeated.
     pub const REPEAT: &'static str = "certwire.dev/repeat";
+    /// On a Secret with PKCS#12 stores: the `SECRET/ENTRY` that holds their password.
+    pub const STORE_PASSWORD: &'static str = "certwire.dev/store-password-from";
     /// The kind of a note in certwire's own dump, which says that it has every workload of that namespace.
     pub const ALL_WORKLOADS: &'static str = "AllWorkloadsListed";
     pub const SEED: &'static str = "certwire.dev/seed";

@@ -113,6 +113,11 @@ impl Pkcs12 {
         Some(store)
     }
 
+    /// Whether a store of certwire's was written with this password.
+    pub fn has_password(der: &[u8], password: &Password) -> bool {
+        Pfx::from_der(der).is_ok_and(|pfx| mac(pfx.auth_safe.content.value(), password).ok() == pfx.mac_data)
+    }
+
     /// Whether these bytes are a store, whoever wrote it.
     pub fn is_store(der: &[u8]) -> bool {
         Pfx::from_der(der).is_ok()

@@ -116,6 +116,25 @@ fn a_second_pass_keeps_a_store_or_says_that_it_cannot_renew_it() {
 }
 
 #[test]
+fn a_second_pass_renews_the_stores_whose_password_it_can_find() {
+    let by_reference = managed("passwordSecretRef: {name: store, key: it}") + &secret("store", &[("it", "sesame")]);
+    for deploy in [Deploy::of(&by_reference), java().with(&SPEC.replace("password: sesame", ""))] {
+        let next = deploy.seeded(&format!("previous {SEED}\n{OTHER_SEED}"));
+        assert_eq!(next.with("").reading(&deploy.fresh().text).fresh().text, next.fresh().text);
+    }
+}
+
+#[test]
+fn a_key_store_that_was_copied_to_another_secret_gets_no_new_key() {
+    let first = Deploy::of(&managed("password: changeit")).fresh().text;
+    let entry = first.lines().find(|line| line.contains("keystore.p12")).unwrap();
+    let copy =
+        format!("---\napiVersion: v1\nkind: Secret\nmetadata: {{name: copy, namespace: shop}}\ndata:\n{entry}\n");
+    let again = Deploy::of(&(first + &copy)).seeded(&format!("previous {SEED}\n{OTHER_SEED}"));
+    assert!(again.attempt(None).err().unwrap()[0].message.contains("Secret/shop/copy would keep"));
+}
+
+#[test]
 fn a_certificate_stays_with_cert_manager_unless_its_stores_will_open() {
     let by_reference = "passwordSecretRef: {name: store, key: password}";
     let holding = |password: &str| secret("store", &[("password", password)]);

@@ -8,6 +8,7 @@ mod listed;
 mod own;
 mod purpose;
 mod rewrite;
+mod stores;
 
 use std::collections::HashMap;
 

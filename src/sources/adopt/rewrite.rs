@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::Replacements;
+use super::{Replacements, stores};
 use crate::context::Context;
 use crate::finding::Result;
 use crate::pki::Identity;
@@ -12,7 +12,8 @@ use crate::yaml::Node;
 
 pub fn all<'a>(cx: &Context<'_, 'a>, replacements: &Replacements<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
     for value in cx.survey.inventory.values.iter().filter(|value| !cx.skips(&value.object)) {
-        let content = rewrite(&value.parts, value.node, replacements);
+        let store = stores::rewrite(cx, value, replacements);
+        let content = store.unwrap_or_else(|| rewrite(&value.parts, value.node, replacements));
         let Some(first) = content.identities().next() else { continue };
         match &value.location {
             Location::Entry(store, name) => {
@@ -39,7 +40,6 @@ fn rewrite<'a>(parts: &[Part], node: Node<'a>, replacements: &Replacements<'_, '
                 pieces.push(verbatim());
             }
             Part::Base64(inner) => pieces.push(Piece::Base64(rewrite(inner, node, replacements))),
-            // Only what asked for a store knows its password.
             Part::Pkcs12(..) => pieces.push(verbatim()),
             Part::Der(item, _) => pieces.push(match replacements.key(item) {
                 Some(Block::Key(identity, encoding)) => Piece::DerKey(identity, encoding),

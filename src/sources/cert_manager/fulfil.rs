@@ -69,6 +69,7 @@ pub fn fulfil<'a>(
     let planned = plan.stores.edit(&store);
     (planned.origin, planned.labels, planned.annotations) =
         (Some(*object), template.labels.clone(), template.annotations.clone());
+    planned.annotations.extend(order.spec.keystores.annotation());
     plan.objects.remove(*object, Source::CertManager);
 
     let mut overridden = order.spec.overridden();

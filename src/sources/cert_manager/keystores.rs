@@ -55,6 +55,12 @@ impl Keystores {
         };
         text.parse().map(Some).map_err(|error| format!("certwire cannot honour `keystores.pkcs12`: {error}"))
     }
+
+    /// Lets a second pass, which lacks the Certificate, write the stores again.
+    pub fn annotation(&self) -> Option<(String, String)> {
+        let SecretEntry { name, key } = &self.pkcs12.password_secret_ref;
+        (self.pkcs12.create && !name.is_empty()).then(|| (Object::STORE_PASSWORD.into(), format!("{name}/{key}")))
+    }
 }
 
 impl SecretEntry {

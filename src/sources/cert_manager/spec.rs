@@ -33,7 +33,7 @@ pub struct Spec {
     private_key: PrivateKey,
     signature_algorithm: Option<SignatureAlgorithm>,
     name_constraints: Option<Constraints>,
-    keystores: Keystores,
+    pub keystores: Keystores,
     // Read apart, since it matters even where the rest cannot be honoured.
     issuer_ref: Option<IgnoredAny>,
     // certwire's own lifetime and rotation take the place of these.
