@@ -80,6 +80,24 @@ fn drift(inputs: &[Stream], options: &Options) -> Vec<Finding> {
     found.unwrap_or(planned.findings)
 }
 
+/// Hands several files to `transform` as one stream.
+pub fn as_one_stream<T>(
+    inputs: &[Stream],
+    options: &Options,
+    transform: impl FnOnce(&Stream) -> Outcome<T>,
+) -> Outcome<T> {
+    if let [input] = inputs {
+        return transform(input);
+    }
+    // Planned from the files themselves first, so that a fault is shown in its own.
+    if let Outcome { output: None, findings, explanation, due } = plan(inputs, options) {
+        return Outcome { output: None, findings, explanation, due };
+    }
+    let documents = inputs.iter().flat_map(|input| input.chunks().skip(1));
+    let joined = String::from_iter(documents.flat_map(|document| ["---\n", document, "\n"]));
+    kube::parse(&joined, Some("<all files>")).map_or_else(Outcome::from, |input| transform(&input))
+}
+
 /// Plans, and stops there. The outcome has an explanation if `options` asks for one.
 pub fn plan(inputs: &[Stream], options: &Options) -> Outcome<()> {
     crate::with_plan(Envelope::Stream, inputs, options, |cx, plan, _| {

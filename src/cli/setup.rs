@@ -3,14 +3,14 @@
 mod argocd;
 
 use std::path::{Path, PathBuf};
-use std::{env, fs, process};
+use std::{env, fs};
 
 use anyhow::{Context, ensure};
 use clap::Subcommand;
 use serde_json::Value;
 
 use super::output::{self, Failure};
-use crate::hosts::program::on_path;
+use crate::hosts::program::{self, on_path};
 
 const HELM_PLUGIN: &str = include_str!("../../functions/helm/plugin.yaml");
 /// kubectl runs the program of this name on PATH for `kubectl certwire`.
@@ -155,8 +155,7 @@ fn is_helm_3(program: &Path) -> bool {
 
 fn ask(program: &Path, arguments: &[&str]) -> anyhow::Result<String> {
     let name = program.display();
-    let answer =
-        process::Command::new(program).args(arguments).output().with_context(|| format!("cannot run {name}"))?;
+    let answer = program::command(program).args(arguments).output().with_context(|| format!("cannot run {name}"))?;
     ensure!(answer.status.success(), "{name} failed: {}", String::from_utf8_lossy(&answer.stderr).trim());
     Ok(String::from_utf8_lossy(&answer.stdout).trim().into())
 }

@@ -40,16 +40,7 @@ pub struct Manifest {
 
 pub fn manifests(inputs: &[Stream], options: &Options, hooks: TimedHooks) -> Outcome<Manifests> {
     let transform = |input: &Stream| crate::transform(input, options).and_then(|it| split(&it, options, hooks));
-    if let [input] = inputs {
-        return transform(input);
-    }
-    // Planned from the files themselves first, so that a fault is shown in its own.
-    if let Outcome { output: None, findings, explanation, due } = inspect::plan(inputs, options) {
-        return Outcome { output: None, findings, explanation, due };
-    }
-    let joined =
-        String::from_iter(inputs.iter().flat_map(|input| input.chunks().skip(1)).map(|it| format!("---\n{it}\n")));
-    kube::parse(&joined, Some("<all files>")).map_or_else(Outcome::from, |input| transform(&input))
+    inspect::as_one_stream(inputs, options, transform)
 }
 
 fn split(output: &Stream, options: &Options, hooks: TimedHooks) -> Result<Manifests> {

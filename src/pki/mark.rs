@@ -31,8 +31,9 @@ impl Mark {
     }
 
     /// Whether namespace, instance and scope are the same. The cluster is not compared.
+    /// A seed-wide CA is from every install that could derive it.
     pub fn is_from(&self, install: &Install) -> bool {
-        self.install == install_hash(install)
+        self.install == install_hash(install, self.identity)
     }
 
     pub fn is_for_cluster(&self, install: &Install) -> bool {
@@ -46,7 +47,14 @@ impl Mark {
         seed: Fingerprint,
         install: &Install,
     ) -> Mark {
-        Mark { identity, issuer, generation, seed, install: install_hash(install), cluster: cluster_hash(install) }
+        Mark {
+            identity,
+            issuer,
+            generation,
+            seed,
+            install: install_hash(install, identity),
+            cluster: cluster_hash(install),
+        }
     }
 
     /// The serial number. `content` is the DER of the signed fields that follow it.
@@ -85,8 +93,8 @@ impl Mark {
     }
 }
 
-fn install_hash(install: &Install) -> [u8; 4] {
-    hash::short("install", &install.parts())
+fn install_hash(install: &Install, identity: Identity) -> [u8; 4] {
+    hash::short("install", &install.parts_for(identity))
 }
 
 fn cluster_hash(install: &Install) -> [u8; 3] {

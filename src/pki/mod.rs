@@ -58,6 +58,9 @@ mod verify;
 // What Go refuses beyond that.
 mod refusal;
 
+// Key stores and trust stores.
+mod pkcs12;
+
 pub use algorithm::Algorithm;
 pub use alt_name::{AltName, Oid};
 pub use certificate::Certificate;
@@ -69,6 +72,7 @@ pub use issue::{CertificateTemplate, Signer, issue};
 pub use mark::{InstallId, Mark};
 pub use name::{Attribute, Name};
 pub use pem::pem;
+pub use pkcs12::{Password, Pkcs12};
 pub use private_key::{KeyEncoding, PrivateKey};
 pub use profile::{Profile, Usage};
 pub use public_key::PublicKey;

@@ -30,17 +30,7 @@ pub struct Apply<'c> {
 impl Apply<'_> {
     /// `options` have the cluster in sight.
     pub fn step(&self, inputs: &[Stream], options: &Options) -> Outcome<Vec<Change>> {
-        if let [input] = inputs {
-            return self.step_for(input, options);
-        }
-        // Planned from the files themselves first, so that a fault is shown in its own.
-        let planned = Intent::of(inputs, options).and_then(|_| Ok(Vec::new()));
-        if planned.output.is_none() {
-            return planned;
-        }
-        let documents = inputs.iter().flat_map(|input| input.chunks().skip(1));
-        let joined = String::from_iter(documents.flat_map(|document| ["---\n", document, "\n"]));
-        kube::parse(&joined, Some("<all files>")).map_or_else(Outcome::from, |input| self.step_for(&input, options))
+        crate::inspect::as_one_stream(inputs, options, |input| self.step_for(input, options))
     }
 
     fn step_for(&self, input: &Stream, options: &Options) -> Outcome<Vec<Change>> {
