@@ -45,6 +45,7 @@ pub struct Context<'s, 'a> {
     pub seeds: Vec<Fingerprint>,
     /// Whether no other install has this seed.
     pub has_own_seed: bool,
+    pub prime_hints: Option<&'s dyn crate::pki::PrimeHints>,
     /// The CAs that it shares with other installs. A copy of any other seed-wide CA is someone else's.
     pub seed_wide_cas: HashSet<Identity>,
     pub now: Timestamp,

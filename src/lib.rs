@@ -67,7 +67,7 @@ use finding::{Findings, Result};
 use kube::Object;
 pub use kube::{Pending, parse};
 pub use ownership::Deployer;
-pub use pki::Seeds;
+pub use pki::{PrimeHints, Seeds};
 use plan::Plan;
 pub use plan::{Due, MoveStep, Need, Outsider, Party};
 pub use run::{Options, Outcome};

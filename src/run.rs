@@ -1,6 +1,7 @@
 //! What goes into a run, and what comes out.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
@@ -10,7 +11,7 @@ use crate::context::{Context, Envelope};
 use crate::explain::Explanation;
 use crate::finding::{Code, Finding, Findings, Result};
 use crate::kube::{self, Object};
-use crate::pki::{Install, RotationStep, Scope, Seed};
+use crate::pki::{Install, PrimeHints, RotationStep, Scope, Seed};
 use crate::plan::Due;
 use crate::sight::{Running, Sight};
 use crate::survey::{SecondRender, Survey};
@@ -30,6 +31,8 @@ pub struct Options<'t> {
     pub now: Timestamp,
     /// Whether the outcome is to have an explanation.
     pub explains: bool,
+    /// Spares the search for RSA primes. It changes no output.
+    pub prime_hints: Option<Arc<dyn PrimeHints>>,
 }
 
 /// The result of a run.
@@ -54,14 +57,23 @@ impl<'t> Options<'t> {
             sight: Sight::default(),
             now,
             explains: false,
+            prime_hints: None,
         }
     }
 
     /// The same options with another sight.
     pub fn with_sight<'u>(&self, sight: Sight<'u>) -> Options<'u> {
-        let Self { config, seeding, application, now, explains, sight: _ } = self;
+        let Self { config, seeding, application, now, explains, prime_hints, sight: _ } = self;
         let (config, seeding, application) = (config.clone(), seeding.clone(), application.clone());
-        Options { config, seeding, application, sight, now: *now, explains: *explains }
+        Options {
+            config,
+            seeding,
+            application,
+            sight,
+            now: *now,
+            explains: *explains,
+            prime_hints: prime_hints.clone(),
+        }
     }
 
     /// Whether the seeds are in the second step of a rotation.
@@ -104,6 +116,8 @@ impl<'t> Options<'t> {
             envelope,
             install,
             seeds,
+            // A one-off seed never comes back.
+            prime_hints: self.prime_hints.as_deref().filter(|_| !matches!(self.seeding, Seeding::None)),
             has_own_seed: matches!(self.seeding, Seeding::Own(_)),
             seed_wide_cas: HashSet::new(),
             now,

@@ -30,6 +30,8 @@ spec:
           env:
             - name: CERTWIRE_SEED_FILE
               value: /etc/certwire/seed
+            - name: XDG_CACHE_HOME
+              value: /tmp/cache
           securityContext:
             runAsNonRoot: true
             runAsUser: 999

@@ -38,7 +38,8 @@ pub fn all(cx: &Context, plan: &Plan, seeds: &Seeds, needed: &BTreeSet<Identity>
         requests.extend(versions.take(if issuance.profile.is_ca { usize::MAX } else { 1 }));
     }
     limit_rsa_work(plan, &requests)?;
-    let keys = pki::derive_keys(&cx.install, &requests).map_err(|error| Code::BadSeed.says(error.to_string()))?;
+    let keys = pki::derive_keys(&cx.install, &requests, cx.prime_hints)
+        .map_err(|error| Code::BadSeed.says(error.to_string()))?;
 
     let mut levels: BTreeMap<usize, Vec<Version>> = BTreeMap::new();
     for (request, key) in requests.into_iter().zip(keys) {

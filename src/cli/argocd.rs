@@ -10,6 +10,7 @@ use super::output::{self, Failure};
 use super::seed_source::SeedSource;
 use crate::finding::{Code, Result};
 use crate::hosts::argocd::{self, Application, Repository};
+use crate::hosts::cache;
 use crate::hosts::program::SEED_FILE_VARIABLE;
 use crate::pki::{Certificate, PrivateKey};
 use crate::survey::Survey;
@@ -49,6 +50,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
             is_second_render_whole: true,
             ..application.sight()
         },
+        prime_hints: cache::prime_hints(),
         ..Options::at(now)
     };
     let input = rendered.parse()?;

@@ -12,6 +12,7 @@ use strum::VariantNames;
 use super::seed_source::SeedSource;
 use crate::config::{Config, Feature, KindReference, Label};
 use crate::finding::{Code, Result};
+use crate::hosts::cache;
 use crate::hosts::cluster::{self, Cluster, Connection, DUMP};
 use crate::hosts::input::Input;
 use crate::kube::{self, Objects};
@@ -197,6 +198,7 @@ impl Settings {
                 shows_hooks: self.argocd_app.is_some(),
                 ..Sight::default()
             },
+            prime_hints: cache::prime_hints(),
             ..Options::at(self.now.unwrap_or_else(Timestamp::now))
         })
     }

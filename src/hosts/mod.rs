@@ -1,5 +1,6 @@
 //! The programs that run certwire, and what each needs of it.
 
+pub mod cache;
 pub mod input;
 pub mod program;
 

@@ -5,6 +5,7 @@ use zeroize::Zeroizing;
 
 use super::algorithm::Algorithm;
 use super::error::Error;
+use super::hints::PrimeHints;
 use super::identity::{Generation, Identity, Install};
 use super::keygen;
 use super::private_key::PrivateKey;
@@ -23,8 +24,12 @@ pub struct KeyRequest<'a> {
 }
 
 /// One key for each request, in order, on all cores.
-pub fn derive_keys(install: &Install, requests: &[KeyRequest]) -> Result<Vec<PrivateKey>, Error> {
-    let derive = |request: &KeyRequest| keygen::generate(request.algorithm, &*key_seed(install, request)?);
+pub fn derive_keys(
+    install: &Install,
+    requests: &[KeyRequest],
+    hints: Option<&dyn PrimeHints>,
+) -> Result<Vec<PrivateKey>, Error> {
+    let derive = |request: &KeyRequest| keygen::generate(request.algorithm, &*key_seed(install, request)?, hints);
     if requests.len() <= MOST_KEYS_ON_ONE_THREAD && !requests.iter().any(|request| request.algorithm.is_rsa()) {
         requests.iter().map(derive).collect()
     } else {

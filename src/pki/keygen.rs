@@ -7,13 +7,14 @@ use zeroize::Zeroizing;
 use super::algorithm::{Algorithm, KeyType};
 use super::drbg::Drbg;
 use super::error::Error;
+use super::hints::{Hint, PrimeHints};
 use super::primes::Primes;
 use super::private_key::PrivateKey;
 
 const RSA_EXPONENT: u32 = 65537;
 const MAX_GCD_BITS: u32 = 32;
 
-pub(super) fn generate(algorithm: Algorithm, seed: &[u8]) -> Result<PrivateKey, Error> {
+pub(super) fn generate(algorithm: Algorithm, seed: &[u8], hints: Option<&dyn PrimeHints>) -> Result<PrivateKey, Error> {
     let drbg_for = |curve: &str| Drbg::new(&[seed, b"det ECDSA key gen ", curve.as_bytes()]);
     match algorithm {
         Algorithm::EcdsaP256 => {
@@ -30,19 +31,24 @@ pub(super) fn generate(algorithm: Algorithm, seed: &[u8]) -> Result<PrivateKey, 
             PrivateKey::new(KeyType::P521, &padded[padded.len() - 66..])
         }
         Algorithm::Ed25519 => PrivateKey::new(KeyType::Ed25519, seed),
-        Algorithm::Rsa2048 => rsa(seed, 2048),
-        Algorithm::Rsa3072 => rsa(seed, 3072),
-        Algorithm::Rsa4096 => rsa(seed, 4096),
-        Algorithm::Rsa8192 => rsa(seed, 8192),
+        Algorithm::Rsa2048 => rsa(seed, 2048, hints),
+        Algorithm::Rsa3072 => rsa(seed, 3072, hints),
+        Algorithm::Rsa4096 => rsa(seed, 4096, hints),
+        Algorithm::Rsa8192 => rsa(seed, 8192, hints),
     }
 }
 
-fn rsa(seed: &[u8], bits: u16) -> Result<PrivateKey, Error> {
+fn rsa(seed: &[u8], bits: u16, hints: Option<&dyn PrimeHints>) -> Result<PrivateKey, Error> {
     let drbg = Drbg::new(&[seed, b"det RSA key gen", &bits.to_be_bytes()]);
     let mut primes = Primes::new(drbg, usize::from(bits / 16));
+    let hint = hints.and_then(|hints| Hint::new(hints, seed));
+    if let Some([p, q]) = hint.as_ref().and_then(Hint::read) {
+        return rsa_from_primes(&primes.known_prime(p), &primes.known_prime(q));
+    }
     loop {
-        let ((_, p), (_, q)) = (primes.next_prime(), primes.next_prime());
+        let ((p_position, p), (q_position, q)) = (primes.next_prime(), primes.next_prime());
         if is_usable_pair(&p, &q) {
+            hint.inspect(|hint| hint.write([p_position, q_position]));
             return rsa_from_primes(&p, &q);
         }
     }
@@ -90,9 +96,9 @@ mod tests {
             for vector in vectors {
                 let seed = BASE64_STANDARD.decode(&vector.seed).unwrap();
                 let key = match (vector.curve, vector.bits) {
-                    (Some(curve), _) => generate(format!("ecdsa-p{}", &curve[4..7]).parse().unwrap(), &seed),
-                    (_, Some(2064)) => rsa(&seed, 2064),
-                    (_, bits) => generate(format!("rsa-{}", bits.unwrap()).parse().unwrap(), &seed),
+                    (Some(curve), _) => generate(format!("ecdsa-p{}", &curve[4..7]).parse().unwrap(), &seed, None),
+                    (_, Some(2064)) => rsa(&seed, 2064, None),
+                    (_, bits) => generate(format!("rsa-{}", bits.unwrap()).parse().unwrap(), &seed, None),
                 };
                 let der = key.unwrap().der(KeyEncoding::Pkcs8).to_vec();
                 assert_eq!(BASE64_STANDARD.encode(der), vector.private_key_pkcs8, "seed {}", vector.seed);

@@ -31,6 +31,7 @@ mod seed_file;
 
 // The random bytes and primes of det-keygen.
 mod drbg;
+mod hints;
 mod primes;
 
 // A private key from 32 bytes.
@@ -67,6 +68,7 @@ pub use certificate::Certificate;
 pub use constraints::{NameConstraints, Subtree};
 pub use derive::{KeyRequest, derive_keys};
 pub use error::Error;
+pub use hints::PrimeHints;
 pub use identity::{Generation, Identity, Install, Role, Scope};
 pub use issue::{CertificateTemplate, Signer, issue};
 pub use mark::{InstallId, Mark};

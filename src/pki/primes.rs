@@ -1,4 +1,4 @@
-//! The search for RSA primes among det-keygen's candidates. With RSA keys, it is nearly all of certwire's run time.
+//! The search for RSA primes among det-keygen's candidates. Without a hint, it is nearly all of certwire's run time.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -42,6 +42,16 @@ impl Primes {
         }
     }
 
+    /// The candidate at this position, or the next one if that has been drawn already. It is not tested.
+    pub(super) fn known_prime(&mut self, position: usize) -> SecretNumber {
+        loop {
+            let (drawn, candidate) = self.next_candidate();
+            if drawn >= position {
+                return as_number(&candidate);
+            }
+        }
+    }
+
     /// Tests candidates on all cores until two are prime. Every candidate that is drawn is also tested, so no prime is
     /// skipped, whichever thread finishes first.
     fn search(&mut self) {
@@ -66,9 +76,13 @@ impl Primes {
     }
 }
 
-/// The big-endian candidate as a number, if it is prime.
+fn as_number(big_endian: &[u8]) -> SecretNumber {
+    Zeroizing::new(BoxedUint::from_be_slice_truncated(big_endian, big_endian.len() as u32 * 8))
+}
+
+/// The candidate as a number, if it is prime.
 fn as_prime(candidate: &[u8]) -> Option<SecretNumber> {
-    let number = Zeroizing::new(BoxedUint::from_be_slice_truncated(candidate, candidate.len() as u32 * 8));
+    let number = as_number(candidate);
     // The bases come from a generator of their own, so that testing does not shift the candidates.
     let mut bases = Drbg::new(&[candidate]);
     fips::is_prime(&mut bases, Flavor::Any, &*number, PRIMALITY_TEST).then_some(number)

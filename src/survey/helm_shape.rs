@@ -48,7 +48,7 @@ mod tests {
         let (seed, install) = (&Seed::random().unwrap(), &Install::default());
         let (identity, generation) = (Identity::authority("web"), Generation(1));
         let request = KeyRequest { seed, identity, generation, algorithm: Algorithm::Ed25519 };
-        let key = &pki::derive_keys(install, &[request]).unwrap()[0];
+        let key = &pki::derive_keys(install, &[request], None).unwrap()[0];
         let (profile, validity, seed) = (original.profile(), original.validity(), seed.fingerprint());
         pki::issue(&CertificateTemplate { profile, key, identity, validity, install, seed, generation, signer: None })
             .unwrap()

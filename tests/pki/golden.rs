@@ -105,7 +105,7 @@ fn a_seed_wide_ca_depends_on_cluster_and_project_alone() {
     let stranger = Install { scope: scope("others"), ..install() };
     for (install, is_shared) in [(neighbour, true), (stranger, false)] {
         let request = KeyRequest { seed: &seed(), identity, generation: GENERATION, algorithm: Algorithm::EcdsaP256 };
-        assert_eq!(derive_keys(&install, &[request]).unwrap()[0].public() == ca.public_key(), is_shared);
+        assert_eq!(derive_keys(&install, &[request], None).unwrap()[0].public() == ca.public_key(), is_shared);
         assert_eq!(ca.mark().unwrap().is_from(&install), is_shared);
     }
 }

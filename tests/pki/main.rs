@@ -38,7 +38,7 @@ fn window() -> Validity {
 
 fn key(identity: Identity, algorithm: Algorithm) -> PrivateKey {
     let request = KeyRequest { seed: &seed(), identity, generation: GENERATION, algorithm };
-    derive_keys(&install(), &[request]).unwrap().remove(0)
+    derive_keys(&install(), &[request], None).unwrap().remove(0)
 }
 
 fn server(hosts: &[&str]) -> Profile {

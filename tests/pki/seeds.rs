@@ -136,7 +136,7 @@ fn every_input_changes_the_key() {
         Install { scope: Some(Scope { group: "arcade".into(), name: "other".into() }), ..install() },
         Install { scope: Some(Scope { group: "other".into(), name: "lobby".into() }), ..install() },
     ];
-    let keys = installs.iter().flat_map(|install| derive_keys(install, &requests).unwrap());
+    let keys = installs.iter().flat_map(|install| derive_keys(install, &requests, None).unwrap());
     assert_eq!(std::collections::BTreeSet::from_iter(keys.map(|key| key.public().clone())).len(), 36);
 }
 
@@ -151,7 +151,7 @@ fn threads_change_neither_keys_nor_their_order() {
     }));
     let [one, many] = [1, 7].map(|threads| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        let keys = pool.install(|| derive_keys(&install(), &requests)).unwrap();
+        let keys = pool.install(|| derive_keys(&install(), &requests, None)).unwrap();
         Vec::from_iter(keys.iter().map(|key| key.public().clone()))
     });
     assert_eq!(one, many);

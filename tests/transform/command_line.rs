@@ -42,6 +42,7 @@ impl Shell {
         let mut command = Command::new(env!("CARGO_BIN_EXE_certwire"));
         command.args(arguments).current_dir(&self.folder).env_remove("CERTWIRE_SEED").env_remove("CERTWIRE_SEED_FILE");
         command
+            .env("XDG_CACHE_HOME", self.path("cache"))
             .envs(self.variables.iter().copied())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -335,4 +336,31 @@ fn export_stays_inside_its_folder() {
         assert_eq!(fs::symlink_metadata(file).unwrap().permissions().mode() & 0o777, 0o600);
     }
     assert_eq!(shell.read("seed"), SEED);
+}
+
+#[test]
+fn no_state_of_the_cache_changes_a_byte() {
+    let (shell, input) = (Shell::new(), certificates(2, "{algorithm: RSA}"));
+    let hints =
+        || Vec::from_iter(fs::read_dir(shell.path("cache/certwire/primes")).unwrap().map(|it| it.unwrap().path()));
+    let render = || shell.succeeds(&SEEDED, &input);
+    let [expected, beside_it] =
+        std::thread::scope(|threads| [threads.spawn(render), threads.spawn(render)].map(|run| run.join().unwrap()));
+    assert_eq!(beside_it, expected);
+
+    let (first, second) = (hints()[0].clone(), hints()[1].clone());
+    let (right, written) = (fs::read(&first).unwrap(), fs::metadata(&first).unwrap().modified().unwrap());
+    assert_eq!(render(), expected);
+    assert_eq!(fs::metadata(&first).unwrap().modified().unwrap(), written, "a search would have written it again");
+
+    let mut moved = right.clone();
+    moved[7] ^= 1;
+    for wrong in [moved, fs::read(second).unwrap(), right[..20].to_vec(), Vec::new()] {
+        fs::write(&first, wrong).unwrap();
+        assert_eq!((render(), fs::read(&first).unwrap()), (expected.clone(), right.clone()));
+    }
+
+    fs::remove_dir_all(shell.path("cache")).unwrap();
+    shell.write("cache", "no folder can be made here");
+    assert_eq!(render(), expected);
 }
