@@ -10,7 +10,7 @@ use crate::pki::{Certificate, Identity, Profile, Role, Usage};
 use crate::plan::{Content, Issuer, Plan};
 
 const ADVICE: &str = "a running install needs the seed that it was made with or, if it was made without certwire,
-`certwire helm upgrade` or `--live`. For a new install, with one seed file for each cluster:
+`certwire helm upgrade` or `certwire apply`. For a new install, with one seed file for each cluster:
     certwire seed new staging.seed
 then pass `--seed-file staging.seed` or set CERTWIRE_SEED_FILE. To try things out, pass `--one-off`";
 

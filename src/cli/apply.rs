@@ -14,7 +14,7 @@ use crate::finding::{Code, Result};
 use crate::hosts::cluster::Cluster;
 use crate::hosts::input::Input;
 use crate::hosts::kubectl::{self, Apply, Change};
-use crate::{Deployer, Due, Options, Outcome, Seeding, Sight, Stream};
+use crate::{Deployer, Due, Feature, Options, Outcome, Seeding, Sight, Stream};
 
 /// certwire looks by itself, and keys that are thrown away would fail every call at the next deploy.
 const UNUSED_OPTIONS: &[&str] = &["live", "from_cluster", "one_off"];
@@ -82,8 +82,9 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
 
 impl Arguments {
     fn prepare(&self, options: &mut Options, inputs: &[Stream], cluster: &Cluster) -> Result<()> {
-        if self.settings.live.is_some() {
-            return Code::BadCall.says("`certwire apply` reads the cluster itself").fix("leave `--live` out").fail();
+        if self.settings.live.is_some() || !options.config.is_on(Feature::Cluster) {
+            let finding = Code::BadCall.says("`certwire apply` always reads the cluster itself");
+            return finding.fix("leave out `--live` and `--disable cluster`").fail();
         }
         if options.config.one_off || matches!(options.seeding, Seeding::None) {
             let fix =

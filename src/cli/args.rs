@@ -22,7 +22,8 @@ Examples:
     certwire seed new ~/staging.seed
     certwire -n demo --seed-file ~/staging.seed < manifests.yaml
 
-Exit status: 0 done, 1 the manifests are at fault, 2 the call is.";
+Exit status: 0 done, 1 the manifests are at fault, 2 the call is,\n\
+3 `certwire helm` or `certwire apply` left a step of a move due.";
 
 /// Finishes the TLS of rendered Kubernetes manifests: CAs, certificates, volumes, caBundles and RBAC names.
 ///

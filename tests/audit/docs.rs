@@ -47,3 +47,10 @@ fn every_field_of_the_explanation_is_documented() {
     }
     assert_documented(&certwire(&["explain", "--format=json"], EVERYTHING).json());
 }
+
+#[test]
+fn the_manual_lists_every_reason_in_order() {
+    let rows =
+        include_str!("../../docs/reasons.md").lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next());
+    assert_eq!(Vec::from_iter(rows), <certwire::Reason as strum::VariantNames>::VARIANTS);
+}
