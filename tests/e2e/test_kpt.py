@@ -180,7 +180,10 @@ def test_eval_with_and_without_a_configuration(kpt, tmp_path):
         )
         / "map.yaml",
     )
-    assert files(tmp_path) == first
+    second = files(tmp_path)
+    assert "certwire.dev/configured" in second[SECRETS]
+    lines = second[SECRETS].splitlines(keepends=True)
+    assert second | {SECRETS: "".join(line for line in lines if "/configured" not in line)} == first
 
 
 @pytest.mark.parametrize("way", ["bare", "cert-manager"])

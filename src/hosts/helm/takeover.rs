@@ -151,9 +151,7 @@ fn obstacles(output: &Stream, dump: &Stream, interest: &Interest, release: &Rele
             obstacles.push(Obstacle { flag: Flag::TakeOwnership, is_certwires: written.is_some(), is_harmless, what });
         }
         let entries = running.node.at(&["metadata", "managedFields"]).items();
-        for entry in
-            entries.filter(|entry| !entry.at(&HELMS_FIELD).exists() && entry.get("subresource").str() != Some("status"))
-        {
+        for entry in entries.filter(|entry| !is_helms(*entry) && entry.get("subresource").str() != Some("status")) {
             for field in conflicts(entry.get("fieldsV1"), object.node, running.node) {
                 let is_certwires =
                     field.key() == Some("caBundle") || written.is_some() && field.parent().key() == Some("data");
@@ -164,6 +162,11 @@ fn obstacles(output: &Stream, dump: &Stream, interest: &Interest, release: &Rele
         }
     }
     Ok(obstacles)
+}
+
+/// Of an entry in `managedFields`. kubectl has Helm's field too once it has applied a copy of the object.
+fn is_helms(entry: Node) -> bool {
+    entry.at(&HELMS_FIELD).exists() && !entry.get("manager").str().is_some_and(|name| name.starts_with("kubectl"))
 }
 
 /// Hooks are no part of the release.
