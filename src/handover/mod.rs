@@ -24,6 +24,7 @@ use std::collections::{HashMap, HashSet};
 use self::due::Moving;
 use self::holders::Holder;
 use self::overlap::{OldCas, Overlap};
+pub use self::pods::left_behind;
 use self::progress::Progress;
 use self::running::Running;
 pub use self::running::{fingerprint, retiring_in, shows_old_cas};

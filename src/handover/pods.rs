@@ -14,7 +14,7 @@ pub struct Users<'s, 'a> {
     /// Those whose template is from another deploy than their certificates.
     torn: Vec<&'s Workload<'a>>,
     /// For a planned store, another that running templates have in its volume.
-    former: HashMap<Store, &'s Store>,
+    former: HashMap<Store, Store>,
 }
 
 impl<'s, 'a> Users<'s, 'a> {
@@ -31,6 +31,7 @@ impl<'s, 'a> Users<'s, 'a> {
             torn.extend((!renamed.is_empty() || is_torn(&twin)).then_some(twin));
             former.extend(renamed);
         }
+        former.extend(left_behind(live).into_iter().filter(|(absent, _)| plan.stores.contains(absent)));
         let others: BTreeSet<_> = plan.stores.names().flat_map(|store| live.workloads.user_ids(store)).collect();
         let all = twins.chain(others.into_iter().map(|&id| &live.workloads[id]));
         let pods = Pods::new(&live.objects);
@@ -43,8 +44,8 @@ impl<'s, 'a> Users<'s, 'a> {
     }
 
     /// The store that running pods mount in the place of this one.
-    pub fn former(&self, store: &Store) -> Option<&'s Store> {
-        self.former.get(store).copied()
+    pub fn former(&self, store: &Store) -> Option<&Store> {
+        self.former.get(store)
     }
 
     /// If a template got ahead of its Secret, pods bear the new hash and hold the old files. To replace them, the
@@ -75,16 +76,35 @@ pub fn restarted(cx: &Context, plan: &Plan, stores: &BTreeSet<&Store>) -> BTreeS
 }
 
 /// Each planned store whose volume has another in the running template, with that other.
-fn renamed_stores<'s>(plan: &Plan, workload: &Workload, twin: &'s Workload) -> Vec<(Store, &'s Store)> {
+fn renamed_stores(plan: &Plan, workload: &Workload, twin: &Workload) -> Vec<(Store, Store)> {
     let running: HashMap<_, _> = twin.volumes.iter().map(|volume| (volume.name, &volume.sources[..])).collect();
     let renamed = workload.volumes.iter().filter_map(|volume| {
         let ([rendered], [old]) = (&volume.sources[..], *running.get(volume.name)?) else { return None };
         let (rendered, old) = (&rendered.store, &old.store);
         let new =
             if rendered.is_secret() { Store::secret(plan.pods.rewired(&rendered.name)) } else { rendered.clone() };
-        (plan.stores.contains(&new) && old != rendered && *old != new).then_some((new, old))
+        (plan.stores.contains(&new) && old != rendered && *old != new).then(|| (new, old.clone()))
     });
     renamed.collect()
+}
+
+/// A deploy may have renamed a store in a template, and failed before it wrote that store. Then only the pods tell
+/// what they run on. This gives each store that the dump lacks, with the one that pods have in its volume.
+pub fn left_behind(live: &Survey) -> Vec<(Store, Store)> {
+    let (all_pods, mut found) = (Pods::new(&live.objects), Vec::new());
+    for workload in live.workloads.iter() {
+        let pods = all_pods.of(&workload.object).iter().filter_map(|pod| Workload::new(*pod, &live.objects));
+        for held in pods.flat_map(|pod| pod.volumes) {
+            let Some(named) = workload.volumes.iter().find(|volume| volume.name == held.name) else { continue };
+            if let ([new], [old]) = (&named.sources[..], &held.sources[..])
+                && new.store != old.store
+                && live.objects.find(new.store.kind.kind(), &new.store.name).is_none()
+            {
+                found.push((new.store.clone(), old.store.clone()));
+            }
+        }
+    }
+    found
 }
 
 /// What its template would bear, had it been deployed together with the running stores.

@@ -116,8 +116,8 @@ impl<'s, 'a> Running<'_, 's, 'a> {
         if let Some(former) = former.filter(|_| backends.is_empty()) {
             served.extend(live.inventory.pairs(former).into_iter().map(|pair| (former, pair)));
         }
-        // No route leads to the pods of a client, or of a server that no endpoint dials.
-        if let Some(mounted) = self.users.former(&Store::secret(secret)).filter(|_| backends.is_empty())
+        // No route leads to the pods of a client, of a server that no endpoint dials, or of an earlier template.
+        if let Some(mounted) = self.users.former(&Store::secret(secret)).filter(|_| served.is_empty())
             && let [pair] = live.inventory.pairs(&mounted.name)[..]
         {
             served.push((&mounted.name, pair));

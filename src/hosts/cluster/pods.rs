@@ -7,8 +7,9 @@ use serde_json::json;
 use super::{Cluster, DUMP, Look};
 use crate::context::Envelope;
 use crate::finding::{ObjectName, Result};
-use crate::kube::{self, Object, Objects, Pending, Pods, Workloads};
-use crate::{Options, Presence, Sight, Stream};
+use crate::kube::{self, Object, Objects, Pending, Pods, Store, Workloads};
+use crate::survey::Survey;
+use crate::{Options, Presence, Sight, Stream, handover};
 
 const NEIGHBOURS: [&str; 4] = ["pods", "deployments.apps", "statefulsets.apps", "daemonsets.apps"];
 
@@ -46,11 +47,21 @@ impl Look {
                 self.dump += &format!("---\n{mark}\n");
             }
         }
+        let former = {
+            let dump = kube::parse(&self.dump, DUMP)?;
+            let live = Survey::new(kube::read(dump.roots())?, None);
+            let is_unread = |store: &Store| live.objects.find(store.kind.kind(), &store.name).is_none();
+            let mut former = handover::left_behind(&live);
+            former.retain(|(new, old)| self.interest.stores.contains_key(new) && is_unread(old));
+            Vec::from_iter(former.into_iter().map(|(_, old)| old.into_name()))
+        };
+        self.dump += &cluster.get(&former)?;
         Ok(())
     }
 }
 
-/// Whether the dump shows an old CA beside a new one, or this deploy would put one there.
+/// Whether the dump shows an old CA beside a new one, or this deploy would put one there. So may a template that has
+/// got ahead of its Secret.
 pub(super) fn is_moving(inputs: &[Stream], options: &Options, dump: &str, cert_manager: Presence) -> Result<bool> {
     let (cluster, second_render) = (Some(kube::parse(dump, DUMP)?), options.sight.second_render.clone());
     let Sight { is_second_render_whole, shows_hooks, .. } = options.sight;
@@ -59,8 +70,13 @@ pub(super) fn is_moving(inputs: &[Stream], options: &Options, dump: &str, cert_m
         options.with_sight(Sight { is_dump_complete: true, deployer: options.sight.deployer.clone(), ..sight });
     // With more in sight the real run may get further than this one.
     let mut has_old_cas = true;
-    let outcome = crate::with_plan(Envelope::Stream, inputs, &options, |cx, _, _| {
-        has_old_cas = cx.live.is_some_and(crate::handover::shows_old_cas);
+    let outcome = crate::with_plan(Envelope::Stream, inputs, &options, |cx, plan, _| {
+        let is_awaited = |live: &Survey, store: &Store| {
+            live.objects.find(store.kind.kind(), &store.name).is_none() && live.workloads.users(store).next().is_some()
+        };
+        has_old_cas = cx.live.is_some_and(|live| {
+            handover::shows_old_cas(live) || plan.stores.names().any(|store| is_awaited(live, store))
+        });
         Ok(())
     });
     Ok(has_old_cas || outcome.due.is_some())

@@ -110,10 +110,13 @@ impl Cluster {
         let pods = self.pods.iter().enumerate().map(|(index, pod)| {
             let hash = pod.made_from.template()["metadata"]["annotations"]["certwire.dev/hash"].as_str();
             let hash = hash.map(|hash| format!("certwire.dev/hash: '{hash}'")).unwrap_or_default();
+            let volume = &pod.made_from.template()["spec"]["volumes"][0];
+            let [volume, secret] = [&volume["name"], &volume["secret"]["secretName"]].map(|it| it.as_str().unwrap());
+            let spec = format!("{{containers: [], volumes: [{{name: {volume}, secret: {{secretName: {secret}}}}}]}}");
             let name = pod.workload.trim_start_matches("Deployment/");
             format!(
                 "apiVersion: v1\nkind: Pod\nmetadata: {{name: {name}-{index}, namespace: shop, annotations: {{{hash}}}, \
-                 ownerReferences: [{{kind: ReplicaSet, name: {name}-5d8f}}]}}\n"
+                 ownerReferences: [{{kind: ReplicaSet, name: {name}-5d8f}}]}}\nspec: {spec}\n"
             )
         });
         self.objects.values().map(|object| object.text.clone()).chain(pods).collect::<Vec<_>>().join("---\n")
