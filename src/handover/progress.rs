@@ -70,8 +70,18 @@ impl<'s> RunningTrust<'_, 's, '_> {
         // A CA may take its identity from the name of a Secret.
         let is_unplanned = || ca.mark().is_some_and(|mark| self.plan.certificates.get(mark.identity).is_none());
         let was_renamed = running.users.has_renamed_stores() && running.cx.is_own(ca) && is_unplanned();
-        let was_replaced = was_renamed || running.is_retiring(ca) || running.is_version_of(ca, &self.tree.anchor);
+        let was_replaced = was_renamed
+            || running.is_retiring(ca)
+            || running.is_version_of(ca, &self.tree.anchor)
+            || self.is_rotated_out(ca);
         running.has_old_pods() && was_replaced || self.signs_an_old_pair(ca)
+    }
+
+    /// Whether it is another seed's or generation's version of the CA that signs what is running.
+    fn is_rotated_out(&self, ca: &Certificate) -> bool {
+        let Some(mark) = ca.mark().filter(|_| self.running.cx.is_own(ca)) else { return false };
+        let is_version = |other: &&Certificate| other.mark().is_some_and(|other| other.identity == mark.identity);
+        self.in_use.iter().copied().filter(is_version).any(|version| self.signs_an_old_pair(version))
     }
 
     fn in_use_by(&self, holder: &Holder<'s, '_>) -> Vec<&'s Certificate> {

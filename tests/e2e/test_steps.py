@@ -3,6 +3,8 @@
 import json
 import shutil
 
+import pytest
+
 from harness import release as releases
 from harness.release import STEP_DUE
 
@@ -77,3 +79,25 @@ def test_a_seed_file_is_not_rotated_by_a_deploy(release):
     release.certwire_helm("--install")
     refused = release.certwire_helm(own=["--rotate"], check=False)
     assert (refused.returncode, "certwire seed rotate" in refused.stderr) == (2, True), refused.stderr
+
+
+@pytest.mark.parametrize("helm", [3], indirect=True)
+def test_pods_keep_their_key_when_a_failed_deploy_renamed_it_in_the_template(release, cluster, namespace):
+    def create(kind: str, version: str, spec: dict, **metadata) -> dict:
+        item = {"apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec}
+        created = cluster.kubectl("create", "-n", namespace, "-f", "-", "-o", "json", stdin=json.dumps(item))
+        return json.loads(created.stdout)["metadata"]
+
+    release.install("self-signed")
+    old = entries(release, "guard-tls")
+    spec = cluster.api.get(f"/apis/apps/v1/namespaces/{namespace}/deployments/guard")["spec"]
+    replicas = create(
+        "ReplicaSet", "apps/v1", {key: spec[key] for key in ("selector", "template")}, name="guard-1"
+    )
+    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "guard-1", "uid": replicas["uid"]}
+    create("Pod", "v1", spec["template"]["spec"], name="guard-1-a", ownerReferences=[owner])
+    patch = [{"op": "replace", "path": "/spec/template/spec/volumes/0/secret/secretName", "value": "renamed"}]
+    cluster.kubectl("patch", "deployment/guard", "-n", namespace, "--type=json", "-p", json.dumps(patch))
+
+    assert "step 1 of 3" in release.certwire_helm("--set=secret=renamed").stderr
+    assert entries(release, "renamed")["tls.key"] == old["tls.key"]

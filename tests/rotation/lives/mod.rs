@@ -154,12 +154,24 @@ fn shortest(origin: Origin, mut events: Vec<Event>, mut story: String) -> String
 
 fn live_from(origin: Origin) {
     let lives = std::env::var("CERTWIRE_LIVES").map_or(LIVES, |lives| lives.parse().unwrap());
-    for life in (origin as u64..lives).step_by(3) {
-        let mut rng = Rng::with_seed(life);
-        let events: Vec<_> = (0..EVENTS).map(|_| Event::random(&mut rng)).collect();
-        if let Err(story) = Life::run(origin, &events) {
-            panic!("life {life}, {}", shortest(origin, events, story));
-        }
+    (origin as u64..lives).step_by(3).for_each(|life| live(origin, life));
+}
+
+fn live(origin: Origin, life: u64) {
+    let mut rng = Rng::with_seed(life);
+    let events: Vec<_> = (0..EVENTS).map(|_| Event::random(&mut rng)).collect();
+    if let Err(story) = Life::run(origin, &events) {
+        panic!("life {life}, {}", shortest(origin, events, story));
+    }
+}
+
+/// Longer runs found faults in these.
+#[test]
+fn that_once_failed() {
+    for (origin, life) in
+        [(Origin::GenCa, 39), (Origin::CertManager, 70), (Origin::HandMade, 161), (Origin::GenCa, 252)]
+    {
+        live(origin, life);
     }
 }
 
