@@ -57,3 +57,11 @@ pub fn capture(command: &mut Command) -> Result<String> {
     ensure!(output.status.success(), "`{}` failed: {}", command.get_program().display(), said.trim());
     Ok(String::from_utf8_lossy(&output.stdout).into())
 }
+
+/// Runs both at once, since each only waits for another program. The second stays on this thread.
+pub fn side_by_side<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
+    std::thread::scope(|scope| {
+        let (first, second) = (scope.spawn(first), second());
+        (first.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), second)
+    })
+}

@@ -9,6 +9,7 @@ use super::repository::{Repository, unreadable};
 use super::settings::Helm;
 use super::values;
 use crate::finding::Result;
+use crate::hosts::program::side_by_side;
 use crate::yaml::{self, Node};
 
 pub const CHART_FILE: &str = "Chart.yaml";
@@ -38,10 +39,7 @@ pub fn render(
     arguments.extend(["--", release, "."].map(String::from));
 
     let run_twice = || -> Result<_> {
-        let (first, second) = std::thread::scope(|scope| {
-            let second = scope.spawn(|| helm.run(&arguments));
-            (helm.run(&arguments), second.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-        });
+        let (second, first) = side_by_side(|| helm.run(&arguments), || helm.run(&arguments));
         Ok([first?, second?])
     };
     let rendered = match run_twice() {

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use super::pods::is_moving;
-use super::reads::side_by_side;
 use super::{Cluster, Interest, Release, is_forbidden};
 use crate::config::Feature;
 use crate::finding::{Code, Finding, ObjectName, Result, Severity};
+use crate::hosts::program::side_by_side;
 use crate::kube::{self, Object, Store};
 use crate::survey::Survey;
 use crate::{Options, Presence, Stream};

@@ -9,6 +9,7 @@ use super::kubectl::file_of;
 use super::{Cluster, failure};
 use crate::Presence;
 use crate::finding::{Finding, ObjectName, Result};
+use crate::hosts::program::side_by_side;
 
 /// Helm's release Secrets are large, and hold every value of every revision.
 const NO_RELEASES: &str = "--field-selector=type!=helm.sh/release.v1";
@@ -122,14 +123,6 @@ impl Cluster {
         })?;
         Ok(if named.trim().is_empty() { "default" } else { named.trim() }.into())
     }
-}
-
-/// On threads of their own, since both only wait for kubectl.
-pub(super) fn side_by_side<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {
-    std::thread::scope(|scope| {
-        let (first, second) = (scope.spawn(first), second());
-        (first.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), second)
-    })
 }
 
 fn document(printed: &str) -> String {

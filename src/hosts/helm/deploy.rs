@@ -3,7 +3,6 @@
 //! The post-renderer and `certwire helm` both come here. They differ only in that the latter can add flags to Helm.
 
 use std::sync::OnceLock;
-use std::thread::{ScopedJoinHandle, scope};
 
 use super::takeover::{Flag, Takeover};
 use super::{DryRun, Target, Verb, dry_run};
@@ -12,6 +11,7 @@ use crate::config::Feature;
 use crate::finding::{Code, Finding, Result, Severity};
 use crate::hosts::cluster::{DUMP, Interest, Look, look};
 use crate::hosts::input::Input;
+use crate::hosts::program::side_by_side;
 use crate::kube::{self, Kind, Object, Store};
 use crate::sight::Sight;
 use crate::yaml::{Edits, Stream};
@@ -74,12 +74,10 @@ impl Deploy<'_> {
         let mut options = self.options.with_sight(Sight { deployer: self.deployer(), ..Sight::default() });
         options.config.namespace = Some(target.install_namespace(&input, &options)?);
 
-        let (again, running) = scope(|threads| {
-            let again = threads
-                .spawn(|| self.second_render.get_or_init(|| target.helm.second_render(&target.call, &target.settings)));
-            let running = target.reads_cluster(&options).then(|| self.read_running(&input, &options));
-            (join(again), running.transpose())
-        });
+        let (again, running) = side_by_side(
+            || self.second_render.get_or_init(|| target.helm.second_render(&target.call, &target.settings)),
+            || target.reads_cluster(&options).then(|| self.read_running(&input, &options)).transpose(),
+        );
         let (mut running, mut findings) = (running.map_err(with_the_way_to_go_on_blind)?, Vec::new());
         let again =
             again.as_ref().inspect_err(|error| findings.push(no_second_render(error))).ok().and_then(Option::as_deref);
@@ -127,18 +125,19 @@ impl Deploy<'_> {
 
     fn read_running(&self, input: &Stream, options: &Options) -> Result<Running> {
         let target = self.target;
-        scope(|threads| {
-            let last_revision = threads.spawn(|| target.stored(None));
-            let mut look = look(&target.cluster, input, options, Some(&target.release), &target.seed_object())?;
-            if self.rotates {
-                look.add_neighbours(&target.cluster)?;
-            }
-            let last_revision = join(last_revision)?;
-            if let Some(stored) = &last_revision {
-                look.add_earlier_output(&target.cluster, &stored.parse()?, &target.release.namespace)?;
-            }
-            Ok(Running { look, last_revision })
-        })
+        let (last_revision, look) = side_by_side(
+            || target.stored(None),
+            || look(&target.cluster, input, options, Some(&target.release), &target.seed_object()),
+        );
+        let mut look = look?;
+        if self.rotates {
+            look.add_neighbours(&target.cluster)?;
+        }
+        let last_revision = last_revision?;
+        if let Some(stored) = &last_revision {
+            look.add_earlier_output(&target.cluster, &stored.parse()?, &target.release.namespace)?;
+        }
+        Ok(Running { look, last_revision })
     }
 
     fn add_to_sight<'t>(&self, running: &'t Running, options: &mut Options<'t>) -> Result<()> {
@@ -193,10 +192,6 @@ impl Deploy<'_> {
             false => output.to_string(),
         }))
     }
-}
-
-fn join<T>(thread: ScopedJoinHandle<T>) -> T {
-    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 /// No input is usually a failure upstream, and answering it would delete the release. Here Helm itself has said so twice.
