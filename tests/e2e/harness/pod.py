@@ -45,8 +45,7 @@ class Pod:
         self._paths = cert, key
         self._client_ca = client_ca
         self._own = pki.leaf("CN=self-signed", None, f"*.{namespace}.svc") if self_signing else None
-        self._context()  # A program that cannot load its files ends at once.
-        self._backend = Backend(self._context)
+        self._backend = self._serve()
         self.address = self._backend.server_address
         cluster.egress.pods.append(self)
         self.announce()
@@ -115,6 +114,10 @@ class Pod:
             connection.sock = tls
             connection.request("GET", "/healthz")
             assert connection.getresponse().status == 200
+
+    def _serve(self):
+        self._context()  # A program that cannot load its files ends at once.
+        return Backend(self._context)
 
     def _owns(self, target: int | str) -> bool:
         owners = [
