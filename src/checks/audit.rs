@@ -44,7 +44,7 @@ pub struct ServingBackend<'s, 'a> {
 }
 
 impl<'s, 'a> ServingBackend<'s, 'a> {
-    fn of(survey: &'s Survey<'a>, route: &'s Route<'a>, backend: &Backend) -> Option<Self> {
+    pub fn of(survey: &'s Survey<'a>, route: &'s Route<'a>, backend: &Backend) -> Option<Self> {
         let Served { secret, certificate, is_proven } = survey.served(route, backend)?;
         let mounted = Mounted::likeliest(survey.mounted(backend), &secret);
         let opened = mounted.as_ref().and_then(|mounted| mounted.opens.get(&FileRole::Certificate));

@@ -61,11 +61,19 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
     audit.strangers.iter().filter(has_pods).filter_map(finding).collect()
 }
 
+/// What to do about a workload that the route reaches by accident; `None` if it belongs there.
+pub fn advice<'a>(survey: &Survey<'a>, route: &Route<'a>, workload: &Workload<'a>) -> Option<String> {
+    let servers = route.backends.iter().filter_map(|backend| ServingBackend::of(survey, route, backend));
+    let strangers = strangers(survey, route, &Vec::from_iter(servers));
+    let found = finding(strangers.iter().find(|stranger| stranger.workload.object == workload.object)?)?;
+    Some(format!("{}:\n{}", found.message, found.fix?))
+}
+
 fn finding(&Stranger { route, workload, rightful, is_proven }: &Stranger) -> Option<Finding> {
     let (service, host) = (route.service?.0, route.name.host());
     let (which, severity) = match is_proven {
         true => (format!("whose certificate is not for {host}"), Severity::Error),
-        false => (format!("which show no certificate for {host}"), Severity::Warning),
+        false => (format!("which seem to have no certificate for {host}"), Severity::Warning),
     };
     let own = rightful.labels().entries().filter(|(key, value)| workload.labels().get(key).str() != value.str());
     let own: Vec<_> = own.map(|(key, value)| format!("{key}={}", value.str().unwrap_or_default())).collect();

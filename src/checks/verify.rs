@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use jiff::Timestamp;
 
-use super::{entries, handshake, roles, spread};
+use super::{entries, handshake, roles, selectors, spread};
 use crate::finding::{Code, Finding, Severity};
 use crate::kube::{Endpoint, Object, Ref, Route, Store};
 use crate::survey::{Survey, has_helm_shape};
@@ -49,7 +49,11 @@ fn with_secret<'a>(
     match pairs.max_by_key(|pair| (pair.leaf.covers(&route.name.host()), pair.suits_a_server())) {
         Some(pair) => handshake::faults(survey, route, endpoints, pair.value, now),
         None => {
-            vec![Code::KeyMismatch.says(format!("Secret {secret} holds no certificate with its key")).at(route.place())]
+            vec![
+                Code::KeyMismatch
+                    .says(format!("Secret {secret} holds no certificate with a matching private key"))
+                    .at(route.place()),
+            ]
         }
     }
 }
@@ -62,9 +66,11 @@ fn with_reissuable<'a>(
     endpoints: &[Endpoint<'a>],
     now: Timestamp,
 ) -> Vec<Finding> {
-    let served = route.backends.iter().filter_map(|backend| survey.served(route, backend));
-    let pairs = served.filter(|served| served.is_proven).filter_map(|served| served.certificate);
-    let faults = pairs.flat_map(|pair| {
+    let pairs = route.backends.iter().filter_map(|backend| {
+        let served = survey.served(route, backend).filter(|served| served.is_proven)?;
+        Some((&survey.workloads[backend.workload], served.certificate?))
+    });
+    let faults = pairs.flat_map(|(workload, pair)| {
         let errors: &[Code] = match pair.leaf.mark() {
             Some(_) => &[Code::SanMissing, Code::Expired],
             None if has_helm_shape(pair.leaf) => &[Code::Expired],
@@ -77,7 +83,11 @@ fn with_reissuable<'a>(
                 Code::SanMissing => Some(fault.severity(Severity::Warning)),
                 _ => None,
             })
-            .map(|fault| handshake::or_reissue(fault, pair.value))
+            // A new certificate for the wrong pods would only let them answer calls that are not meant for them.
+            .map(|fault| match selectors::advice(survey, route, workload).filter(|_| fault.code == Code::SanMissing) {
+                Some(advice) => fault.fix(advice),
+                None => handshake::or_reissue(fault, pair.value),
+            })
             .collect::<Vec<_>>()
     });
     faults.collect()

@@ -65,3 +65,20 @@ fn a_service_that_also_selects_another_operator() {
     assert_eq!(codes(&promised.replacen("{app: guard}", "{app: guard, product: guard}", 1)), [""; 0]);
     assert_eq!(codes(&promised.replace("spec:\n  selector:\n", "spec:\n  replicas: 0\n  selector:\n")), [""; 0]);
 }
+
+#[test]
+fn the_transform_advises_a_narrower_selector_and_no_new_certificate_for_the_wrong_pods() {
+    let guard = working().replace("      labels: {app: guard}", "      labels: {app: guard, product: guard}");
+    let theirs = Pair::ca("audit CA", None).server("audit.shop.svc", |_| {});
+    let both = guard + &workload("audit", "app: guard, product: audit", "audit-tls");
+    let both = both + &secret("audit-tls", &theirs.entries());
+    let checked = certwire(&["check", "--format=json"], &both).json();
+    let run = certwire(&["--one-off"], &both);
+    assert_eq!(run.status, 0, "{}", run.stderr);
+    assert!(run.stderr.contains(checked["findings"][0]["fix"].as_str().unwrap()), "{}", run.stderr);
+    assert!(run.stderr.contains("product=guard") && !run.stderr.contains("adopt"), "{}", run.stderr);
+
+    // With no other pods behind the Service, the certificate is what is wrong.
+    let alone = certwire(&["--one-off"], &webhook(&theirs.certificate, &theirs.entries()));
+    assert!(alone.stderr.contains("`adopt: [shop/guard-tls]`"), "{}", alone.stderr);
+}
