@@ -8,9 +8,11 @@ use crate::kube::{Object, Store};
 use crate::plan::Plan;
 use crate::yaml::Node;
 
-const FIX: &str = "give each a fixed value, or have the chart use an existing Secret. Until then, Argo CD stays out of sync.\n\
-                   What a chart keeps with `lookup` is steady after the first install, but only under Helm.\n\
-                   `--allow drift` accepts them";
+const FIX: &str = "give each field a fixed value, or have the chart use an existing Secret. Until then, Argo CD \
+                   shows OutOfSync.\n\
+                   A value that the chart keeps with `lookup` stops changing after the first install, but only under \
+                   Helm.\n\
+                   To silence this warning, pass `--allow drift`";
 
 /// What one more deploy would change. Nothing is known without a second render.
 pub struct Drift<'a>(Vec<(Object<'a>, Node<'a>)>);

@@ -40,7 +40,7 @@ pub fn files(inputs: &[Stream], options: &Options, wanted: Wanted) -> Outcome<Ve
         let named = |(name, bytes): (&str, _)| {
             Ok((
                 name.parse().map_err(|why: String| {
-                    Code::BadInput.says(why).fix("Kubernetes refuses it too: rename the entry")
+                    Code::BadInput.says(why).fix("rename the entry; Kubernetes would refuse that name too")
                 })?,
                 bytes,
             ))
@@ -80,7 +80,7 @@ fn find<'p>(cx: &Context, plan: &'p Plan, wanted: Wanted) -> Result<Found<'p>> {
         });
         let finding = Code::BadCall
             .says(format!("the configuration has no `{typed}` under `{list}`"))
-            .fix("pass it with `--config`");
+            .fix("pass the configuration that has it, with `--config FILE`");
         Box::new(finding.suggest(&typed, candidates))
     })
 }

@@ -72,8 +72,10 @@ fn limit_rsa_work(plan: &Plan, requests: &[KeyRequest]) -> Result<()> {
     }
     let costliest = requests.iter().max_by_key(|request| rsa_work(request.algorithm));
     let place = costliest.and_then(|request| plan.certificates.get(request.identity)).map(|it| it.place.clone());
-    let message =
-        format!("these RSA keys take as long to make as {work} of 2048 bits, and the limit is {MOST_RSA_WORK}");
+    let message = format!(
+        "the manifests ask for too many RSA keys: as much work as {work} keys of 2048 bits, and the limit is \
+         {MOST_RSA_WORK}"
+    );
     let fix = "ask for smaller keys, set `keyAlgorithm: ecdsa-p256`, or split the manifests into several installs";
     Code::BadInput.says(message).at(place.unwrap_or_default()).fix(fix).fail()
 }
@@ -92,7 +94,11 @@ fn rsa_work(algorithm: Algorithm) -> usize {
 fn sign(cx: &Context, plan: &Plan, version: &Version, signed: &Signed) -> Result<Certificate> {
     let KeyRequest { seed, identity, generation, .. } = version.request;
     let unsigned = || {
-        Box::new(Code::Conflict.says("a certificate's chain of issuers has no end").fix("root it in a self-signed CA"))
+        Box::new(
+            Code::Conflict
+                .says("a certificate's chain of issuers never reaches a root CA")
+                .fix("have a self-signed CA sign the top of the chain"),
+        )
     };
     let issuance = plan.certificates.get(identity).ok_or_else(unsigned)?;
     let is_ca = issuance.profile.is_ca;
@@ -116,9 +122,9 @@ fn sign(cx: &Context, plan: &Plan, version: &Version, signed: &Signed) -> Result
         CertificateTemplate { profile, key: &version.key, identity, validity, install, seed, generation, signer };
     let certificate = pki::issue(&request).map_err(|error| {
         Code::BadInput
-            .says(format!("this certificate cannot be issued: {error}"))
+            .says(format!("certwire cannot issue this certificate: {error}"))
             .at(issuance.place.clone())
-            .fix("correct it, or `skip` it")
+            .fix("correct the object, or list it under `skip` in certwire's configuration")
     })?;
     check_constraints(cx, issuance, &certificate)?;
     Ok(certificate)
@@ -135,8 +141,10 @@ fn check_constraints(cx: &Context, issuance: &Issuance, certificate: &Certificat
         Err(Distrust::WrongUsage(_)) => (Code::WrongUsage, "its extended key usage forbids"),
         _ => return Ok(()),
     };
-    let finding =
-        code.says(format!("the supplied CA `{}` cannot sign this: {limit} it", ca.certificate.profile().subject));
+    let finding = code.says(format!(
+        "the supplied CA `{}` cannot sign this certificate: {limit} it",
+        ca.certificate.profile().subject
+    ));
     finding
         .at(issuance.place.clone())
         .related("the CA is here", ca.place.clone())

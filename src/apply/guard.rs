@@ -10,17 +10,22 @@ use crate::pki::{Certificate, Identity, Mark, Role, Seeds};
 use crate::plan::Plan;
 use crate::survey::{Location, Survey};
 
-const FIX: &str = "use the seed file and the flags that the install was made with.\n\
-                   If its seed is lost, `--allow seed-changed` replaces its CAs";
-const FIX_ROTATION: &str = "deploy each step of a rotation before the next: use the seed file of the step before.\n\
+const FIX: &str = "use the seed file and the flags that the install was deployed with.\n\
+                   If its seed is lost, pass `--allow seed-changed`, and certwire replaces the install's CAs";
+const FIX_ROTATION: &str = "this install missed a step of the seed's rotation: first deploy it with the seed file of \
+                            the step before.\n\
                             Without that file, `certwire helm --allow seed-changed upgrade` makes up for the step";
 
 /// No `allow` turns this off: the pin is what keeps a move to another seed from ending at the wrong one.
 pub fn against_an_unpinned_seed(cx: &Context, seeds: &Seeds) -> Result<()> {
     let Some(pinned) = cx.config.seed_fingerprint.filter(|pinned| !seeds.has(pinned.0)) else { return Ok(()) };
     let signer = seeds.signer().fingerprint();
-    let message = format!("the seed's fingerprint is {signer}, and the configuration asks for {}", pinned.0);
-    let fix = "use the seed file that the install was made with. To move it to another seed, change `seedFingerprint`";
+    let message = format!(
+        "the given seed has the fingerprint {signer}, but `seedFingerprint` in the configuration is {}",
+        pinned.0
+    );
+    let fix = "use the seed file that the install was deployed with. To move the install to another seed, change \
+               `seedFingerprint`";
     Code::SeedChanged.says(message).at(cx.config.place("seedFingerprint")).fix(fix).fail()
 }
 
@@ -31,11 +36,16 @@ pub fn against_another_seed(cx: &Context, plan: &Plan, seeds: &Seeds, needed: &B
         if !mark.is_from(&cx.install) {
             Some("was made with another `--namespace`, `--instance` or `--argocd-app`".into())
         } else if !seeds.has(mark.seed) {
-            Some(format!("was made with the seed {}, not {signer}", mark.seed))
+            Some(format!("was made with the seed {}, but the given seed is {signer}", mark.seed))
         } else if !mark.is_for_cluster(&cx.install) {
             Some("was made with another `--cluster`".into())
         } else {
-            is_newer.then(|| format!("is of generation {}, above all that are listed", mark.generation.0))
+            is_newer.then(|| {
+                format!(
+                    "is of generation {}, which is higher than any under `generations` in the configuration",
+                    mark.generation.0
+                )
+            })
         }
     };
     for (survey, is_live) in [(Some(cx.survey), false), (cx.live, true)] {
@@ -72,10 +82,13 @@ pub fn against_a_new_seed(cx: &Context, mismatch: Option<Finding>) -> Option<Fin
     let stamped = stored.into_iter().find_map(|object| object.annotation(Object::SEED).str());
     let message = match stamped {
         Some(seed) => format!("this release was deployed with the seed {seed}, and no seed is given"),
-        None => mismatch.as_ref().map(|_| "this install runs on a seed, and no seed is given".into())?,
+        None => mismatch
+            .as_ref()
+            .map(|_| "this install's certificates come from a seed that you keep, and no seed is given".into())?,
     };
     let fix = "pass that seed with `--seed-file`, CERTWIRE_SEED_FILE or CERTWIRE_SEED.\n\
-               If it is lost, `--allow seed-missing` moves the release to a seed of its own";
+               If the seed is lost, pass `--allow seed-missing`, and the release gets a new seed that it keeps in a \
+               Secret";
     Some(Code::SeedMissing.says(message).at(mismatch.map(|found| found.place).unwrap_or_default()).fix(fix))
 }
 
@@ -90,8 +103,11 @@ pub fn against_a_stale_store(cx: &Context, plan: &Plan, issued: &Issuances) -> R
         let is_replaced = plan.stores.get(store).is_some_and(|planned| planned.is_exclusive)
             || plan.stores.entry(store, name).is_some();
         if !is_replaced && value.certificates.iter().filter(|held| cx.is_own(held)).any(is_outdated) {
-            let message = format!("`{name}` in {store} would keep its old certificates, since its password is unknown");
-            let fix = "give certwire the Certificate or the configuration that it was made for, or delete the entry";
+            let message = format!(
+                "certwire cannot update the certificates in `{name}` of {store}, since it does not know that PKCS#12 \
+                 file's password"
+            );
+            let fix = "give certwire the Certificate or the configuration that asked for the file, or delete the entry";
             return Code::BadInput.says(message).at(value.place()).fix(fix).fail();
         }
     }

@@ -9,10 +9,13 @@ use crate::kube::{Kind, Object};
 use crate::pki::{Certificate, Identity, Profile, Role, Usage};
 use crate::plan::{Content, Issuer, Plan};
 
-const ADVICE: &str = "a running install needs the seed that it was made with or, if it was made without certwire,
-`certwire helm upgrade` or `certwire apply`. For a new install, with one seed file for each cluster:
-    certwire seed new staging.seed
-then pass `--seed-file staging.seed` or set CERTWIRE_SEED_FILE. To try things out, pass `--one-off`";
+const ADVICE: &str = "certwire derives every key from one random secret, the seed. For a new install, make one for \
+                      each cluster:\n    \
+                      certwire seed new staging.seed\n\
+                      then pass `--seed-file staging.seed` or set CERTWIRE_SEED_FILE. To try things out, pass \
+                      `--one-off`.\n\
+                      A running install needs the seed that it was deployed with.\n\
+                      If it was deployed without certwire, use `certwire helm upgrade` or `certwire apply`";
 
 /// What can be kept, and the missing-seed error if that is not everything. A CA and its leaves are kept together.
 pub fn reusable_certificates(
@@ -103,7 +106,7 @@ fn fault(cx: &Context, plan: &Plan, identity: Identity, versions: &[Certificate]
         || !satisfies_profile(&issuance.profile, first.profile())
         || first.public_key().algorithm() != Some(cx.algorithm(identity, issuance))
     {
-        Some("is not what is now asked for")
+        Some("no longer matches what the manifests or the configuration ask for")
     } else if !validity.contains(cx.now)
         || !validity.has_quarter_left(cx.now) && !ends_with_its_ca && !issuance.profile.is_ca
     {

@@ -4,7 +4,8 @@ use super::audit::Audit;
 use crate::finding::{Code, Finding, Place};
 use crate::kube::Kind;
 
-const FIX: &str = "order the authorizers Node, Webhook, RBAC. Members of `system:masters` pass before any is asked";
+const FIX: &str =
+    "put the authorizers in the order Node, Webhook, RBAC. Members of `system:masters` bypass all of them";
 
 pub fn check(audit: &Audit) -> Vec<Finding> {
     let in_files = audit.survey.objects.of(Kind::AuthorizationConfiguration).filter_map(|file| {
@@ -23,7 +24,8 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
 fn bypassed<'m>(mut modes: impl Iterator<Item = (&'m str, Place)>) -> Option<Finding> {
     let (earlier, earlier_place) = modes.find(|(mode, _)| matches!(*mode, "RBAC" | "AlwaysAllow"))?;
     let (_, place) = modes.find(|(mode, _)| *mode == "Webhook")?;
-    let finding = Code::AuthorizerBypassed.says(format!("the webhook is never asked about what {earlier} allows"));
+    let finding = Code::AuthorizerBypassed
+        .says(format!("the API server never asks the authorization webhook about a request that {earlier} allows"));
     let is_apart = place != earlier_place;
     let finding = finding.at(place).fix(FIX);
     Some(if is_apart { finding.related(format!("{earlier} comes first"), earlier_place) } else { finding })

@@ -7,7 +7,7 @@ use crate::kube::{Endpoint, Object, Route};
 use crate::survey::{INJECT_FROM_CERTIFICATE, INJECT_FROM_SECRET};
 use crate::yaml::Node;
 
-const FIX: &str = "put the CA of the serving certificate there, or pipe the manifests through certwire";
+const FIX: &str = "set `caBundle` to the CA of the serving certificate, or pipe the manifests through certwire";
 
 pub fn check(audit: &Audit) -> Vec<Finding> {
     let operators: Vec<_> = olm::originals(audit).collect();
@@ -31,8 +31,14 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
 fn on_route<'a>(audit: &Audit<'_, 'a>, route: &Route, endpoint: &Endpoint<'a>, is_certain: bool) -> Option<Finding> {
     let (object, bundle) = (endpoint.object, audit.survey.inventory.anchors(endpoint));
     if endpoint.skips_verification() {
-        let finding = Code::SkipVerify.says(format!("{object} trusts whoever answers at {}", route.name.host()));
-        let fix = format!("give it a caBundle instead: `servers: [{{service: {}}}]` has certwire do so", route.name);
+        let finding = Code::SkipVerify.says(format!(
+            "{object} has `insecureSkipTLSVerify`, so the API server trusts whoever answers at {}",
+            route.name.host()
+        ));
+        let fix = format!(
+            "give it a caBundle instead: add `servers: [{{service: {}}}]` to certwire's configuration",
+            route.name
+        );
         return Some(finding.at(object.place_of(endpoint.skip_verify())).fix(fix));
     }
     let Some(end) = bundle.iter().map(|ca| ca.validity().not_after).max() else {
@@ -63,7 +69,7 @@ fn missing<'a>(audit: &Audit<'_, 'a>, endpoint: &Endpoint<'a>, is_certain: bool)
     let object = endpoint.object;
     let who = endpoint.entry_name().map_or_else(|| object.to_string(), |webhook| format!("{webhook} in {object}"));
     let what = match audit.survey.inventory.at(endpoint.bundle()) {
-        Some(_) => "a caBundle that is not PEM, with each line on its own, in base64 once",
+        Some(_) => "a malformed caBundle (it must be PEM with its line breaks, base64-encoded once)",
         None if has_placeholder(audit, endpoint) => "a caBundle with no certificate in it",
         None => "no caBundle",
     };
@@ -75,16 +81,16 @@ fn missing<'a>(audit: &Audit<'_, 'a>, endpoint: &Endpoint<'a>, is_certain: bool)
             let is_variable =
                 annotation.str().is_some_and(|it| it.contains(|c: char| "${%".contains(c) || c.is_uppercase()));
             let why = if is_variable { "holds a variable that was not expanded" } else { "is not NAMESPACE/NAME" };
-            let finding = found(&format!(", and its request to cert-manager's injector {why}"));
+            let finding = found(&format!(", and its `inject-ca-from` annotation for cert-manager {why}"));
             finding
                 .at(object.place_of(annotation))
-                .fix("write NAMESPACE/NAME there, or mend the step that fills them in")
+                .fix("set the annotation to NAMESPACE/NAME, or fix the build step that should fill it in")
         }
         None => found(ending).fix(FIX),
     };
     match (audit.bundle_owner(endpoint), object.is_live()) {
         (None, true) => Some(unfilled(", so every call fails")),
-        (None, false) => is_certain.then(|| unfilled(", and nothing here will fill it")),
+        (None, false) => is_certain.then(|| unfilled(", and nothing in the manifests will fill it")),
         (Some(owner), true) => {
             let fix = format!("{owner}; if the install is not brand new, read that controller's log");
             Some(found(" yet").severity(Severity::Warning).fix(fix))

@@ -116,18 +116,25 @@ fn names_a_client_ca(name: &str) -> bool {
 
 fn untrusted(server: &Workload, ca: &ClientCa, client: &PemField, leaf: &Certificate) -> Finding {
     let ClientCa { store, entry, .. } = ca;
-    let message = format!("{} verifies clients with `{entry}` of {store}, which signs no client here", server.object);
+    let message = format!(
+        "{} verifies clients with the CA in `{entry}` of {store}, which signed no client certificate in the input",
+        server.object
+    );
     let finding = Code::ClientUntrusted.says(message);
     let finding =
         finding.related(format!("the client {} is signed by `{}`", called(leaf), leaf.issuer()), client.place());
-    finding.fix("add the client's CA to that entry, or issue the client's certificate under the CA that is there")
+    finding
+        .fix("add the client's CA to that entry, or issue the client's certificate from the CA that the server trusts")
 }
 
 fn key_missing(server: &Workload, ca: &ClientCa, field: &PemField) -> Finding {
-    let message = format!("{} trusts a client CA, but no client here has a key under it", server.object);
+    let message =
+        format!("{} trusts a client CA, but the input has no client certificate and key from that CA", server.object);
     Code::ClientKeyMissing.says(message).related("the CA is here", field.place()).fix(format!(
-        "unless its clients have their keys already, add to the configuration:\n    \
-         instance: my-release\n    clients:\n      - {{name: my-client, secret: my-client-tls, trustedBy: {}}}",
+        "unless its clients have their keys already, add to certwire's configuration:\n    \
+         instance: my-release\n    \
+         clients:\n      \
+         - {{name: my-client, secret: my-client-tls, trustedBy: {}}}",
         ca.store
     ))
 }

@@ -36,12 +36,14 @@ fn content(object: &Object) -> Map<String, Value> {
 
 fn code_and_fix(object: &Object) -> (Code, &'static str) {
     match object.kind {
-        kind if kind.is_rbac() && kind.is_cluster_wide() => {
-            (Code::RoleCollision, "rename one; certwire gives the roles of each install names of their own")
-        }
-        kind if kind.is_webhook_configuration() => {
-            (Code::NameCollision, "rename one, or the webhooks of the other are never called")
-        }
+        kind if kind.is_rbac() && kind.is_cluster_wide() => (
+            Code::RoleCollision,
+            "rename one, or pipe each install through certwire, which gives its roles unique names",
+        ),
+        kind if kind.is_webhook_configuration() => (
+            Code::NameCollision,
+            "rename one; otherwise the API server never calls the webhooks of the one that is overwritten",
+        ),
         _ => (Code::NameCollision, "rename one, or drop one"),
     }
 }

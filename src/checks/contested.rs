@@ -19,7 +19,7 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
         let is_same = first.kind == maker.kind && (first.name == maker.name || maker.kind == Kind::Job);
         (!is_same).then(|| {
             let finding = Code::SecretContested.says(format!("both {first} and {maker} write the Secret {secret}"));
-            let finding = finding.at(maker.place()).related("the other maker is here", first.place());
+            let finding = finding.at(maker.place()).related("the other object is here", first.place());
             finding.fix("give each a Secret of its own, or drop one")
         })
     });

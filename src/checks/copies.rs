@@ -24,7 +24,9 @@ fn of_injection<'a>(audit: &Audit<'_, 'a>, object: Object<'a>) -> Option<Finding
     let mut copies = Endpoint::all_of(object).filter_map(|endpoint| inventory.at(endpoint.bundle())).peekable();
     copies.peek()?;
     let source = inventory.value(&Store::secret(&audit.survey.injected_secret(&object)?), CA_ENTRY)?;
-    copies.find_map(|copy| stale(copy, source, "check that the injector runs, and may update this object"))
+    copies.find_map(|copy| {
+        stale(copy, source, "check that the CA injector is running, and that RBAC lets it update this object")
+    })
 }
 
 fn of_configuration(audit: &Audit, bundle: &Bundle) -> Option<Finding> {
@@ -40,11 +42,11 @@ fn stale(copy: &PemField, source: &PemField, fix: &str) -> Option<Finding> {
     let mut lacking = source.certificates.iter().filter(|ca| !copy.certificates.contains(ca)).peekable();
     lacking.peek()?;
     let names = listed(lacking.map(called));
-    let finding = Code::BundleStale.says(format!("the CA in {} differs from its source", copy.object));
+    let finding = Code::BundleStale.says(format!("the copy of a CA in {} differs from its source", copy.object));
     Some(
         finding
             .at(copy.place())
-            .related(format!("the source has, and the copy lacks: {names}"), source.place())
+            .related(format!("the source is here, and has certificates that the copy lacks: {names}"), source.place())
             .fix(fix),
     )
 }
@@ -64,6 +66,6 @@ fn ca_that_did_not_sign_leaf(audit: &Audit, secret: &Object) -> Option<Finding> 
             format!("{secret} has a CA called `{}`, but not the one that signed its certificate", leaf.issuer());
         let finding =
             Code::BundleStale.says(message).at(copy.place()).related("the certificate is here", chain.place());
-        finding.fix("put the CA that signed it there")
+        finding.fix("put the CA that signed the certificate into `ca.crt`")
     })
 }

@@ -20,9 +20,10 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
             || survey.injection(&secret).is_some()
             || survey.workloads.users(&store).any(|user| !audit.shows_rights_of(user));
         (!may_be_filled).then(|| {
-            let message = format!("{} uses {store}, which is empty, and nothing here will fill it", user.object);
+            let message =
+                format!("{} uses {store}, which is empty, and nothing in the manifests will fill it", user.object);
             let finding = Code::EntryMissing.says(message).at(secret.place()).severity(Severity::Warning);
-            finding.fix("put a certificate and its key there, or pipe the manifests through certwire")
+            finding.fix("put a certificate and its key into the Secret, or pipe the manifests through certwire")
         })
     });
     faults.collect()

@@ -39,7 +39,10 @@ pub fn awaited(survey: &Survey, store: &Store, matters: impl Fn(&str) -> bool) -
             let absent =
                 used.entries.iter().filter(|entry| is_listed && survey.inventory.entry(store, entry).is_none());
             for entry in absent.filter(|entry| matters(entry)) {
-                let message = format!("{} waits for the entry `{entry}`, which {store} lacks", workload.object);
+                let message = format!(
+                    "the pods of {} cannot start without the entry `{entry}`, which {store} lacks",
+                    workload.object
+                );
                 findings.push(lacking(survey, &object, store, message, workload.object.place_of(used.node)));
             }
         }
@@ -72,7 +75,9 @@ fn unloadable<'a>(audit: &Audit<'_, 'a>, server: &ServingBackend<'_, 'a>) -> Opt
             let finding = Code::EntryMissing
                 .says(format!("{workload} reads `{entry}` of {store}, which holds no readable {what}"));
             let finding = finding.at(place).related("the entry is here", object.place_of(found.node));
-            finding.fix(format!("put a {what} in PEM there; certwire fills a Secret that holds only placeholders"))
+            finding.fix(format!(
+                "put a PEM {what} into that entry; certwire fills a Secret only if it holds nothing but placeholders"
+            ))
         })
     });
     fault.filter(|_| !audit.will_be_filled(&object))
@@ -80,6 +85,7 @@ fn unloadable<'a>(audit: &Audit<'_, 'a>, server: &ServingBackend<'_, 'a>) -> Opt
 
 fn lacking(survey: &Survey, object: &Object, store: &Store, message: String, place: Place) -> Finding {
     let present = listed(survey.inventory.entries(store).map(|(name, _)| name));
-    let finding = Code::EntryMissing.says(message).at(place).related(format!("it has: {present}"), object.place());
+    let finding =
+        Code::EntryMissing.says(message).at(place).related(format!("its entries are: {present}"), object.place());
     finding.fix("add the entry, or have the pod read one that is there")
 }

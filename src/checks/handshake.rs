@@ -47,7 +47,7 @@ fn of_server<'a>(audit: &Audit<'_, 'a>, server: &ServingBackend<'_, 'a>, chain: 
     if findings.is_empty() || is_proven && !(may_change && audit.will_be_filled(&chain.object)) {
         return findings;
     }
-    let caveat = if is_proven { "unless an operator replaces it" } else { "if that is the one that it serves" };
+    let caveat = if is_proven { "unless an operator replaces it" } else { "if the pod serves that certificate" };
     let soften = |fault: Finding| Finding { message: format!("{} ({caveat})", fault.message), ..fault };
     findings.into_iter().map(|fault| soften(fault).severity(Severity::Warning)).collect()
 }
@@ -82,7 +82,8 @@ fn faults_by<'a>(
 
 /// The finding for a certificate, there or to come, that lacks the dialled name.
 pub fn san_missing(route: &Route) -> Finding {
-    let message = format!("the API server dials {}, and the certificate lacks that name", route.name.host());
+    let message =
+        format!("the API server calls {}, and the serving certificate is not valid for that name", route.name.host());
     Code::SanMissing.says(message).at(route.place())
 }
 
@@ -91,8 +92,10 @@ fn name_fault(route: &Route, chain: &PemField) -> Option<Finding> {
     let profile = chain.certificates.first().filter(|leaf| !leaf.covers(&host))?.profile();
     let in_subject = profile.subject.common_name().is_some_and(|name| name == host);
     let aside = if in_subject { "; its common name does not count" } else { "" };
-    let names = format!("it is valid for: {}{aside}", listed(&profile.names));
-    let fix = format!("add {host} to its subject alternative names, or dial a Service that it names");
+    let names = format!("the certificate is valid for: {}{aside}", listed(&profile.names));
+    let fix = format!(
+        "add {host} to the certificate's subject alternative names, or call a Service that the certificate names"
+    );
     Some(san_missing(route).related(names, chain.place()).fix(fix))
 }
 
@@ -114,15 +117,15 @@ fn trust_fault<'a>(
             "renew it",
         ),
         Distrust::NotYetValid(certificate) => {
-            let why = format!("{} starts at {}", called(&certificate), certificate.validity().not_before);
-            (Code::NotYetValid, why, "check the clock of the machine that made it, and make it again")
+            let why = format!("{} is not valid before {}", called(&certificate), certificate.validity().not_before);
+            (Code::NotYetValid, why, "check the clock of the machine that issued the certificate, and reissue it")
         }
         Distrust::WrongUsage(certificate) => {
             let why = format!("{} does not allow server authentication", called(&certificate));
-            (Code::WrongUsage, why, "make it again with the extended key usage `serverAuth`")
+            (Code::WrongUsage, why, "reissue the certificate with the extended key usage `serverAuth`")
         }
         Distrust::Constrained(certificate) => {
-            let why = format!("the constraints of {} forbid it", called(&certificate));
+            let why = format!("the constraints of {} forbid this chain", called(&certificate));
             (Code::Untrusted, why, "drop the name constraint, path length or critical extension that is in the way")
         }
     };
@@ -146,12 +149,12 @@ fn why_unknown(chain: &[Certificate], bundle: &[Certificate]) -> Option<(String,
     let ca_with_issuer_name = bundle.iter().find(|ca| ca.profile().subject == *issuer);
     Some(match ca_with_issuer_name {
         Some(ca) if !ca.can_sign() && path.iter().any(|link| link.is_signed_by(ca)) => (
-            format!("its signer `{issuer}` is no CA"),
-            "sign it with a certificate that has `CA:TRUE` and `keyCertSign`",
+            format!("its signer `{issuer}` is not a CA"),
+            "reissue the certificate from a CA that has `CA:TRUE` and `keyCertSign`",
         ),
         Some(_) => (
-            format!("the caBundle has a CA called `{issuer}`, but not the one that signed it"),
-            "one of the two was made again without the other: put the CA that signed it into the caBundle",
+            format!("the caBundle has a CA called `{issuer}`, but not the one that signed the certificate"),
+            "the certificate or the caBundle was regenerated without the other: put the signing CA into the caBundle",
         ),
         None => (
             format!("its CA `{issuer}` is not in the caBundle"),
@@ -163,10 +166,15 @@ fn why_unknown(chain: &[Certificate], bundle: &[Certificate]) -> Option<(String,
 /// Extends a finding's fix with how to have certwire reissue the certificate.
 pub fn or_reissue(fault: Finding, chain: &PemField) -> Finding {
     let way = match chain.certificates.first() {
-        Some(leaf) if leaf.mark().is_some() => "render its install again or, in another install, ",
+        Some(leaf) if leaf.mark().is_some() => {
+            "render the install that issued it again or, if this is a different install, "
+        }
         Some(leaf) if has_helm_shape(leaf) => "pass `--enable old-helm`, or ",
         _ => "",
     };
     let (own, secret) = (fault.fix.clone().unwrap_or_default(), chain.object.reference());
-    fault.fix(format!("{own}.\nTo have certwire reissue it, {way}add `adopt: [{secret}]` to the configuration"))
+    fault.fix(format!(
+        "{own}.\n\
+         To have certwire reissue the certificate, {way}add `adopt: [{secret}]` to certwire's configuration"
+    ))
 }

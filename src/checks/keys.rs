@@ -28,10 +28,10 @@ fn mismatch(chain: &PemField, key: &PemField) -> Option<Finding> {
         return None;
     }
     let fix = if chain.certificates.iter().any(|later| later.public_key() == public) {
-        "put the certificate of that key first, and its CAs after it"
+        "put the certificate that matches the key first, and its CAs after it"
     } else {
         "store the key that the certificate was made for, or make a new pair"
     };
-    let message = format!("the key in {} does not belong to {}", key.object, called(leaf));
+    let message = format!("the private key in {} does not match the certificate {}", key.object, called(leaf));
     Some(Code::KeyMismatch.says(message).at(key.place()).related("the certificate is here", chain.place()).fix(fix))
 }

@@ -35,7 +35,7 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
 
 /// A note that the dump lacks the kinds of object needed to check this route.
 fn not_checked(route: &Route, what: &str) -> Finding {
-    let outcome = format!("{} is not checked", route.name.host());
+    let outcome = format!("certwire did not check {}", route.name.host());
     Code::LeftAlone.because(outcome, &Reason::NotInDump(Named::of(what))).at(route.place())
 }
 
@@ -53,10 +53,11 @@ fn service_missing<'a>(audit: &Audit<'_, 'a>, route: &Route<'a>) -> Option<Findi
         return Some(not_checked(route, "Services"));
     }
     let fix = match caller.is_live() {
-        true => "restore the Service, or delete the endpoint if an earlier install left it behind",
-        false => "correct the name and namespace, unless another install brings that Service",
+        true => "restore the Service, or remove the webhook or APIService if an earlier install left it behind",
+        false => "correct the Service's name and namespace, unless another install creates it",
     };
-    let finding = Code::ServiceMissing.says(format!("{caller} dials the Service {}, which is not here", route.name));
+    let finding =
+        Code::ServiceMissing.says(format!("{caller} calls the Service {}, which certwire did not find", route.name));
     (!will_be_made(audit, route, Kind::Service)).then(|| finding.at(route.place()).fix(fix))
 }
 
@@ -67,17 +68,21 @@ fn no_backend<'a>(audit: &Audit<'_, 'a>, route: &Route<'a>, Service(service): Se
     }
     let (numbers, port) = (ports.items().filter_map(|port| port.get("port").int()), route.port?);
     let (why, node, fix) = if !numbers.clone().any(|number| number == port) {
-        (format!("it has only these ports: {}", listed(numbers)), ports, "dial a port that the Service has")
+        (
+            format!("the Service has only these ports: {}", listed(numbers)),
+            ports,
+            "set `service.port` to a port that the Service has",
+        )
     } else if !audit.would_show(None, service.namespace, &service) {
         return Some(not_checked(route, "workloads"));
     } else if matches!(Service(service).selected(&audit.survey.workloads), (selected, true) if !selected.is_empty()) {
-        ("no container has a port with that name".into(), ports, "correct `targetPort`")
+        ("no container has a port with the name in `targetPort`".into(), ports, "correct `targetPort`")
     } else {
         let labels = selector.entries().map(|(key, value)| format!("{key}={}", value.str().unwrap_or_default()));
         (
-            format!("no workload here has these labels: {}", listed(labels)),
+            format!("certwire found no workload with these labels: {}", listed(labels)),
             selector,
-            "correct the selector, unless another install brings the pods",
+            "correct the selector, unless another install creates the pods",
         )
     };
     let finding = Code::NoBackend.says(format!("nothing answers on port {port} of {service}")).at(route.place());
@@ -101,8 +106,10 @@ fn secret_missing<'a>(
         return Some(not_checked(server.route, "Secrets"));
     }
     (mounted.is_required && (workload.is_live() || !has_creator())).then(|| {
-        let finding = Code::SecretMissing.says(format!("{workload} waits for the Secret {secret}, which is not here"));
-        finding.at(workload.place_of(mounted.node)).fix("make it, or pipe the manifests through certwire")
+        let finding = Code::SecretMissing.says(format!(
+            "the pods of {workload} cannot start without the Secret {secret}, which certwire did not find"
+        ));
+        finding.at(workload.place_of(mounted.node)).fix("create the Secret, or pipe the manifests through certwire")
     })
 }
 
@@ -117,6 +124,6 @@ fn unused(workload: &Workload, volume: &Volume) -> Option<Finding> {
         Code::VolumeUnused
             .says(message)
             .at(workload.object.place_of(volume.node.get("name")))
-            .fix("mount it, or remove it")
+            .fix("add the volume to the container's `volumeMounts`, or remove it")
     })
 }

@@ -51,9 +51,10 @@ fn bypass(route: &Route, operator: &Object) -> Option<Finding> {
     let own = Ref::new(&route.name.namespace, &format!("{}-service", name.replace('.', "-")));
     let verifies = |endpoint: &Endpoint| !endpoint.skips_verification() && !rewrites(operator, endpoint);
     (own != route.name && route.endpoints.iter().any(verifies)).then(|| {
-        let related = format!("OLM gives these pods a certificate for {} alone", own.host());
-        let fix =
-            format!("delete the endpoint if an earlier install left it behind, or have it dial the Service {own}");
+        let related = format!("OLM gives these pods a certificate that is valid only for {}", own.host());
+        let fix = format!(
+            "remove the webhook or APIService if an earlier install left it behind, or point it at the Service {own}"
+        );
         san_missing(route).related(related, operator.place_of(definition)).fix(fix)
     })
 }

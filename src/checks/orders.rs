@@ -40,8 +40,8 @@ fn of_names(spec: Node<'_>) -> Option<Fault<'_>> {
     let (common_name, literal) = (spec.get("commonName"), spec.get("literalSubject"));
     let length = common_name.str().map_or(0, str::len);
     if length > LONGEST_COMMON_NAME {
-        let why = format!("its common name has {length} bytes, and may have {LONGEST_COMMON_NAME}");
-        Some((common_name, why, "shorten it or leave it out: TLS reads only `dnsNames`"))
+        let why = format!("its `commonName` has {length} bytes, and the limit is {LONGEST_COMMON_NAME}");
+        Some((common_name, why, "shorten `commonName` or leave it out: TLS clients check only `dnsNames`"))
     } else if is_set(literal) && (is_set(common_name) || is_set(spec.get("subject"))) {
         Some((literal, "it has `literalSubject` beside `subject` or `commonName`".into(), "keep one of them"))
     } else if spec.get("isCA").bool() != Some(true) && !IDENTITIES.iter().any(|field| is_set(spec.get(field))) {
@@ -56,27 +56,32 @@ fn of_times(spec: Node<'_>) -> Option<Fault<'_>> {
     let is_in_days =
         |field: &Node| field.str().and_then(|it| it.strip_suffix('d')).is_some_and(|it| it.parse::<u32>().is_ok());
     if let Some(field) = fields.into_iter().find(is_in_days) {
-        return Some((field, "Go's durations have no unit `d`".into(), "give it in hours, as in `2160h`"));
+        return Some((
+            field,
+            "a duration cannot use the unit `d`".into(),
+            "write the duration in hours, as in `2160h`",
+        ));
     }
     let read = |field: Node| field.str()?.parse::<SignedDuration>().ok();
     let life = if duration.is_null() { USUAL_DURATION } else { read(duration)? };
     if life < SHORTEST_DURATION {
-        return Some((duration, "it lasts less than an hour".into(), "ask for `1h` or more"));
+        return Some((duration, "its `duration` is less than an hour".into(), "set `duration` to `1h` or more"));
     }
     if is_set(notice) && is_set(spec.get("renewBeforePercentage")) {
         return Some((notice, "it has both `renewBefore` and `renewBeforePercentage`".into(), "keep one of them"));
     }
     let why = "`renewBefore` must be at least 5 minutes, and less than `duration`";
-    (!(SHORTEST_NOTICE..life).contains(&read(notice)?)).then(|| (notice, why.into(), "correct it, or leave it out"))
+    (!(SHORTEST_NOTICE..life).contains(&read(notice)?))
+        .then(|| (notice, why.into(), "correct `renewBefore`, or leave it out"))
 }
 
 fn of_key(spec: Node<'_>) -> Option<Fault<'_>> {
     let size = spec.at(&["privateKey", "size"]);
     let bits = size.int().filter(|bits| *bits != 0)?;
     let fix = match spec.at(&["privateKey", "algorithm"]).str().unwrap_or("RSA") {
-        "RSA" if !(2048..=8192).contains(&bits) => "ask for 2048, 4096 or 8192 bits with RSA",
-        "ECDSA" if ![256, 384, 521].contains(&bits) => "ask for 256, 384 or 521 bits with ECDSA",
+        "RSA" if !(2048..=8192).contains(&bits) => "set `privateKey.size` to 2048, 4096 or 8192 for RSA",
+        "ECDSA" if ![256, 384, 521].contains(&bits) => "set `privateKey.size` to 256, 384 or 521 for ECDSA",
         _ => return None,
     };
-    Some((size, format!("it makes no such key of {bits} bits"), fix))
+    Some((size, format!("its key algorithm does not allow a size of {bits} bits"), fix))
 }

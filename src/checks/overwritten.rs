@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use super::audit::Audit;
 use crate::finding::{Code, Finding};
 
-const FIX: &str = "leave `caBundle` out of the manifests, or list it under the application's `ignoreDifferences`";
+const FIX: &str =
+    "leave `caBundle` out of the manifests, or list it under `ignoreDifferences` in the Argo CD Application";
 
 pub fn check(audit: &Audit) -> Vec<Finding> {
     let survey = audit.survey;
@@ -24,7 +25,8 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
                 && seen.insert(object)
             {
                 let message = format!(
-                    "{} will overwrite the caBundle that {object} comes with, and a sync will put it back",
+                    "{} will overwrite the caBundle that the manifests give {object}, and each GitOps sync will put \
+                     the old one back",
                     operator.object
                 );
                 findings.push(Code::BundleContested.says(message).at(object.place_of(endpoint.bundle())).fix(FIX));

@@ -9,8 +9,8 @@ use crate::finding::{Code, Finding};
 use crate::kube::{Kind, Object, Ref, Store};
 use crate::survey::Survey;
 
-const FIX: &str =
-    "have the SelfSigned issuer sign one Certificate with `isCA: true`, and issue both from a CA Issuer for it";
+const FIX: &str = "have the SelfSigned issuer sign one Certificate with `isCA: true`, create a CA Issuer from its \
+                   Secret, and name that Issuer in both Certificates";
 
 /// A Certificate that signs itself, and its Secret.
 struct Peer<'a> {
@@ -78,5 +78,5 @@ fn finding(server: &Peer, client: &Peer) -> Finding {
     );
     let issuer_of = |peer: &Peer| peer.order.place_of(peer.order.spec().get("issuerRef"));
     let finding = Code::ClientUntrusted.says(message).at(issuer_of(server));
-    finding.related("the client has the same issuer", issuer_of(client)).fix(FIX)
+    finding.related("the client's Certificate has the same issuer", issuer_of(client)).fix(FIX)
 }

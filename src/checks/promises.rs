@@ -33,19 +33,24 @@ fn of_certificate(route: &Route, certificate: &Object) -> Option<Finding> {
     if !asked_for().any(|name| AltName::Dns(name.into()).covers(&host)) {
         let related = format!("the Certificate asks for: {}", listed(asked_for()));
         let finding = san_missing(route).related(related, certificate.place_of(names));
-        return Some(finding.fix(format!("add {host} to its `dnsNames`; certwire does when it fulfils a Certificate")));
+        return Some(finding.fix(format!(
+            "add {host} to the Certificate's `dnsNames`, or pipe the manifests through certwire, which adds the name"
+        )));
     }
     let has = |usage| usages.items().any(|item| item.str() == Some(usage));
     (has("client auth") && !has("server auth") && !has("any")).then(|| {
         let finding = Code::WrongUsage
             .says(format!("the API server will refuse the certificate of {host}: it is for clients only"));
-        finding.at(route.place()).related("its usages are here", certificate.place_of(usages)).fix("add `server auth`")
+        finding
+            .at(route.place())
+            .related("the Certificate's usages are here", certificate.place_of(usages))
+            .fix("add `server auth` to `usages`")
     })
 }
 
 fn of_service_ca(route: &Route, service: &Object) -> Option<Finding> {
     (service.reference() != route.name).then(|| {
-        let related = format!("the service CA makes it for {}", service.reference().host());
-        san_missing(route).related(related, service.place()).fix("dial that Service")
+        let related = format!("OpenShift's service CA issues the certificate for {}", service.reference().host());
+        san_missing(route).related(related, service.place()).fix("point the webhook or APIService at that Service")
     })
 }

@@ -42,7 +42,7 @@ fn unready<'a>(audit: &Audit<'_, 'a>, pods: &PodsByLabel<'a>, route: &Route<'a>)
     let message = format!("calls through {} fail, since {service} has no ready pod", endpoint.object);
     let place = endpoint.object.place_of(endpoint.config.at(&["service", "name"]));
     let fix = "see why with `kubectl describe` and `kubectl logs`, or scale the workload up.\n\
-               If the install is gone, delete the endpoint";
+               If the workload was uninstalled, remove the webhook or APIService too";
     Some(Code::BackendNotReady.says(message).at(place).related(why, service.place()).fix(fix))
 }
 

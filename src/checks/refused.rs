@@ -44,14 +44,16 @@ fn finding(route: &Route, (certificate, refusal): (&Certificate, Refusal)) -> Fi
 pub fn fix(refusal: &Refusal) -> &'static str {
     use Refusal::*;
     match refusal {
-        NegativeSerial => "make it again with a positive serial number",
-        ExplicitCurve => "make it again with a named curve; in OpenSSL, `-pkeyopt ec_param_enc:named_curve`",
-        UnknownCurve | UnknownKey | SmallKey(_) => "make it again with a P-256 key, or an RSA key of 2048 bits",
-        CompressedPoint => "make it again with an uncompressed point; in OpenSSL, `-conv_form uncompressed`",
-        CriticalExtension(_) => "make it again without `critical` on that extension",
-        RepeatedExtension => "make it again with each extension once",
-        BadUriHost(_) => "make it again with no space, and no dot too many, in that host",
-        WeakSignature | UnknownSignature(_) => "sign it again with SHA-256",
-        PssParameters => "sign it again; in OpenSSL, with `-sigopt rsa_pss_saltlen:digest`",
+        NegativeSerial => "reissue the certificate with a positive serial number",
+        ExplicitCurve => "reissue the certificate with a named curve; in OpenSSL, `-pkeyopt ec_param_enc:named_curve`",
+        UnknownCurve | UnknownKey | SmallKey(_) => {
+            "reissue the certificate with a P-256 key, or an RSA key of 2048 bits"
+        }
+        CompressedPoint => "reissue the certificate with an uncompressed point; in OpenSSL, `-conv_form uncompressed`",
+        CriticalExtension(_) => "reissue the certificate without `critical` on that extension",
+        RepeatedExtension => "reissue the certificate with each extension once",
+        BadUriHost(_) => "reissue the certificate with no space or stray dot in the URI's host",
+        WeakSignature | UnknownSignature(_) => "reissue the certificate with a SHA-256 signature",
+        PssParameters => "reissue the certificate; in OpenSSL, with `-sigopt rsa_pss_saltlen:digest`",
     }
 }

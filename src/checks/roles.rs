@@ -7,7 +7,7 @@ use crate::finding::{Code, Finding, Severity};
 use crate::kube::{Kind, Object};
 use crate::survey::Survey;
 
-const GROUP_FIX: &str = "give the OperatorGroup a name of its own, or upgrade OLM";
+const GROUP_FIX: &str = "rename the OperatorGroup, or upgrade OLM";
 
 pub fn check(audit: &Audit) -> Vec<Finding> {
     [built_in_overwrites(audit.survey), of_operator_groups(audit.survey)].concat()
@@ -17,10 +17,15 @@ pub fn built_in_overwrites(survey: &Survey) -> Vec<Finding> {
     let roles = survey.objects.of(Kind::ClusterRole).filter(|role| role.has_built_in_name() && !role.is_bootstrapped());
     let finding = |role: Object| {
         let (does, fix) = match role.is_live() {
-            true => {
-                ("has replaced", "rename it where it comes from, then restart an API server, which restores the role")
-            }
-            false => ("would replace", "rename it; certwire does unless `rbac` is disabled or the role is skipped"),
+            true => (
+                "has replaced",
+                "rename the role in its chart or manifest, then restart an API server, which restores the built-in \
+                 role",
+            ),
+            false => (
+                "would replace",
+                "rename the role; certwire does so unless you pass `--disable rbac` or list the role under `skip`",
+            ),
         };
         Code::BuiltinOverwrite.says(format!("{role} {does} the built-in role of that name")).at(role.place()).fix(fix)
     };
@@ -46,7 +51,7 @@ fn of_operator_groups(survey: &Survey) -> Vec<Finding> {
             Code::BuiltinOverwrite.says(format!("{}, which replaces the built-in role", makes(&names[0])))
         } else if let Some((name, other)) = names.iter().find_map(|name| taken.get_key_value(name)) {
             let finding = Code::RoleCollision.says(format!("{}, and that name is taken", makes(name)));
-            finding.related(format!("{other} has it too"), other.place())
+            finding.related(format!("{other} has the same name"), other.place())
         } else {
             taken.extend(names.map(|name| (name, group)));
             return None;

@@ -31,12 +31,15 @@ fn by_hash<'a>(audit: &Audit<'_, 'a>, pods: &Pods<'a>, workload: &Workload<'a>) 
     let old = pending.iter().filter_map(|it| if let Pending::Pod(pod) = it { running.get(pod) } else { None });
     let old: Vec<_> = old.map(|pod| &pod.name).collect();
     let finding = if !old.is_empty() {
-        let fix = "let its rollout finish, and take no further step of a move or rotation until then.\n\
-                   If it is stuck, see why the new pods do not get ready. With `OnDelete`, delete the old ones";
+        let fix = "let the rollout finish before you deploy the next step of a CA change or seed rotation.\n\
+                   If it is stuck, see why the new pods do not get ready. With the `OnDelete` strategy, delete the \
+                   old pods";
         Code::PodStale.says(format!("{object} has pods from before its certificates changed: {}", listed(old))).fix(fix)
     } else {
         let torn = pending.iter().find(|it| matches!(it, Pending::Template(_)))?;
-        Code::PodStale.says(format!("{torn}, so its pods may hold other ones")).fix("repeat the last deploy")
+        Code::PodStale
+            .says(format!("{torn}, so its pods may hold different certificates"))
+            .fix("repeat the last deploy")
     };
     Some(finding.at(object.place()))
 }
@@ -48,7 +51,7 @@ fn by_time<'a>(audit: &Audit<'_, 'a>, pods: &Pods<'a>, workload: &Workload<'a>) 
     let names = listed(outlived.iter().filter(|it| it.secret == secret).map(|it| it.pod.name));
     let message = format!("the certificate in {secret} was replaced at {since}, after these pods started: {names}");
     let finding = Code::PodStale.says(message).at(workload.object.place());
-    let finding = finding.fix("restart them, unless the program reloads its certificate");
+    let finding = finding.fix("restart those pods, unless the program reloads its certificate");
     Some(if likely_reloads { finding.severity(Severity::Info) } else { finding })
 }
 

@@ -32,8 +32,13 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let application = Application::from_environment(&environment)?;
     // The current folder is the application's, whose files must not become or configure the seed command.
     let Some(seeds) = arguments.seed.read(Some(Path::new("/")))? else {
-        let fix = format!("mount it and set {SEED_FILE_VARIABLE}, as the patch from `certwire setup argocd` does");
-        return Err(Failure::of(&[Code::SeedMissing.says("the sidecar has no seed").fix(fix)]));
+        let fix = format!(
+            "mount the seed's Secret in the sidecar and set {SEED_FILE_VARIABLE}, as the patch from `certwire setup \
+             argocd` does"
+        );
+        return Err(Failure::of(&[Code::SeedMissing
+            .says("certwire's sidecar in the Argo CD repo-server has no seed to derive keys from")
+            .fix(fix)]));
     };
     let source_path = environment.get("ARGOCD_APP_SOURCE_PATH").cloned().unwrap_or_default();
     let repository = Repository::around(Path::new("."), Path::new(&source_path))?;

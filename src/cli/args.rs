@@ -22,12 +22,13 @@ Examples:
     certwire seed new ~/staging.seed
     certwire -n demo --seed-file ~/staging.seed < manifests.yaml
 
-Exit status: 0 done, 1 the manifests are at fault, 2 the call is,\n\
-3 `certwire helm` or `certwire apply` left a step of a move due.";
+Exit status: 0 success, 1 an error in the manifests, 2 an error in the command or its setup,\n\
+3 `certwire helm` or `certwire apply` succeeded, and must run again to finish a change of CA.";
 
-/// Finishes the TLS of rendered Kubernetes manifests: CAs, certificates, volumes, caBundles and RBAC names.
+/// Adds CAs, TLS certificates, volumes and caBundles to rendered Kubernetes manifests, and gives roles unique names.
 ///
-/// Without a command it transforms stdin to stdout. A ResourceList is answered as a KRM function.
+/// Without a command, certwire reads manifests on stdin and writes them on stdout. Given a ResourceList, it runs as a
+/// KRM function. certwire derives every key from one random secret, the seed.
 #[derive(Parser)]
 #[command(bin_name = "certwire", version, after_help = EXAMPLES, args_conflicts_with_subcommands = true, args_override_self = true)]
 #[command(max_term_width = 100)]
@@ -41,24 +42,24 @@ pub struct Arguments {
 #[derive(Subcommand)]
 #[command(defer = true)]
 pub enum Command {
-    /// Show what would be done and why; needs no seed
+    /// Show what certwire would change and why; needs no seed
     Explain(Box<explain::Arguments>),
-    /// Find why TLS fails, in manifests, a dump or a running cluster; needs no seed
+    /// Find why TLS fails, in manifests, `kubectl get` output or a cluster; needs no seed
     Check(Box<check::Arguments>),
-    /// List a cluster's certificates, when they end, and how far each install is with a rotation
+    /// List a cluster's certificates, when they expire, and any unfinished rotation
     Status(Box<status::Arguments>),
-    /// Write manifests for Flux, a Secret, a client's key or an API server webhook's files
+    /// Write to files: manifests for Flux, a Secret, a client's key, or an API server webhook's configuration
     Export(Box<export::Arguments>),
-    /// Make, rotate or describe a seed file
+    /// Create, rotate or describe a seed file, the secret that all keys derive from
     #[command(subcommand)]
     Seed(seed::Command),
-    /// Stand in for Helm, and move a running release with no failed call
+    /// Run Helm with certwire, and change a running release's CA without downtime
     #[cfg(unix)]
     Helm(Box<super::helm::Arguments>),
-    /// Transform and apply with kubectl, and move a running install with no failed call
+    /// Add certificates, apply with kubectl, and change a running install's CA without downtime
     #[cfg(unix)]
     Apply(Box<super::apply::Arguments>),
-    /// Render and transform an Argo CD application's source; the sidecar runs this
+    /// Render an Argo CD application and add certificates; the repo-server's sidecar runs this
     Argocd(argocd::Arguments),
     /// Connect certwire to Helm 4, kubectl or Argo CD
     #[command(subcommand)]
@@ -90,9 +91,13 @@ impl Arguments {
 pub fn misplaced_word(error: &clap::Error) -> Option<Failure> {
     let word = error.get(ContextKind::InvalidSubcommand)?.to_string();
     let finding = if error.kind() == ErrorKind::ArgumentConflict && Command::has_subcommand(&word) {
-        Code::BadCall.says(format!("`{word}` stands after an option")).fix(format!("write `certwire {word} [OPTIONS]`"))
+        Code::BadCall
+            .says(format!("the command `{word}` must come before its options"))
+            .fix(format!("write `certwire {word} [OPTIONS]`"))
     } else if Path::new(&word).is_file() {
-        Code::BadCall.says("the manifests come from stdin").fix(format!("write `certwire [OPTIONS] < {word}`"))
+        Code::BadCall
+            .says("without a command, certwire reads the manifests from stdin, not from a file argument")
+            .fix(format!("write `certwire [OPTIONS] < {word}`"))
     } else {
         return None;
     };

@@ -24,10 +24,10 @@ Examples:
   A running cluster:
     certwire check --from-cluster -A
 
-  In a scheduled job, which is to fail in time:
+  In a scheduled job that should fail before a certificate expires:
     certwire check --from-cluster -A --expires-within 30d --deny expiring
 
-Exit status: 0 no error was found, 1 one was, 2 the call is at fault.";
+Exit status: 0 no error found, 1 an error found, 2 an error in the command or its setup.";
 
 /// Accepted, so that one list of options can serve every command.
 const IDLE_OPTIONS: &[&str] =
@@ -40,10 +40,10 @@ pub struct Arguments {
     /// How to print the findings
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
-    /// Warn of certificates that end within this time [default: 30d, once a quarter of their life is left]
+    /// Warn of certificates that expire within this time [default: 30d, and in the last quarter of their life]
     #[arg(long, value_name = "TIME", value_parser = pki::parse_duration)]
     expires_within: Option<SignedDuration>,
-    /// Make a warning an error
+    /// Fail on warnings with this code, such as expiring
     #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = one_of::<Code>(), hide_possible_values = true)]
     deny: Vec<Code>,
     /// With --from-cluster, read every namespace
@@ -51,7 +51,7 @@ pub struct Arguments {
     all_namespaces: bool,
     #[command(flatten)]
     settings: Settings,
-    /// Manifests, dumps, kubeconfigs or authorization configurations: files or folders [default: stdin]
+    /// Manifests, `kubectl get` output, kubeconfigs or authorization configurations: files or folders [default: stdin]
     #[arg(conflicts_with = "from_cluster")]
     files: Vec<PathBuf>,
 }

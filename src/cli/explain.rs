@@ -20,7 +20,7 @@ Examples:
 #[group(skip)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// How to print it
+    /// The output format
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
     #[command(flatten)]
@@ -33,7 +33,7 @@ pub struct Arguments {
 enum Format {
     /// For a terminal
     Text,
-    /// What `--report` writes
+    /// The same JSON that `--report` writes
     Json,
     /// A diagram of who trusts whom
     Mermaid,

@@ -33,10 +33,10 @@ Examples:
 #[command(after_help = EXAMPLES, group = ArgGroup::new("wanted").required(true))]
 #[command(override_usage = USAGE)]
 pub struct Arguments {
-    /// Write each entry of this Secret
+    /// Write each entry of this Secret as a file
     #[arg(long, value_name = "[NS/]NAME", group = "wanted")]
     secret: Option<Reference>,
-    /// Write tls.crt, tls.key and ca.crt of this entry of `clients`
+    /// Write tls.crt, tls.key and ca.crt of this client, from `clients` in the configuration
     #[arg(long, value_name = "NAME", group = "wanted")]
     client: Option<String>,
     /// Write the API server's files for the `apiServerWebhooks` of this Service
@@ -85,8 +85,10 @@ fn write_entries(
     let files = Vec::from_iter(files.into_iter().map(|(name, bytes)| (arguments.out.join(&*name), bytes)));
     let mut report = write(&arguments.out, &files, read)?;
     if arguments.webhook.is_some() {
-        report += "Copy the files to `hostPath` on every control plane node, and merge kubeadm-patch.yaml into its ClusterConfiguration.\n\
-                   The API server must restart: it reads a kubeconfig only when it starts. For auditing, it also needs a policy.\n";
+        report += "Copy the files to `hostPath` on every control plane node, and merge kubeadm-patch.yaml into \
+                   kubeadm's ClusterConfiguration.\n\
+                   The API server must restart: it reads a kubeconfig only when it starts. For auditing, it also \
+                   needs a policy.\n";
     }
     output::tell_what_matters(&outcome.findings);
     Ok(report)

@@ -12,7 +12,7 @@ use crate::survey;
 pub fn spare_inputs(option: &str, output: &Path, inputs: &[PathBuf]) -> Result<()> {
     let Some(target) = regular_file(output) else { return Ok(()) };
     let mut inputs = inputs.iter().filter_map(|input| regular_file(input)).chain(Handle::stdin());
-    if inputs.any(|input| input == target) { refuse(option, output, "is an input of this call") } else { Ok(()) }
+    if inputs.any(|input| input == target) { refuse(option, output, "is an input of this command") } else { Ok(()) }
 }
 
 /// Fails if `output` holds a certificate or key. A configuration with a fault cannot tell which such files it names.

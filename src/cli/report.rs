@@ -12,7 +12,7 @@ use crate::finding::{Code, Result};
 #[derive(Args, Default)]
 #[group(skip)]
 pub struct Report {
-    /// Write the `explain` JSON of this run to a file, on failure too
+    /// Write the `explain` JSON of this run to a file, even if the run fails
     #[arg(long = "report", value_name = "FILE")]
     path: Option<PathBuf>,
 }

@@ -37,16 +37,16 @@ pub enum Command {
 #[derive(clap::Args)]
 pub struct Rotate {
     file: PathBuf,
-    /// Refuse while an install in the cluster has not taken the last step
+    /// Refuse to rotate until every install in the cluster has deployed the previous step
     #[arg(long)]
     from_cluster: bool,
     /// Look at this namespace only [default: all]
     #[arg(short, long, value_name = "NAME", requires = "from_cluster")]
     namespace: Option<Label>,
-    /// The context of the cluster [default: the current one]
+    /// The kubeconfig context to use [default: the current one]
     #[arg(long, value_name = "NAME", requires = "from_cluster")]
     context: Option<String>,
-    /// The kubeconfig of the cluster [default: kubectl's]
+    /// The kubeconfig file to use [default: kubectl's]
     #[arg(long, value_name = "FILE", requires = "from_cluster")]
     kubeconfig: Option<String>,
 }
@@ -68,7 +68,7 @@ pub struct Export {
 }
 
 pub fn run(command: &Command) -> Result<(), Failure> {
-    let seed = Seed::random().context("cannot draw a seed")?;
+    let seed = Seed::random().context("cannot generate a seed")?;
     let (file, report) = match command {
         Command::New { file } => (file, new(file, &seed.to_file(), seed.fingerprint())?),
         #[cfg(unix)]
@@ -90,7 +90,7 @@ pub fn is_stream(path: &Path) -> bool {
 }
 
 fn new(path: &Path, text: &str, fingerprint: Fingerprint) -> Result<String, Failure> {
-    const ADVICE: &str = "Keep it secret and back it up: every key follows from it.";
+    const ADVICE: &str = "Keep the seed secret and back it up: certwire derives every key from it.";
     if is_stream(path) {
         output::print([text])?;
         return Ok(format!("Printed a seed with the fingerprint {fingerprint}.\n{ADVICE}\n"));
@@ -116,7 +116,11 @@ fn export(Export { release, file, namespace, kube_context, kubeconfig }: &Export
     let own = target.read_own_seed()?.ok_or_else(|| {
         let message =
             format!("no release `{release}` in the namespace {} keeps its own seed", target.release.namespace);
-        Box::new(Code::BadCall.says(message).fix("check the name and `--namespace`; a release on a seed file has none"))
+        Box::new(
+            Code::BadCall
+                .says(message)
+                .fix("check the name and `--namespace`; a release that is deployed with a seed file keeps no seed"),
+        )
     })?;
     new(file, &own.text, own.seeds.signer().fingerprint())
 }
@@ -133,7 +137,7 @@ fn rotate(arguments: &Rotate, fresh: Seed) -> Result<String, Failure> {
     let (text, step) = pki::rotate(input.text(), fresh).with_context(|| format!("cannot rotate {name}"))?;
     let seeds = parse_seeds(&text, &name.to_string())?;
     match locked {
-        Some(_) => replace(path, &text).with_context(|| format!("cannot replace {name}, which is as it was"))?,
+        Some(_) => replace(path, &text).with_context(|| format!("cannot replace {name}, which is unchanged"))?,
         None => output::print([text.as_bytes()])?,
     }
 
@@ -143,7 +147,9 @@ fn rotate(arguments: &Rotate, fresh: Seed) -> Result<String, Failure> {
     Ok(match step {
         RotationStep::NextTrusted => {
             format!(
-                "Step 1 of 3: {signer} still signs, and the next seed, {other}, is trusted. Back the file up again.\n{again}\n"
+                "Step 1 of 3: the seed {signer} still signs, and the next seed, {other}, is trusted. Back the file \
+                 up again.\n\
+                 {again}\n"
             )
         }
         RotationStep::NextSigns => {
@@ -161,7 +167,7 @@ fn rotate(arguments: &Rotate, fresh: Seed) -> Result<String, Failure> {
 
 /// What cannot be seen may be behind, and a cluster with no install on these seeds is likely the wrong one.
 fn require_last_step(Rotate { namespace, context, kubeconfig, .. }: &Rotate, seeds: &Seeds) -> Result<(), Failure> {
-    const OR_GO_BLIND: &str = "or rotate without `--from-cluster`. The seed file is as it was";
+    const OR_GO_BLIND: &str = "or rotate without `--from-cluster`. The seed file is unchanged";
     let settings = Settings { context: context.clone(), kubeconfig: kubeconfig.clone(), ..Settings::default() };
     let scope = namespace.as_ref().map_or(Scope::AllNamespaces, |name| Scope::Namespace(name.to_string()));
     let overview = settings.cluster().overview(scope)?;
@@ -170,9 +176,15 @@ fn require_last_step(Rotate { namespace, context, kubeconfig, .. }: &Rotate, see
         match status::refuse_to_rotate(&Survey::new(kube::read(dump.roots())?, None), seeds, Timestamp::now()) {
             Some(refusals) if !refusals.is_empty() => refusals,
             _ if !overview.unseen.is_empty() => {
-                let message =
-                    format!("an install may be behind in what certwire may not list: {}", overview.unseen.join(", "));
-                vec![Code::ClusterUnreadable.says(message).fix(format!("use a context that may, {OR_GO_BLIND}"))]
+                let message = format!(
+                    "certwire cannot tell whether every install has deployed the last step, since it may not list: {}",
+                    overview.unseen.join(", ")
+                );
+                vec![
+                    Code::ClusterUnreadable
+                        .says(message)
+                        .fix(format!("use a context that may list those, {OR_GO_BLIND}")),
+                ]
             }
             Some(_) => return Ok(()),
             None => {
@@ -198,7 +210,7 @@ fn lock(path: &Path) -> Result<Handle, Failure> {
         Ok(()) if Handle::from_path(path).is_ok_and(|current| current == file) => Ok(file),
         _ => {
             let finding = Code::BadCall.says(format!("another `certwire seed rotate` is changing {name}"));
-            Err(Failure::of(&[finding.fix("deploy the step that it takes before you rotate again")]))
+            Err(Failure::of(&[finding.fix("let it finish, and deploy its step before you rotate again")]))
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::hosts::program::{SEED_COMMAND_VARIABLE, SEED_FILE_VARIABLE, SEED_VARI
 #[derive(Args, Clone, Default)]
 #[group(skip)]
 pub struct SeedSource {
-    /// The seed [default: $CERTWIRE_SEED_FILE, or the text in $CERTWIRE_SEED]
+    /// The file with the secret that all keys derive from [default: $CERTWIRE_SEED_FILE, or the text in $CERTWIRE_SEED]
     #[arg(long, value_name = "FILE")]
     seed_file: Option<PathBuf>,
     /// A command that prints the seed; no shell runs it [default: $CERTWIRE_SEED_COMMAND]
@@ -33,7 +33,7 @@ impl SeedSource {
             (.., [(SEED_FILE_VARIABLE, path)]) => read_seeds(Path::new(path)),
             (.., [(SEED_COMMAND_VARIABLE, line)]) => run(&line.to_string_lossy()),
             (.., [(_, path)]) if Path::new(path).is_file() => Code::BadSeed
-                .says(format!("{SEED_VARIABLE} takes the seed itself, and holds the path of a file"))
+                .says(format!("{SEED_VARIABLE} holds the path of a file, but must hold the seed itself"))
                 .fix(format!("set {SEED_FILE_VARIABLE} instead"))
                 .fail(),
             (.., [(name, text)]) => parse_seeds(&text.to_string_lossy(), name),
@@ -57,7 +57,10 @@ impl SeedSource {
 pub fn read_seeds(path: &Path) -> Result<Seeds> {
     if !path.exists() && path.to_str().is_some_and(|text| text.parse::<Seeds>().is_ok()) {
         let fix = format!("give the path of a seed file, or put the seed itself into {SEED_VARIABLE}");
-        return Code::BadSeed.says("the seed file does not exist, and its name looks like a seed").fix(fix).fail();
+        return Code::BadSeed
+            .says("the seed file does not exist, and its path looks like the seed itself")
+            .fix(fix)
+            .fail();
     }
     let input = Input::file(path).map_err(|error| {
         Code::BadSeed

@@ -27,52 +27,53 @@ pub struct Settings {
     /// The install's namespace [default: $CERTWIRE_NAMESPACE, or from the manifests]
     #[arg(short, long, value_name = "NAME")]
     pub namespace: Option<Label>,
-    /// Tells apart two installs in one namespace; enters keys and RBAC names
+    /// A name that gives this install other keys and role names than a second one in its namespace
     #[arg(long, value_name = "ID")]
     pub instance: Option<String>,
-    /// Enters keys, so that one seed gives unrelated keys on each cluster
+    /// A name for the cluster, so that one seed gives different keys on each cluster
     #[arg(long, value_name = "NAME")]
     pub cluster: Option<String>,
     #[command(flatten)]
     pub seed: SeedSource,
-    /// Draw a seed where one is needed, and discard it: for trying things out
+    /// Use a random seed if one is needed, and discard it: for trying things out
     #[arg(long)]
     pub one_off: bool,
-    /// A configuration file; flags win over it [default: $CERTWIRE_CONFIG]
+    /// A configuration file; flags override it [default: $CERTWIRE_CONFIG]
     #[arg(short, long, value_name = "FILE")]
     // A list, since clap would let a second one drop the first in silence, and its `seedFingerprint` with it.
     pub config: Vec<PathBuf>,
-    /// Turn features on; old-helm, openshift, all-roles and webhook-names are off by default
+    /// Turn features on; old-helm, openshift, all-roles and webhook-names are off by default. `certwire schema`
+    /// describes each
     #[arg(long, value_name = "FEATURE", value_delimiter = ',', value_parser = one_of::<Feature>())]
     pub enable: Vec<Feature>,
-    /// Turn features off
+    /// Turn features off; takes the same names as --enable
     #[arg(long, value_name = "FEATURE", value_delimiter = ',', value_parser = one_of::<Feature>(), hide_possible_values = true)]
     pub disable: Vec<Feature>,
-    /// Leave out these objects if another install holds their names; `*` stands for any text
+    /// Leave out these objects if another install already has them; `*` stands for any text
     #[arg(long, value_name = "KIND/NAME", value_delimiter = ',')]
     pub omit: Vec<KindReference>,
-    /// A dump of the running install, for moving it to certwire with no failed call
+    /// `kubectl get -o yaml` output of the running install, to change its CA without downtime
     #[arg(long, value_name = "FILE")]
     pub live: Option<PathBuf>,
     /// Read the running install with kubectl
     #[arg(long, conflicts_with = "live")]
     pub from_cluster: bool,
-    /// The context of the cluster [default: the current one]
+    /// The kubeconfig context to use [default: the current one]
     #[arg(long, value_name = "NAME", requires = "from_cluster")]
     pub context: Option<String>,
-    /// The kubeconfig of the cluster [default: kubectl's]
+    /// The kubeconfig file to use [default: kubectl's]
     #[arg(long, value_name = "FILE", requires = "from_cluster")]
     pub kubeconfig: Option<String>,
-    /// A second render of the same source, which shows what is random
+    /// A second render of the same chart, which shows certwire which values are random
     #[arg(long, value_name = "FILE")]
     pub again: Option<PathBuf>,
-    /// Derive keys as this Argo CD application does
+    /// Derive the same keys as the plugin does for this Argo CD application
     #[arg(long, value_name = "PROJECT/NAME", value_parser = application)]
     pub argocd_app: Option<(String, String)>,
-    /// Let a finding through
+    /// Do not fail on errors with this code, such as seed-changed
     #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = one_of::<Code>(), hide_possible_values = true)]
     pub allow: Vec<Code>,
-    /// Replaces the clock, in RFC 3339
+    /// Use this as the current time, such as 2030-01-01T00:00:00Z
     #[arg(long, value_name = "TIME")]
     pub now: Option<Timestamp>,
 }

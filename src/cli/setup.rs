@@ -63,9 +63,12 @@ fn helm() -> anyhow::Result<String> {
     let installed = install(&own)?;
     folders.push(own);
     Ok(format!(
-        "{installed}It is outside Helm's own plugin folder, where it would stop Helm 3 from loading plugins, since {sign}.\n\
-         Run Helm 4, and only Helm 4, with:\n  HELM_PLUGINS={}\n\
-         If you do not use Helm 3, run this instead:\n  certwire setup helm --plugins {}\n",
+        "{installed}The plugin is outside Helm's own plugin folder, because {sign}, and a Helm 4 plugin there would \
+         stop Helm 3 from loading plugins.\n\
+         Run Helm 4, and only Helm 4, with:\n  \
+         HELM_PLUGINS={}\n\
+         If you do not use Helm 3, run this instead:\n  \
+         certwire setup helm --plugins {}\n",
         quoted(Path::new(&env::join_paths(folders)?)),
         quoted(&shared)
     ))
@@ -126,7 +129,7 @@ fn kubectl(folder: Option<&Path>) -> anyhow::Result<String> {
     let own = own_file()?;
     let is_own = |path: &PathBuf| same_file::is_same_file(path, &own).unwrap_or(false);
     let program = std::path::absolute(on_path("certwire").find(is_own).unwrap_or_else(|| own.clone()))?;
-    let folder = folder.or(program.parent()).context("certwire's own file is in no folder")?;
+    let folder = folder.or(program.parent()).context("cannot find the folder of the certwire binary")?;
     let link = folder.join(KUBECTL_PLUGIN).with_extension(env::consts::EXE_EXTENSION);
     if !is_own(&link) {
         let name = link.display();
@@ -146,7 +149,7 @@ fn kubectl(folder: Option<&Path>) -> anyhow::Result<String> {
 }
 
 fn own_file() -> anyhow::Result<PathBuf> {
-    env::current_exe().and_then(|own| own.canonicalize()).context("cannot find certwire's own file")
+    env::current_exe().and_then(|own| own.canonicalize()).context("cannot find the path of the certwire binary")
 }
 
 fn is_helm_3(program: &Path) -> bool {

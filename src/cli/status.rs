@@ -18,35 +18,35 @@ use crate::{Options, inspect, kube, pki};
 
 const EXAMPLES: &str = "\
 Examples:
-  Every certificate in the cluster, the soonest end first:
+  Every certificate in the cluster, the soonest expiry first:
     certwire status -A
 
   Whether the next step of a rotation is safe:
     certwire status -n demo --seed-file ~/staging.seed
 
-  From a dump:
+  From the output of kubectl:
     kubectl get -A -o yaml secrets,deployments,pods | certwire status -";
 
 #[derive(Args)]
 #[group(skip)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// How to print it
+    /// The output format
     #[arg(long, value_enum, default_value_t = Format::Text)]
     format: Format,
-    /// The namespace to show [default: $CERTWIRE_NAMESPACE, or the context's; of a dump, all]
+    /// The namespace to show [default: $CERTWIRE_NAMESPACE, or the context's; with files, all]
     #[arg(short, long, value_name = "NAME")]
     namespace: Option<Label>,
     /// Show every namespace
     #[arg(short = 'A', long, conflicts_with = "namespace")]
     all_namespaces: bool,
-    /// List only the certificates that end within this time, such as 30d
+    /// List only the certificates that expire within this time, such as 30d
     #[arg(long, value_name = "TIME", value_parser = pki::parse_duration)]
     expires_within: Option<SignedDuration>,
-    /// The context of the cluster [default: the current one]
+    /// The kubeconfig context to use [default: the current one]
     #[arg(long, value_name = "NAME", conflicts_with = "files")]
     context: Option<String>,
-    /// The kubeconfig of the cluster [default: kubectl's]
+    /// The kubeconfig file to use [default: kubectl's]
     #[arg(long, value_name = "FILE", conflicts_with = "files")]
     kubeconfig: Option<String>,
     /// Accepted as for `check`.
@@ -54,10 +54,10 @@ pub struct Arguments {
     from_cluster: bool,
     #[command(flatten)]
     seed: SeedSource,
-    /// Replaces the clock, in RFC 3339
+    /// Use this as the current time, such as 2030-01-01T00:00:00Z
     #[arg(long, value_name = "TIME")]
     now: Option<Timestamp>,
-    /// Dumps to read in place of the cluster: files, folders, or `-` for stdin
+    /// `kubectl get -o yaml` output to read in place of the cluster: files, folders, or `-` for stdin
     files: Vec<PathBuf>,
 }
 
@@ -87,7 +87,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     };
     arguments.expires_within.into_iter().for_each(|notice| status.keep_ending_within(notice, options.now));
     let none = match arguments.expires_within {
-        Some(_) => format!("No certificate in {place} ends within that time."),
+        Some(_) => format!("No certificate in {place} expires within that time."),
         None => format!("No Secret in {place} holds the key of a certificate."),
     };
     match arguments.format {
@@ -124,8 +124,12 @@ fn of_dumps(arguments: &Arguments, options: &Options) -> Result<Taken> {
     let mut status = inspect::status(&dumps, options)?;
     let namespace = arguments.namespace.as_ref().and(options.config.namespace());
     namespace.into_iter().for_each(|namespace| status.keep_namespace(namespace));
-    let message = format!("the dump has none of these, so it may not show everything: {}", status.unseen.join(", "));
-    let warning = Code::DumpIncomplete.says(message).fix("add them to `kubectl get`").severity(Severity::Warning);
+    let message = format!(
+        "the dump has no objects of these kinds, so the status may be incomplete: {}",
+        status.unseen.join(", ")
+    );
+    let warning =
+        Code::DumpIncomplete.says(message).fix("add those kinds to `kubectl get`").severity(Severity::Warning);
     let place = namespace.map_or("the dump".into(), |namespace| Scope::Namespace(namespace.into()).to_string());
     Ok(Taken { blind_spots: (!status.unseen.is_empty()).then_some(warning), status, place })
 }

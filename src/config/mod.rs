@@ -25,11 +25,12 @@ use crate::pki::{Algorithm, Lifetime};
 pub struct Config {
     /// The install's namespace. When absent it is taken from the manifests.
     pub namespace: Option<Label>,
-    /// Tells apart two installs in one namespace. Enters keys and RBAC names. Clients need one; it may be empty.
+    /// Gives this install other keys and role names than a second one in its namespace.
+    /// `clients` needs it; it may be empty.
     pub instance: Option<String>,
-    /// Enters keys, so that one seed gives unrelated keys on each cluster.
+    /// A name for the cluster, so that one seed gives different keys on each cluster.
     pub cluster: Option<String>,
-    /// Draw a seed where one is needed, and discard it.
+    /// Use a random seed if one is needed, and discard it.
     pub one_off: bool,
     /// Features to turn on.
     pub enable: Vec<Feature>,
@@ -41,17 +42,17 @@ pub struct Config {
     pub(crate) seed_fingerprint: Option<SeedFingerprint>,
     /// The cluster's DNS domain; `cluster.local` by default.
     pub(crate) cluster_domain: Option<Domain>,
-    /// How long leaves last, such as `10y` (the default), `90d` or `2160h`.
+    /// How long serving and client certificates last, such as `10y` (the default), `90d` or `2160h`.
     pub(crate) lifetime: Lifetime,
-    /// The first generation signs, and all are trusted.
+    /// Numbers that give new keys from the same seed, such as `[2, 1]`. The first signs, and all are trusted.
     pub(crate) generations: Generations,
     /// The algorithm of every key that is written out, whatever the manifests imply.
     pub(crate) key_algorithm: Option<Algorithm>,
     /// Objects to leave alone.
     pub(crate) skip: Vec<KindReference>,
-    /// Objects to leave out if another install holds their names. `*` stands for any text.
+    /// Objects to leave out if another install already has them. `*` stands for any text.
     pub omit: Vec<KindReference>,
-    /// Secrets to reissue although a person supplied them.
+    /// Secrets whose certificates certwire replaces although they were supplied, not generated.
     pub(crate) adopt: Vec<Reference>,
     /// Which authority signs in place of each cert-manager issuer.
     pub(crate) issuers: BTreeMap<String, String>,
@@ -78,9 +79,9 @@ pub struct Config {
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Feature {
-    /// Adopt the certificates that Helm made in this render.
+    /// Replace the random certificates that Helm generated in this render.
     Helm,
-    /// Fulfil cert-manager Certificates.
+    /// Issue the certificates that cert-manager Certificates ask for.
     CertManager,
     /// Replace kube-webhook-certgen Jobs.
     Certgen,
@@ -92,9 +93,9 @@ pub enum Feature {
     Rbac,
     /// Read the cluster that Helm deploys to.
     Cluster,
-    /// Adopt Helm's certificates whatever their age. Off by default.
+    /// Replace the certificates that Helm generated, whatever their age. Off by default.
     OldHelm,
-    /// Serve OpenShift's service-ca annotations. Off by default.
+    /// Issue the certificates that OpenShift's service-ca annotations ask for. Off by default.
     Openshift,
     /// Rename roles that others may know by name, too. Off by default.
     AllRoles,

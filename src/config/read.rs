@@ -140,7 +140,8 @@ fn may_hold_a_secret(text: &str) -> bool {
 }
 
 fn pasted_secret() -> Finding {
-    let finding = Code::BadConfig.says("this looks like a key or a seed, and no field takes one");
+    let finding =
+        Code::BadConfig.says("this value looks like a private key or a seed, which must not be in the configuration");
     finding.fix("give a CA as `certFile` and `keyFile`, by their paths, and the seed with `--seed-file`")
 }
 

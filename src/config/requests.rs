@@ -23,7 +23,7 @@ pub struct Authority {
     pub store_key: bool,
     /// Signs with a CA that you supply.
     pub from: Option<AuthoritySource>,
-    /// Overrides the install's `generations` for this CA and its leaves.
+    /// Overrides the install's `generations` for this CA and the certificates that it signs.
     pub generations: Option<Generations>,
 }
 
@@ -57,7 +57,7 @@ pub struct Server {
     pub service: Option<Reference>,
     /// An Ingress whose `spec.tls` gives hosts and Secrets. Nothing is mounted.
     pub ingress: Option<Reference>,
-    /// By default the Secret that the backend mounts, else `<service>-certwire`.
+    /// By default the Secret that the Service's pods mount, else `<service>-certwire`.
     pub secret: Option<Reference>,
     /// By default the CA that the certificate already has, else `default`.
     pub authority: Option<String>,

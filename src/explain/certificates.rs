@@ -84,15 +84,15 @@ impl CertificateView {
 
     pub fn purpose(&self) -> &'static str {
         match self.source {
-            None => "it was supplied, and stays as it is",
-            Some(Source::Certwire) => "certwire issued it in an earlier pass",
-            Some(Source::Helm) => "the chart made it at random, so it is reissued from the seed",
-            Some(Source::CertManager) => "a cert-manager Certificate asks for it",
-            Some(Source::Certgen) => "a kube-webhook-certgen Job would make it",
-            Some(Source::Openshift) => "a service-ca annotation asks for it",
-            Some(Source::Config) => "the configuration asks for it",
+            None => "the certificate was supplied in the manifests, and certwire keeps it",
+            Some(Source::Certwire) => "certwire issued the certificate in an earlier run",
+            Some(Source::Helm) => "the chart generates a random certificate, so certwire replaces it with a stable one",
+            Some(Source::CertManager) => "a cert-manager Certificate asks for the certificate",
+            Some(Source::Certgen) => "a kube-webhook-certgen Job would create the certificate",
+            Some(Source::Openshift) => "an OpenShift service-ca annotation asks for the certificate",
+            Some(Source::Config) => "certwire's configuration asks for the certificate",
             Some(Source::Missing) => "the pod needs a TLS Secret that nothing supplies",
-            Some(Source::Bare) => "the backend has no certificate, and nothing will give it one",
+            Some(Source::Bare) => "the pod has no certificate, and nothing else will give it one",
         }
     }
 }

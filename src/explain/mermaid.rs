@@ -81,7 +81,7 @@ impl Explanation {
                     chart.edges.insert((caller, root, "==>|trusts|"));
                 }
                 let service = chart.service(route);
-                chart.edges.insert((caller, service, "-.->|dials|"));
+                chart.edges.insert((caller, service, "-.->|calls|"));
             }
         }
         for backend in &route.backends {

@@ -33,9 +33,10 @@ pub struct RouteView {
 /// Where a route's certificate comes from: certwire, the manifests, or neither.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Display)]
 #[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "lowercase")]
 pub enum Status {
+    #[strum(serialize = "TLS by certwire")]
     Wired,
+    #[strum(serialize = "supplied certificate")]
     Supplied,
     #[strum(serialize = "left alone")]
     LeftAlone,
@@ -97,7 +98,7 @@ pub fn all<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, certificates: &mut Certifi
         service: None,
         port: None,
         status: if gets_a_bundle(&endpoints) { Status::Wired } else { Status::LeftAlone },
-        why: "it is a URL, so the manifests do not show who answers".into(),
+        why: "the webhook has a URL, so the manifests do not show which pod answers".into(),
         reason: None,
         endpoints,
         backends: Vec::new(),
@@ -140,9 +141,12 @@ fn to_service<'a>(
     let mut reason = None;
     let (status, why) = match ours.as_ref().or(served.first()).and_then(|id| certificates.get(id)) {
         Some(known) => (if ours.is_some() { Status::Wired } else { Status::Supplied }, known.purpose().into()),
-        None if gets_a_bundle(&endpoints) => {
-            (Status::Wired, "it asks for one of certwire's CAs, though nothing shows what it serves".into())
-        }
+        None if gets_a_bundle(&endpoints) => (
+            Status::Wired,
+            "the webhook or APIService asks for a CA that certwire issues, but the manifests do not show which \
+             certificate the pod serves"
+                .into(),
+        ),
         None => (Status::LeftAlone, reason.insert(why_left(cx, plan, route, awaited.as_ref())).to_string()),
     };
     let (host, service) = (route.name.host(), Some(route.name.to_string()));

@@ -22,7 +22,7 @@ impl Explanation {
 
         let mut page = Page::default();
         page.field("issued", &some_of(issued.map(|certificate| certificate.title().into())));
-        page.field("wired", &some_of(hosts(true)));
+        page.field("TLS for", &some_of(hosts(true)));
         page.field("renamed", &counted(self.renames.len(), "object").unwrap_or_default());
         page.field("removed", &counted(self.removals.len(), "object").unwrap_or_default());
         page.field("left alone", &list(left.iter().filter(|part| !part.is_empty())));

@@ -90,7 +90,7 @@ impl Explanation {
                 1..=MOST_WEBHOOKS => format!(" ({})", list(webhooks)),
                 many => format!(" ({many} webhooks)"),
             };
-            page.field("endpoint", &format!("{object}{webhooks} {bundle}"));
+            page.field("caller", &format!("{object}{webhooks} {bundle}"));
         }
         page.field("Service", route.service.as_deref().unwrap_or_default());
         route.backends.iter().for_each(|backend| write_backend(page, backend));
@@ -148,16 +148,17 @@ impl Explanation {
     }
 }
 
-const SHARED_NAMES_HELP: &str = "`--enable all-roles,webhook-names` renames roles, bindings and webhook configurations, \
-    unless a note says otherwise. Other kinds keep their names. Helm and `certwire apply` need no setting: there certwire \
-    sees the cluster, and renames or lists whatever collides.";
+const SHARED_NAMES_HELP: &str = "`--enable all-roles,webhook-names` renames roles, bindings and webhook \
+                                 configurations, unless a note says otherwise. Other kinds keep their names. Under \
+                                 Helm and `certwire apply` you need no flag: certwire reads the cluster, and renames \
+                                 or lists whatever collides.";
 
 fn tag(reason: Option<ReasonId>) -> String {
     reason.map(|id| format!(" [{id}]")).unwrap_or_default()
 }
 
 fn write_backend(page: &mut Page, backend: &BackendView) {
-    page.field("backend", &format!("{}, container {}", backend.workload, backend.containers.join(" or ")));
+    page.field("served by", &format!("{}, container {}", backend.workload, backend.containers.join(" or ")));
     page.field("key in", backend.secret.as_deref().unwrap_or_default());
     let mounts =
         backend.mounts.iter().map(|mount| format!("{}{}", mount.path, if mount.is_new { " (new)" } else { "" }));
@@ -172,11 +173,11 @@ fn write_certificate(page: &mut Page, certificate: &CertificateView) {
 }
 
 fn write_live(page: &mut Page, live: &Live) {
-    page.heading("Moving the running install");
+    page.heading("Moving the running install to its new CA");
     let step = match live.step {
-        MoveStep::Trust => "1 of 3 (trust): bundles gain the new CA",
+        MoveStep::Trust => "1 of 3 (trust): caBundles gain the new CA",
         MoveStep::Switch => "2 of 3 (switch): pods get their new certificates",
-        MoveStep::Finish => "3 of 3 (finish): nothing old is left",
+        MoveStep::Finish => "3 of 3 (finish): only the new CA is trusted",
     };
     page.field("step", step);
     for (helm, flags) in [("Helm 3", &live.helm3_flags), ("Helm 4", &live.helm4_flags)] {

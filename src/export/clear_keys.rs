@@ -13,7 +13,9 @@ pub fn refuse(object: &Object) -> Result<()> {
     let clear = object.node.entries().filter(|(field, _)| !is_encrypted(field)).flat_map(|(_, node)| node.scalars());
     let mut written = clear.filter(|node| node.key() != Some(Object::LAST_APPLIED));
     let Some(node) = written.find(|node| node.str().is_some_and(holds_a_key)) else { return Ok(()) };
-    let message = format!("{object} holds a private key outside a Secret's entries, where it would not be encrypted");
+    let message = format!(
+        "{object} holds a private key outside a Secret's `data` or `stringData`, where sops would not encrypt it"
+    );
     let place = Place { excerpt: None, ..object.place_of(node) };
     Code::KeyOutsideSecret.says(message).at(place).fix("move the key into a Secret").fail()
 }

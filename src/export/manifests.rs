@@ -52,7 +52,8 @@ fn split(output: &Stream, options: &Options, hooks: TimedHooks) -> Result<Manife
     if hooks == TimedHooks::Refuse && !timed.is_empty() {
         return refusal(&timed).fail();
     } else if objects.is_empty() {
-        let finding = Code::BadInput.says("no object is left to export, and Flux would delete all that it applied");
+        let finding = Code::BadInput
+            .says("there is no object to export, and Flux would delete everything that it applied from this folder");
         return finding.fix("check that the command before certwire printed all the manifests").fail();
     }
 
@@ -84,8 +85,8 @@ fn is_timed_hook(object: &Object) -> bool {
 fn refusal(hooks: &[Object]) -> Finding {
     let named = |hook: &Object| format!("{hook} ({})", Vec::from_iter(hook.hooks()).join(", "));
     let names = Vec::from_iter(hooks.iter().map(named)).join(", ");
-    let fix = "pass `--skip-hooks` to leave them out, and run those that the install needs yourself";
-    Code::BadInput.says(format!("Flux knows no hooks, and would apply these at once: {names}")).fix(fix)
+    let fix = "pass `--skip-hooks` to leave the hooks out, and run by hand any that the install needs";
+    Code::BadInput.says(format!("Flux does not run hooks, and would apply these as ordinary objects: {names}")).fix(fix)
 }
 
 fn manifest(object: &Object) -> Result<Manifest> {

@@ -27,47 +27,47 @@ impl fmt::Display for Named {
 #[allow(missing_docs)]
 pub enum Reason {
     // Any source.
-    #[error("{0} is skipped")]
+    #[error("{0} is listed under `skip`, or has the annotation `certwire.dev/skip`")]
     Skipped(Named),
     #[error("{0} is a hook, which Helm 3 does not let a post-renderer edit")]
     HiddenHook(Named),
-    #[error("the hook {0} runs before the rest is applied, and would wait for ever for a new Secret")]
+    #[error("the hook {0} runs before a new Secret is created, and would wait for it for ever")]
     HookWouldWait(Named),
-    #[error("Secret {0} holds a certificate that a person supplied")]
+    #[error("Secret {0} holds a certificate that was supplied, not generated")]
     SuppliedSecret(Named),
-    #[error("the name {0} is taken")]
+    #[error("certwire would create Secret {0}, and that name is taken")]
     SecretNameTaken(Named),
 
     // Someone else looks after the endpoint or its Secret.
     #[error("{0} already has a caBundle")]
     HasBundle(Named),
-    #[error("{0} skips verification")]
+    #[error("{0} has `insecureSkipTLSVerify`")]
     SkipsVerification(Named),
-    #[error("{0} asks a controller for its caBundle")]
+    #[error("{0} has an annotation that asks a controller to inject its caBundle")]
     AsksInjector(Named),
-    #[error("{0} may write the caBundle itself")]
+    #[error("{0} has the RBAC rights to write the caBundle itself")]
     UpdatesEndpoint(Named),
-    #[error("{0} is empty, for an operator to fill")]
+    #[error("{0} is empty, and an operator probably fills it")]
     EmptyForOperator(Named),
-    #[error("{0} makes or names its Secret")]
+    #[error("{0} may create the TLS Secret, or relies on its name")]
     MakesSecret(Named),
-    #[error("{0} reads its Secret by name")]
+    #[error("{0} has the RBAC rights to read the TLS Secret by name")]
     ReadsSecretByName(Named),
 
     // Certificates that are in the manifests already.
-    #[error("Helm made it more than an hour ago, so others may rely on it")]
+    #[error("Helm generated the certificate more than an hour ago, so clients may already rely on it")]
     TooOld,
-    #[error("it or its key is the same in two renders, so it was supplied")]
+    #[error("the certificate or its key is the same in two renders, so it was supplied, not generated")]
     SameInTwoRenders,
-    #[error("its CA may have signed Secret {0}, which is not in the manifests")]
+    #[error("the same CA may have signed the certificate in Secret {0}, which is not in the manifests")]
     SiblingUnseen(Named),
-    #[error("nothing here trusts it, so a hook that Helm 3 hides may hold its caBundle")]
+    #[error("no caBundle in the manifests trusts the certificate, but a hook that Helm 3 hides may have one")]
     HookMayTrust,
-    #[error("several certificates share one key, and certwire derives a key for each")]
+    #[error("several certificates share one private key, and certwire would give each its own")]
     SharedKey,
-    #[error("{0} holds its fingerprint, or a copy that is no PEM")]
+    #[error("{0} holds the certificate's fingerprint, or a copy that is not PEM")]
     CopyNotPem(Named),
-    #[error("the key of its CA is not in the manifests")]
+    #[error("the private key of the certificate's CA is not in the manifests")]
     CaKeyAbsent,
 
     // cert-manager's Certificates.
@@ -75,87 +75,87 @@ pub enum Reason {
     CertManagerInstalled,
     #[error("{0}")]
     UnsupportedSpec(Named),
-    #[error("it names no issuer")]
+    #[error("the Certificate names no issuer")]
     NoIssuer,
-    #[error("its issuer `{0}` is not in the manifests")]
+    #[error("the issuer `{0}` is not in the manifests")]
     IssuerAbsent(Named),
-    #[error("its issuer `{0}` is neither SelfSigned nor CA")]
+    #[error("the issuer `{0}` is not of the type SelfSigned or CA")]
     OutsideIssuer(Named),
     #[error("other installs use the CA of the ClusterIssuer `{0}`")]
     SharedIssuer(Named),
-    #[error("the CA of its issuer `{issuer}`, in Secret {secret}, is not one that certwire has")]
+    #[error("certwire does not have the CA of the issuer `{issuer}`, which is in Secret {secret}")]
     IssuerCaAbsent { issuer: Named, secret: Named },
-    #[error("its chain of issuers is a loop")]
+    #[error("the Certificate's chain of issuers is a loop")]
     IssuerLoop,
-    #[error("its chain has {length} certificates, and certwire makes at most {limit}")]
+    #[error("the chain has {length} certificates, and certwire makes at most {limit}")]
     ChainTooLong { length: usize, limit: usize },
-    #[error("{0} asks for its CA, and is not in the manifests")]
+    #[error("{0} asks cert-manager to inject this CA, and is not in the manifests")]
     AskerOutOfReach(Named),
-    #[error("{0} asks for its CA, and has no webhooks yet")]
+    #[error("{0} asks cert-manager to inject this CA, and has no webhooks yet")]
     AskerWithoutWebhooks(Named),
-    #[error("{0} has no rules, so a hook that Helm 3 hides may replace it and ask for its CA")]
+    #[error("{0} has no rules, so a hook that Helm 3 hides may replace it and ask cert-manager to inject this CA")]
     HookMayAsk(Named),
-    #[error("{0} asks for its CA, in a place that certwire cannot serve")]
+    #[error("{0} embeds a request to inject this CA, where certwire cannot write a caBundle")]
     AskedInTemplate(Named),
-    #[error("the CRD {0} has several versions, is not in the manifests, and may ask for its CA")]
+    #[error("the CRD {0} has several versions and is not in the manifests, so its conversion webhook may need this CA")]
     CrdMayAsk(Named),
-    #[error("{0} makes its own webhooks, which may ask for its CA")]
+    #[error("{0} creates webhooks at run time, which may ask cert-manager to inject this CA")]
     OperatorMayAsk(Named),
-    #[error("the annotation on {0} orders it again, and certwire cannot drop that")]
+    #[error("an annotation on {0} would have cert-manager create the Certificate again, and certwire cannot remove it")]
     OrderedAgain(Named),
-    #[error("it is the running CA of {0}, which stays")]
+    #[error("this Certificate is the running CA of {0}, which is also left to cert-manager")]
     RunningCa(Named),
 
     // cert-manager's issuers.
-    #[error("{0} names it")]
+    #[error("{0} refers to the issuer")]
     IssuerNamed(Named),
-    #[error("{0} may order certificates from it")]
+    #[error("{0} may request certificates from the issuer")]
     IssuerInUse(Named),
 
     // certgen Jobs.
-    #[error("no Job here creates it")]
+    #[error("no Job in the manifests creates the Secret")]
     NoCreateJob,
-    #[error("a Certificate makes it too")]
+    #[error("a cert-manager Certificate writes the same Secret")]
     CertificateMakesIt,
     #[error("{0} does other work too")]
     JobDoesMore(Named),
-    #[error("certwire cannot follow `--{0}`")]
+    #[error("certwire does not understand the Job's flag `--{0}`")]
     UnknownFlag(Named),
-    #[error("{0}, which they patch, is skipped or not in the manifests")]
+    #[error("the Jobs patch {0}, which is skipped or not in the manifests")]
     PatchTargetAbsent(Named),
-    #[error("the webhook {webhook} must fail open until {object} is installed")]
+    #[error("the webhook {webhook} needs `failurePolicy: Ignore` until {object} is installed")]
     MustFailOpen { webhook: Named, object: Named },
-    #[error("they wait for the webhook {webhook}, which the hook {hook} needs")]
+    #[error("the Jobs wait until the webhook {webhook} is up, and the hook {hook} relies on that")]
     HookNeedsWebhook { webhook: Named, hook: Named },
 
     // OpenShift's service CA.
-    #[error("a Service that it dials is not served here")]
+    #[error("the object calls a Service for which certwire issues no certificate")]
     ServiceNotServed,
 
     // A Secret that a pod requires and the manifests lack.
-    #[error("the pod does not wait for it")]
+    #[error("the pod can start without the Secret")]
     SecretOptional,
-    #[error("the pod may serve Secret {0} instead")]
+    #[error("the pod may serve the certificate in Secret {0} instead")]
     MayServeAnother(Named),
-    #[error("the pod also waits for its CA, in Secret {0}")]
+    #[error("the pod also needs its CA in Secret {0}, which is not in the manifests")]
     CaInAnotherSecret(Named),
-    #[error("a hook that Helm 3 hides may fill it")]
+    #[error("a hook that Helm 3 hides may fill the Secret")]
     HookMayFill,
-    #[error("it holds something that is no placeholder for a certificate")]
+    #[error("the Secret holds data that does not look like a placeholder")]
     NoPlaceholder,
-    #[error("{workload} gets {secret} by name or through its environment")]
+    #[error("{workload} gets {secret} by name or through environment variables, not from a volume")]
     NotMounted { workload: Named, secret: Named },
-    #[error("a pod also reads `{0}` from it, which certwire cannot make")]
+    #[error("a pod also reads `{0}` from the Secret, and certwire cannot generate that entry")]
     UnknownEntry(Named),
-    #[error("nothing names its files")]
+    #[error("the manifests do not show which file names the program reads")]
     FilesUnnamed,
 
     // A backend with no certificate.
-    #[error("no one container of {0} declares the target port")]
+    #[error("certwire cannot tell which container of {0} has the Service's target port")]
     ContainerUnclear(Named),
-    #[error("it is unclear where `{setting}` of {workload} points")]
+    #[error("certwire cannot tell which path `{setting}` of {workload} points to")]
     PathUnclear { setting: Named, workload: Named },
-    #[error("the volume `{volume}` of {workload} may supply one")]
+    #[error("the volume `{volume}` of {workload} may already supply a certificate")]
     VolumeMaySupply { volume: Named, workload: Named },
     #[error("{0} may read Secrets, so it may load its certificate through the API")]
     MayReadSecrets(Named),
@@ -163,39 +163,41 @@ pub enum Reason {
     ApiWithoutPath { workload: Named, api: Named },
     #[error("the Service is not in the manifests")]
     ServiceAbsent,
-    #[error("no workload in the manifests is behind that port")]
+    #[error("no workload in the manifests is behind the Service's port")]
     NoWorkload,
-    #[error("no enabled source takes it on")]
+    #[error("no enabled feature of certwire issues a certificate for the Service")]
     NoSource,
 
     // The configuration.
-    #[error("it is not in the manifests")]
+    #[error("that object is not in the manifests, and the `bundles` item has `create: false`")]
     CopyTargetAbsent,
     #[error("{secret} has no CA in `{entry}`")]
     NoCaToCopy { secret: Named, entry: Named },
-    #[error("it shares its CA with others")]
+    #[error("the client shares its CA with other certificates")]
     ClientSharesCa,
 
     // `check`.
-    #[error("the dump has no {0} in its namespace")]
+    #[error("the dump has no {0} from that namespace")]
     NotInDump(Named),
 
     // Names of roles and webhook configurations.
-    #[error("{0} lets the install read or bind roles, so its code may know them")]
+    #[error("{0} lets the install read or bind roles, so its code may rely on their names")]
     HandlesRbac(Named),
-    #[error("{0} binds it, and is left alone")]
+    #[error("{0} binds the role, and certwire may not edit that binding")]
     BindingLeftAlone(Named),
-    #[error("nothing here binds it, so it is there for others")]
+    #[error("nothing in the manifests binds the role, so it is probably meant for others to bind")]
     Unbound,
-    #[error("it grants only URLs, as the roles that people bind their monitoring to do")]
+    #[error("the role grants only `nonResourceURLs`, so a monitoring system may be bound to it by name")]
     OnlyUrls,
-    #[error("{0} names it in text")]
+    #[error("{0} mentions the role's name")]
     NamedInText(Named),
-    #[error("no workload here runs under the accounts that hold it, so another chart or an operator uses it")]
+    #[error(
+        "no workload in the manifests uses the role's ServiceAccounts, so another chart or an operator probably does"
+    )]
     IdleAccounts,
-    #[error("it is bound namespace by namespace, so other namespaces may bind it too")]
+    #[error("only RoleBindings bind the role, so other namespaces may have one too")]
     BoundPerNamespace,
-    #[error("{0} may know it")]
+    #[error("{0} suggests that a program looks the webhook configuration up by name")]
     KnownByName(Named),
 }
 
@@ -233,16 +235,19 @@ impl Reason {
         }
     }
 
-    /// How to have certwire act all the same.
+    /// How to have certwire act anyway.
     pub fn fix(&self) -> String {
         use Reason::*;
         let fix = match self {
-            Skipped(_) => "stop skipping it",
+            Skipped(_) => "remove the object from `skip` in certwire's configuration, or remove that annotation",
             HiddenHook(_) => "use Helm 4, or deploy what `certwire helm template` prints",
-            CertManagerInstalled => "to have certwire take over, `--enable cert-manager`",
-            HookWouldWait(_) => "if the chart lets you, make it a later hook",
-            SuppliedSecret(_) => "list that Secret under `adopt`",
-            SecretNameTaken(_) => "list the Service under `servers`, with another `secret`",
+            CertManagerInstalled => "to have certwire issue the certificate instead, pass `--enable cert-manager`",
+            HookWouldWait(_) => "if the chart lets you, make it a later hook, such as `post-install`",
+            SuppliedSecret(secret) => {
+                let secret = in_flow_style(&secret.0);
+                return format!("to have certwire replace it, add `adopt: [{secret}]` to certwire's configuration");
+            }
+            SecretNameTaken(_) => "add `servers: [{service: NAME, secret: OTHER-NAME}]` to certwire's configuration",
             HasBundle(_)
             | SkipsVerification(_)
             | AsksInjector(_)
@@ -261,56 +266,81 @@ impl Reason {
             | VolumeMaySupply { .. }
             | MayReadSecrets(_)
             | ApiWithoutPath { .. }
-            | NoSource => "if nothing else gives it a certificate, list the Service under `servers`",
-            TooOld | SameInTwoRenders => "`--enable old-helm`, or list its Secret under `adopt`",
-            SiblingUnseen(_) => "if that is a hook, which Helm 3 hides, use Helm 4 or `certwire helm template`",
-            HookMayTrust => "if none does, `--enable helm`; Helm 4 and `certwire helm template` show hooks",
-            SharedKey => "give each a key of its own",
+            | NoSource => {
+                "if nothing else gives the Service a certificate, add `servers: [{service: NAME}]` to certwire's \
+                 configuration"
+            }
+            TooOld | SameInTwoRenders => {
+                "to have certwire replace it, pass `--enable old-helm`, or add `adopt: [SECRET]` to certwire's \
+                 configuration"
+            }
+            SiblingUnseen(_) => "if that Secret is a hook, which Helm 3 hides, use Helm 4 or `certwire helm template`",
+            HookMayTrust => {
+                "if no hook has such a caBundle, pass `--enable helm`; Helm 4 and `certwire helm template` show hooks"
+            }
+            SharedKey => "have the chart give each certificate a key of its own",
             CopyNotPem(_) => "certwire replaces only PEM: have the chart leave that copy out, or write it as PEM",
-            CaKeyAbsent => "add the CA's Secret or list its files under `authorities`; `adopt` gives it a new CA",
+            CaKeyAbsent => {
+                "add the CA's Secret to the manifests, or list its files under `authorities` in certwire's \
+                 configuration.\n\
+                 To get a new CA instead, add `adopt: [SECRET]` there"
+            }
             UnsupportedSpec(_) => "change that field if the chart lets you",
             NoIssuer => "set `issuerRef.name`",
             IssuerAbsent(issuer) | OutsideIssuer(issuer) | SharedIssuer(issuer) | IssuerCaAbsent { issuer, .. } => {
                 let issuer = in_flow_style(&issuer.0);
-                return format!("to issue it here, add `issuers: {{{issuer}: default}}` to the configuration");
+                return format!(
+                    "to have certwire's own CA sign it, add `issuers: {{{issuer}: default}}` to certwire's \
+                     configuration"
+                );
             }
-            IssuerLoop => "root the chain in a SelfSigned issuer",
-            ChainTooLong { .. } => "issue it from a CA nearer to the root",
+            IssuerLoop => "have a SelfSigned issuer sign the top of the chain",
+            ChainTooLong { .. } => "issue the certificate from a CA nearer to the root",
             AskerOutOfReach(_) | CrdMayAsk(_) => {
-                "give certwire that object too; for a chart's hooks and `crds/`, use `certwire helm template --include-crds`"
+                "include that object in certwire's input; for a chart's hooks and `crds/`, use `certwire helm \
+                 template --include-crds`"
             }
             AskerWithoutWebhooks(_) | HookMayAsk(_) | AskedInTemplate(_) | OperatorMayAsk(_) => {
-                "give certwire the object that needs the bundle, or drop that annotation"
+                "include the object that needs the caBundle in certwire's input, or remove the `inject-ca-from` \
+                 annotation"
             }
             OrderedAgain(_) => {
-                "let certwire edit that object and fill all of its Secrets, or drop its cert-manager annotation"
+                "let certwire edit that object and fill all of its Secrets, or remove its cert-manager annotation"
             }
-            RunningCa(_) => "to replace the CA all the same, list its Secret under `adopt`",
-            IssuerNamed(_) | IssuerInUse(_) => "it needs cert-manager in the cluster",
+            RunningCa(_) => "to replace the CA anyway, add `adopt: [SECRET]` to certwire's configuration",
+            IssuerNamed(_) | IssuerInUse(_) => "keep cert-manager installed in the cluster, since the issuer needs it",
             NoCreateJob
             | CertificateMakesIt
             | JobDoesMore(_)
             | UnknownFlag(_)
             | PatchTargetAbsent(_)
             | MustFailOpen { .. }
-            | HookNeedsWebhook { .. } => "change that if certwire is to replace them",
+            | HookNeedsWebhook { .. } => "the Jobs still run; to have certwire replace them, change that in the chart",
             ServiceNotServed | ServiceAbsent | NoWorkload => {
                 "pass the Service and its workload through certwire in the same run"
             }
-            HookMayFill => "if none does, `--enable missing`",
-            FilesUnnamed => "if the program reads others, list them as `keys` under `servers`",
-            CopyTargetAbsent => "set `create: true` to make it",
+            HookMayFill => "if no hook fills it, pass `--enable missing`",
+            FilesUnnamed => {
+                "if the program reads other names, set them as `keys` under `servers` in certwire's configuration"
+            }
+            CopyTargetAbsent => "to have certwire create it, set `create: true`",
             NoCaToCopy { .. } => "set `from.key` to the entry with the CA",
             ClientSharesCa => {
-                "to revoke them, set the authority's `generations`; `trustedBy` gives a client a CA of its own"
+                "to revoke those keys, set `generations` on the client's authority; `trustedBy` gives a client a CA \
+                 of its own"
             }
             NotInDump(_) => "`certwire check --help` shows how to make a complete dump",
-            HandlesRbac(_) => "if it does not, `--enable all-roles`",
-            BindingLeftAlone(_) => "stop skipping that binding",
-            Unbound | OnlyUrls | NamedInText(_) | IdleAccounts | BoundPerNamespace => {
-                "if nothing else knows it by name, `--enable all-roles`"
+            HandlesRbac(_) => "if the code does not, pass `--enable all-roles` to rename them",
+            BindingLeftAlone(_) => {
+                "remove that binding from `skip`, or remove its `certwire.dev/skip` annotation; if it is a Helm \
+                 hook, use Helm 4"
             }
-            KnownByName(_) => "rename it in the chart",
+            Unbound | OnlyUrls | NamedInText(_) | IdleAccounts | BoundPerNamespace => {
+                "if nothing else relies on the name, pass `--enable all-roles` to rename the role"
+            }
+            KnownByName(_) => {
+                "to give it another name, rename it in the chart, so that the program learns the name too"
+            }
         };
         fix.into()
     }
@@ -322,4 +352,24 @@ pub fn in_flow_style(name: &str) -> String {
     let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-./".contains(c))
         && crate::yaml::to_string(&text).trim_end() == name;
     if is_plain { name.into() } else { text.to_string() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_row_of_name_kept_has_each_fix_that_the_note_gives() {
+        let manual = include_str!("../../docs/findings.md");
+        let row = manual.lines().find(|line| line.starts_with("| `name-kept`")).unwrap();
+        let named = || Named::of("Deployment/shop/guard");
+        for (reason, advice) in [
+            (Reason::Unbound, "pass `--enable all-roles`"),
+            (Reason::HandlesRbac(named()), "pass `--enable all-roles`"),
+            (Reason::BindingLeftAlone(named()), "binding from `skip`"),
+            (Reason::KnownByName(named()), "rename it in the chart"),
+        ] {
+            assert!(reason.fix().contains(advice) && row.contains(advice), "{advice}");
+        }
+    }
 }

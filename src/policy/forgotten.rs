@@ -31,9 +31,9 @@ pub fn refuse_to_forget_configuration(cx: &Context, plan: &Plan) -> Result<Optio
     let running = written.filter_map(|store| cx.live?.objects.find(Kind::Secret, &store.name));
     let witness = running.chain(stored.objects.of(Kind::Secret)).find(loses_stamp);
     Ok(witness.or_else(|| stored.objects.of(Kind::Secret).find(loses_certificate)).map(|secret| {
-        let message = format!("{secret} was made with a configuration, and this deploy has none");
-        let fix =
-            "pass it with `--config FILE` or CERTWIRE_CONFIG; to drop what it asked for, `--allow config-missing`";
+        let message = format!("{secret} was deployed with a certwire configuration, and this deploy has none");
+        let fix = "pass the configuration with `--config FILE` or CERTWIRE_CONFIG.\n\
+                   To deploy without what it added, pass `--allow config-missing`";
         Code::ConfigMissing.says(message).fix(fix)
     }))
 }

@@ -19,7 +19,8 @@ pub fn refuse_keys_on_disk(cx: &Context, plan: &Plan) -> Vec<Finding> {
     }
     let refusal = |(file, place): (&str, _)| {
         let finding = Code::KeysOnDisk.says(format!("kpt would write private keys into {file}")).at(place);
-        let finding = finding.fix("name that file in .gitignore, and set `allow: keys-on-disk`");
+        let finding =
+            finding.fix("add that file to .gitignore, and set `allow: keys-on-disk` in the function's configuration");
         Finding { is_settled_by_allow: file.ends_with(Envelope::SECRETS_FILE), ..finding }
     };
     files.into_iter().map(refusal).collect()

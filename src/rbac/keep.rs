@@ -78,7 +78,11 @@ impl<'p, 's, 'a> RoleUse<'p, 's, 'a> {
             None
         } else if let Some(rbac_manager) = self.rbac_manager {
             let reason = Reason::HandlesRbac(Named::of(rbac_manager));
-            Some(Code::NameKept.because("RBAC names are kept", &reason).at(rbac_manager.place()))
+            Some(
+                Code::NameKept
+                    .because("certwire does not rename this install's roles and bindings", &reason)
+                    .at(rbac_manager.place()),
+            )
         } else {
             let role = SharedRole { usage: self, object: *object, bindings };
             let guards = GUARDS.iter().filter(|_| matches!(object.kind, Kind::Role | Kind::ClusterRole));

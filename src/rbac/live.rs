@@ -19,11 +19,12 @@ pub fn refuse_to_orphan_bindings<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, 
             || role.helm_release().is_some_and(|release| binding.object.helm_release() == Some(release));
         if !is_the_installs {
             let message = format!(
-                "{} is not part of this install, and would lose {role} when that becomes `{new}`",
+                "{} is not part of this install, and would stop working when certwire renames {role} to `{new}`",
                 binding.object
             );
             let fix = format!(
-                "keep the name with `skip: [{role}]`, or first bind the new name too and then `--allow binding-orphaned`"
+                "to keep the name, add `skip: [{role}]` to certwire's configuration.\n\
+                 Or bind the new name too, and then pass `--allow binding-orphaned`"
             );
             plan.findings.push(Code::BindingOrphaned.says(message).at(binding.object.place()).fix(fix));
         }

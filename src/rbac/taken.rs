@@ -54,7 +54,7 @@ fn obstacle<'a>(
         let users = cx.survey.workloads.users(&store).map(|user| user.object);
         let mut needy = users.chain(plan.endpoints.bundles().map(|(endpoint, _)| endpoint.object));
         let own = needy.find(|it| names.contains_key(it) || cx.namesakes.holder_of(it, it.name).is_none())?;
-        Some(format!("{own} may need this install's certificate there"))
+        Some(format!("{own} may need this install's certificate in it"))
     } else {
         let (job, _) = patched.of(object.name).first().filter(|_| is_webhook_or_api)?;
         Some(format!("{job} may write this install's CA into it"))
@@ -67,7 +67,8 @@ fn name_of(object: &Object, running: &Object) -> ObjectName {
 }
 
 fn refusal(collisions: &[Collision], deployer: &Deployer) -> Option<Finding> {
-    let message = format!("another install holds {} that certwire cannot change", counted(collisions.len(), "name")?);
+    let message =
+        format!("another install already uses {} that certwire cannot change", counted(collisions.len(), "name")?);
     let mut lines = vec!["choose other names in the chart's values for these:".to_owned()];
     let mut by_kind: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for Collision { object, holder, obstacle } in collisions {
@@ -82,7 +83,9 @@ fn refusal(collisions: &[Collision], deployer: &Deployer) -> Option<Finding> {
     }
     if collisions.iter().all(|collision| collision.obstacle.is_none()) {
         lines.push(
-            "Or use the other install's, which it may change or delete. Add to this and each later deploy:".into(),
+            "Or share the other install's objects, which that install may change or delete. Add to this and each \
+             later deploy:"
+                .into(),
         );
         lines.push(format!("    {}", omit_option(&by_kind, deployer)));
     }

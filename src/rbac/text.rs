@@ -101,9 +101,12 @@ impl<'a> Texts<'a> {
                     texts.edits.push((node, format!("{}{new}", argument.prefix)));
                     texts.passed.insert(old);
                 } else if warned.insert(holder) {
-                    let finding =
-                        Code::NameMentioned.says(format!("{holder} mentions `{old}`, and {object} becomes `{new}`"));
-                    let fix = format!("if it means that object, keep the name with `skip: [{object}]`");
+                    let finding = Code::NameMentioned
+                        .says(format!("{holder} mentions `{old}`, but certwire renames {object} to `{new}`"));
+                    let fix = format!(
+                        "if the text refers to that object, add `skip: [{object}]` to certwire's configuration to \
+                         keep the name"
+                    );
                     texts.warnings.push(finding.at(holder.place_of(node)).fix(fix));
                     texts.stuck.extend(cx.skips(&holder).then_some(old));
                 }

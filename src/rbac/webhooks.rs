@@ -88,7 +88,8 @@ pub fn warn_of_second_copies<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, name
         let Some(webhook) = configuration.node.get("webhooks").items().find(|it| !is_selective(it)) else { continue };
         let name = webhook.get("name");
         let message = format!(
-            "another install has {configuration} too, and its webhook `{}` has no selector, so both get each request",
+            "another install has {configuration} too, and its webhook `{}` has no selector, so the API server sends \
+             each request to both installs",
             name.str().unwrap_or_default()
         );
         let fix = "give each install a `namespaceSelector` or `objectSelector` of its own";

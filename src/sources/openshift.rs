@@ -78,7 +78,11 @@ fn inject<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, object: Object<'a>, ser
         plan.endpoints.set_bundle(*endpoint, content);
     }
     if !others.is_empty() {
-        plan.leave(object.place(), format!("{object} keeps its request for the service CA"), &Reason::ServiceNotServed);
+        plan.leave(
+            object.place(),
+            format!("certwire leaves the caBundle of {object} to OpenShift's service CA"),
+            &Reason::ServiceNotServed,
+        );
     }
     Ok(!ours.is_empty() && others.is_empty())
 }

@@ -67,8 +67,8 @@ pub fn supplied(
             return fail(
                 Code::NotYetValid,
                 certificate,
-                format!("starts at {}", validity.not_before),
-                "check the clock",
+                format!("is not valid before {}", validity.not_before),
+                "check this machine's clock, and that of the machine that issued the CA",
             );
         }
     }

@@ -63,8 +63,8 @@ impl Holdings<'_, '_> {
         let of_secrets = self.secrets.iter().find_map(|secret| {
             let other = secret.leaves.iter().find(|leaf| leaf.seed != signer);
             let signed = other.map(|leaf| format!("{} comes from the seed {}, not {signer}", secret.object, leaf.seed));
-            signed
-                .or((secret.phase != MovePhase::Settled).then(|| format!("{} is in an unfinished move", secret.object)))
+            signed.or((secret.phase != MovePhase::Settled)
+                .then(|| format!("{} has not finished its move to a new CA", secret.object)))
         });
         of_secrets.or_else(|| {
             self.bundles.iter().find_map(|bundle| {
@@ -95,7 +95,7 @@ pub fn refuse_to_rotate(survey: &Survey, seeds: &Seeds, now: Timestamp) -> Optio
     let pods = Pods::new(&survey.objects);
     let installs: Vec<_> = Holdings::all(survey).into_iter().filter(|install| install.uses(seeds)).collect();
     let refusals = installs.iter().filter_map(|install| {
-        let undeployed = install.lag_behind(seeds).map(|why| (why, "deploy it with this seed file"));
+        let undeployed = install.lag_behind(seeds).map(|why| (why, "deploy that install with this seed file"));
         let restarting = || waits_for(survey, &pods, install, now).first().map(ToString::to_string);
         let (why, fix) =
             undeployed.or_else(|| Some((restarting()?, "let its rollout finish, or repeat its deploy")))?;
@@ -103,8 +103,9 @@ pub fn refuse_to_rotate(survey: &Survey, seeds: &Seeds, now: Timestamp) -> Optio
             Some((namespace, name)) => format!("the release {namespace}/{name}"),
             None => format!("the install in {}", namespace_of(install)),
         };
-        let finding = Code::MoveUnfinished.says(format!("{called} has not taken the last step: {why}"));
-        Some(finding.severity(Severity::Error).fix(format!("{fix}, and then rotate. The seed file is as it was")))
+        let finding =
+            Code::MoveUnfinished.says(format!("{called} has not finished deploying the seed file's last step: {why}"));
+        Some(finding.severity(Severity::Error).fix(format!("{fix}, and then rotate. The seed file is unchanged")))
     });
     (!installs.is_empty()).then(|| refusals.collect())
 }

@@ -24,8 +24,8 @@ impl Status {
     pub fn text(&self, now: Timestamp, none: &str) -> String {
         let certificates: Vec<_> = self.certificates.iter().map(|certificate| certificate.row(now)).collect();
         let installs: Vec<_> = self.installs.iter().map(InstallView::row).collect();
-        let certificates = table(["ENDS", "LEFT", "MAKER", "SECRET"], &certificates);
-        let installs = table(["SIGNS", "TRUSTS", "STEP DUE", "INSTALL"], &installs);
+        let certificates = table(["EXPIRES", "LEFT", "MADE BY", "SECRET"], &certificates);
+        let installs = table(["SIGNING SEED", "TRUSTED SEEDS", "STEP DUE", "INSTALL"], &installs);
         let tables = [certificates.or_else(|| Some(format!("{none}\n"))), installs];
         tables.into_iter().flatten().collect::<Vec<_>>().join("\n")
     }
@@ -65,8 +65,8 @@ impl InstallView {
         let is_waiting = !self.old_pods.is_empty() || !self.unsettled_workloads.is_empty();
         let advice = match (self.step_due, is_waiting) {
             (false, _) => "",
-            (true, true) => "take no step until those have restarted",
-            (true, false) => "that step can be taken: no old pod is in sight",
+            (true, true) => "wait until those pods have restarted, then deploy the next step",
+            (true, false) => "deploy the next step: certwire sees no old pod",
         };
         Row {
             cells: [or_dash(self.seed.as_ref()), self.trusts.join(","), step, name],

@@ -45,7 +45,7 @@ fn is_free<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, route: &Route<'a>) -> 
     else {
         return true;
     };
-    let outcome = format!("Service {} is not taken to serve one of certwire's certificates", route.name);
+    let outcome = format!("certwire does not assume that Service {} serves a certificate from certwire", route.name);
     plan.leave(route.place(), outcome, &owner);
     false
 }
@@ -101,7 +101,7 @@ fn connect<'a>(
         if let Some(reason) = cx.skipped(&endpoint.object).or_else(unverified) {
             plan.leave(
                 endpoint.object.place(),
-                format!("an endpoint of Service {} gets no caBundle", route.name),
+                format!("certwire writes no caBundle for a webhook or APIService that calls Service {}", route.name),
                 &reason,
             );
             continue;

@@ -1,6 +1,6 @@
 //! Keeps the manual in step with the program.
 
-use certwire::Code;
+use certwire::{Code, Reason};
 use serde_json::Value;
 use strum::VariantNames;
 
@@ -52,5 +52,17 @@ fn every_field_of_the_explanation_is_documented() {
 fn the_manual_lists_every_reason_in_order() {
     let rows =
         include_str!("../../docs/reasons.md").lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next());
-    assert_eq!(Vec::from_iter(rows), <certwire::Reason as strum::VariantNames>::VARIANTS);
+    assert_eq!(Vec::from_iter(rows), Reason::VARIANTS);
+}
+
+#[test]
+fn the_manual_quotes_each_reason_as_certwire_prints_it() {
+    let messages = include_str!("../../src/finding/reason.rs").split("#[error(").skip(1);
+    for message in messages.map(|rest| rest.split('"').nth(1).unwrap()).filter(|message| *message != "{0}") {
+        let message = message.split("\\\n").map(str::trim_start).collect::<String>();
+        // Every other piece is the name of a placeholder.
+        let quoted: String =
+            message.split(['{', '}']).step_by(2).zip(["", "X", "Y"]).flat_map(|(text, name)| [name, text]).collect();
+        assert!(include_str!("../../docs/reasons.md").contains(&format!("| {quoted} |")), "{quoted}");
+    }
 }

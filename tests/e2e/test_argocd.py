@@ -206,13 +206,13 @@ def test_cert_manager_in_the_cluster_needs_a_choice(sidecar):
         (chart("shop", {}), {"helm": "{}", "kustomize": "{}"}, "does not apply to a chart"),
         (chart("shop", {}), {"valueFiles": ["envs/*.yaml"]}, "no value file matches"),
         ({}, {"helm": "{}"}, "Chart.yaml"),
-        ({}, {"directory": "include: '['"}, "`directory.include` is no pattern"),
+        ({}, {"directory": "include: '['"}, "`directory.include` is not a valid glob pattern"),
         ({}, {"env": {"ARGOCD_ENV_VALUES": "a: 1"}}, "`plugin.env` sets VALUES"),
         ({"shop/a.yaml": config_map("a").replace("\nkind", "\n#kind")}, {}, "apps/shop/a.yaml"),
         (chart("shop", {"a.yaml": '{{ fail "no way" }}'}), {}, "no way"),
         (chart("shop", {}) | {"shop/v.yaml": "a: ["}, {"valueFiles": ["v.yaml"]}, "parse v.yaml"),
         (chart("shop", {}), {"valueFiles": ["absent.yaml"]}, "cannot read absent.yaml"),
-        (chart("shop", {}), {"valueFiles": ["$values/a.yaml"]}, "no other source"),
+        (chart("shop", {}), {"valueFiles": ["$values/a.yaml"]}, "no files from other sources"),
         (chart("shop", {}), {"valuesFiles": ["a.yaml"]}, "did you mean `valueFiles`"),
         (chart("shop", {}), {"releaseName": "--help"}, "invalid release name"),
         ({"shop/a.yaml": config_map("[")}, {}, "apps/shop/a.yaml"),
@@ -288,7 +288,7 @@ def test_the_files_of_a_block_stay_inside(sidecar, outside):
     assert OUTSIDE in refusal(valueFiles=[f"{UP}/outside/*.yaml"])
     assert OUTSIDE in refusal(valueFiles=[f"{UP}/outside/values.yaml"], ignoreMissingValueFiles=True)
     assert OUTSIDE in refusal(fileParameters=[{"name": "a", "path": f"{UP}/outside/ca.pem"}])
-    assert "for a path" in refusal(fileParameters=[{"name": f"a={outside}/ca.pem,b", "path": "Chart.yaml"}])
+    assert "file path" in refusal(fileParameters=[{"name": f"a={outside}/ca.pem,b", "path": "Chart.yaml"}])
 
 
 def test_kustomize_settings_stay_inside_and_leave_the_file_as_it_was(sidecar, outside):
@@ -369,7 +369,7 @@ def test_kustomize_clones_nothing_from_disk_and_runs_no_function(sidecar, outsid
         "metadata": {"name": "f", "annotations": {"config.kubernetes.io/function": "exec: {path: 'true'}"}}
     }
     files = {"shop/kustomization.yaml": {"transformers": ["f.yaml"]}, "shop/f.yaml": function}
-    assert "take certwire out of `transformers`" in sidecar.refusal(files)
+    assert "remove certwire from `transformers`" in sidecar.refusal(files)
 
 
 def test_the_configurations_files_stay_inside(sidecar, outside):

@@ -260,4 +260,4 @@ def test_only_a_terminal_gets_a_summary(certwire):
         stderr.flush()
         lines = [line.split() for line in iter(shown.readline, b"end\r\n")]
     assert [b"issued", b"Secret/shop/guard-certwire"] in lines
-    assert [b"wired", b"guard.shop.svc"] in lines
+    assert [b"TLS", b"for", b"guard.shop.svc"] in lines

@@ -109,7 +109,7 @@ fn a_ca_issuer_stays_only_in_a_cluster_that_is_known_to_hold_it() {
         assert!(state.findings.iter().all(|finding| finding.code != Code::IssuerRemoved));
     }
     for state in [deploy.fresh(), deploy.onto(&live), deploy.onto(&(live + &asking(false)))] {
-        let warning = state.saying("Issuer/shop/root is removed");
+        let warning = state.saying("certwire removes Issuer/shop/root");
         assert_eq!((warning.code, warning.severity), (Code::IssuerRemoved, Severity::Warning));
         assert!(!state.has("Issuer", "root"));
     }
@@ -171,8 +171,8 @@ fn a_crd_out_of_reach_keeps_the_certificate_and_its_running_ca() {
     let live = live + &cert_manager();
     let state = deploy.onto(&(live.clone() + &asking(true)));
     assert_eq!(state.text, deploy.manifests);
-    state.saying("CustomResourceDefinition/carts.example.com asks for its CA");
-    state.saying("it is the running CA of Certificate/shop/guard-tls");
+    state.saying("CustomResourceDefinition/carts.example.com asks cert-manager to inject this CA");
+    state.saying("is the running CA of Certificate/shop/guard-tls");
 
     assert!(deploy.onto(&(live.clone() + &asking(false))).fills("guard-tls"));
     let with_the_crd = deploy.reading(&(deploy.manifests.clone() + &asking(true)));
@@ -300,7 +300,7 @@ fn a_long_common_name_is_left_out_only_if_it_is_a_san() {
 
 #[test]
 fn advice_about_an_issuer_is_valid_yaml() {
-    let advice = |name: &str| Deploy::of(&web("a", name)).fresh().saying("stays").fix.clone().unwrap();
+    let advice = |name: &str| Deploy::of(&web("a", name)).fresh().saying("to cert-manager").fix.clone().unwrap();
     assert_eq!(advice("''"), "set `issuerRef.name`");
     assert!(advice("acme").contains("`issuers: {acme: default}`"));
     for name in ["'a: b'", "'no'", "'1'", "'a,b}'", "'#'", r#"'"'"#] {
@@ -330,7 +330,7 @@ fn a_long_chain_is_issued_up_to_the_limit() {
     }
     let state = Deploy::of(&chain(LONGEST_CHAIN, "self")).fresh();
     assert!(state.leaves("guard-tls") && state.fills("ca-1"));
-    state.saying(&format!("its chain has {} certificates", LONGEST_CHAIN + 1));
+    state.saying(&format!("the chain has {} certificates", LONGEST_CHAIN + 1));
 }
 
 #[test]
@@ -347,4 +347,17 @@ fn a_loop_of_any_length_is_called_one() {
         assert_eq!(state.text, manifests);
         assert_eq!(state.findings.iter().filter(|note| note.message.ends_with("is a loop")).count(), cas + 1);
     }
+}
+
+#[test]
+fn the_warning_about_a_removed_issuer_names_each_way_to_keep_it() {
+    let (deploy, _) = managed("commonName: root");
+    let fix = deploy.fresh().saying("certwire removes Issuer/shop/root").fix.clone().unwrap();
+    for way in ["`--disable cert-manager`", "`--from-cluster`", "`--live`", "Under Helm"] {
+        assert!(fix.contains(way), "{way}: {fix}");
+    }
+    // `--from-cluster` and Helm tell the transform this.
+    let manifests = under_a_ca("commonName: root");
+    assert!(codes_where(Presence::Unknown, &manifests).contains(&Code::IssuerRemoved));
+    assert!(!codes_where(Presence::Installed, &manifests).contains(&Code::IssuerRemoved));
 }

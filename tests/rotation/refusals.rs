@@ -41,7 +41,12 @@ fn a_wrong_seed_in_the_middle_of_a_move() {
 #[test]
 fn a_rotation_that_drops_the_seed_that_is_signing() {
     let live = Deploy::of(WEBHOOK).seeded(&format!("{SEED}\nnext {OTHER_SEED}")).fresh().text;
-    assert_refused(&Deploy::of(WEBHOOK).seeded(OTHER_SEED), &live, Code::SeedChanged, "each step of a rotation");
+    assert_refused(
+        &Deploy::of(WEBHOOK).seeded(OTHER_SEED),
+        &live,
+        Code::SeedChanged,
+        "missed a step of the seed's rotation",
+    );
 }
 
 #[test]

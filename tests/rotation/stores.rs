@@ -112,7 +112,7 @@ fn a_second_pass_keeps_a_store_or_says_that_it_cannot_renew_it() {
     let again = Deploy::of(&first.text);
     assert_eq!(again.fresh().text, first.text);
     let error = again.seeded(&format!("{SEED}\nnext {OTHER_SEED}")).attempt(None).err().unwrap().remove(0);
-    assert!(error.code == Code::BadInput && error.message.contains("would keep its old certificates"), "{error:?}");
+    assert!(error.code == Code::BadInput && error.message.contains("cannot update the certificates in"), "{error:?}");
 }
 
 #[test]
@@ -131,7 +131,7 @@ fn a_key_store_that_was_copied_to_another_secret_gets_no_new_key() {
     let copy =
         format!("---\napiVersion: v1\nkind: Secret\nmetadata: {{name: copy, namespace: shop}}\ndata:\n{entry}\n");
     let again = Deploy::of(&(first + &copy)).seeded(&format!("previous {SEED}\n{OTHER_SEED}"));
-    assert!(again.attempt(None).err().unwrap()[0].message.contains("Secret/shop/copy would keep"));
+    assert!(again.attempt(None).err().unwrap()[0].message.contains("of Secret/shop/copy, since"));
 }
 
 #[test]

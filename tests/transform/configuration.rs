@@ -74,9 +74,21 @@ fn mistakes_name_their_place_and_the_fix() {
 fn a_certificate_or_key_of_a_persons_is_not_overwritten() {
     let supplied = include_str!("../fixtures/supplied/left-alone/input.yaml");
     for (input, spec, complaint) in [
-        (supplied.replace("tls.key: ", "tls.key: elsewhere # "), "{servers: [{service: guard}]}", "no readable key"),
-        (supplied.into(), "{bundles: [{authority: default, to: Secret/guard-tls, key: tls.key}]}", "take the key"),
-        (supplied.into(), "{bundles: [{authority: default, to: Secret/guard-tls, only: true}]}", "take the key"),
+        (
+            supplied.replace("tls.key: ", "tls.key: elsewhere # "),
+            "{servers: [{service: guard}]}",
+            "no readable private key",
+        ),
+        (
+            supplied.into(),
+            "{bundles: [{authority: default, to: Secret/guard-tls, key: tls.key}]}",
+            "remove the private key",
+        ),
+        (
+            supplied.into(),
+            "{bundles: [{authority: default, to: Secret/guard-tls, only: true}]}",
+            "remove the private key",
+        ),
     ] {
         let (output, findings) = transform(&input, &options(spec));
         assert!(output.is_none() && findings[0].message.contains(complaint), "{spec}: {findings:?}");
@@ -93,7 +105,7 @@ fn a_key_or_seed_that_was_pasted_is_not_repeated() {
     for text in texts.iter().map(String::as_str).chain([SEED, &pem]) {
         shell.write("config", text);
         let said = shell.fails(&["--config", "config"], WEBHOOK);
-        assert!(said.contains("looks like a key") && !said.contains(key) && !said.contains(SEED), "{said}");
+        assert!(said.contains("looks like a private key") && !said.contains(key) && !said.contains(SEED), "{said}");
     }
 }
 

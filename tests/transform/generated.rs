@@ -239,7 +239,7 @@ fn a_certificate_with_a_copy_that_is_no_pem_stays() {
             let input = chart.clone() + &holder;
             let (output, findings) = seeing(&input, None, None);
             assert_eq!(output, input);
-            assert!(findings[0].message.contains("no PEM"), "{findings:#?}");
+            assert!(findings[0].message.contains("not PEM"), "{findings:#?}");
         }
     }
 }

@@ -58,7 +58,10 @@ fn running_image() -> anyhow::Result<String> {
     let others: Vec<_> = containers.filter(|container| container["name"] != "certwire").collect();
     let is_named_so = |container: &Value| container["name"].as_str().is_some_and(|name| name.ends_with("repo-server"));
     let server = others.iter().find(|container| others.len() == 1 || is_named_so(container));
-    Ok(server.and_then(|server| server["image"].as_str()).context("no container is called repo-server")?.into())
+    Ok(server
+        .and_then(|server| server["image"].as_str())
+        .context("the Deployment has no container called repo-server")?
+        .into())
 }
 
 #[cfg(test)]

@@ -64,12 +64,13 @@ impl Application {
     /// Reads only variables that an application cannot set: Argo CD prefixes those that it can.
     pub fn from_environment(environment: &BTreeMap<String, String>) -> Result<Self> {
         if let Some(name) = environment.keys().find_map(|name| name.strip_prefix("ARGOCD_ENV_")) {
-            let finding = Code::BadCall.says(format!("`plugin.env` sets {name}, which nothing reads"));
+            let finding = Code::BadCall.says(format!("`plugin.env` sets {name}, which certwire does not read"));
             return finding.fix("remove it, and give the setting in `plugin.parameters`").fail();
         }
         let variable = |name: &str| environment.get(name).filter(|value| !value.is_empty()).cloned();
         let required = |name| {
-            let finding = Code::BadCall.says(format!("{name} is not set, and it keeps applications' keys apart"));
+            let finding = Code::BadCall
+                .says(format!("{name} is not set, and certwire needs it to give each application its own keys"));
             let fix =
                 "`certwire argocd` is for Argo CD to run; elsewhere, pipe to `certwire --argocd-app PROJECT/NAME`";
             variable(name).ok_or_else(|| Box::new(finding.fix(fix)))
@@ -117,7 +118,9 @@ impl Application {
         let stream = Stream::parse(self.text(tool.into()).unwrap_or("{}"), Some(&name), &[])?;
         let documents: Vec<_> = stream.roots().map(Node::to_json).collect();
         let Ok([Value::Object(mut block)]) = <[Value; 1]>::try_from(documents) else {
-            return fault(tool, "is not one YAML mapping").fix("give it Argo CD's block of that name, or `{}`").fail();
+            return fault(tool, "is not one YAML mapping")
+                .fix("set it to the YAML of Argo CD's source block of that name, or to `{}`")
+                .fail();
         };
         for &parameter in shorthands.iter().filter(|parameter| self.parameters.contains_key(parameter)) {
             let value = match parameter {
@@ -143,7 +146,7 @@ impl Application {
 
     fn switch(&self, parameter: Parameter) -> Result<Option<bool>> {
         let parsed = self.text(parameter).map(str::parse).transpose();
-        Ok(parsed.map_err(|_| fault(parameter, "is not a switch").fix("set it to \"true\" or \"false\""))?)
+        Ok(parsed.map_err(|_| fault(parameter, "is not a boolean").fix("set it to \"true\" or \"false\""))?)
     }
 
     /// A parameter that nothing reads would leave the user with other manifests than they asked for.
@@ -154,7 +157,9 @@ impl Application {
             _ => own.contains(&parameter),
         };
         self.parameters.keys().find(|parameter| !is_read(**parameter)).map_or(Ok(()), |parameter| {
-            fault(parameter, &format!("does not apply to {source}")).fix("remove it, or correct the path").fail()
+            fault(parameter, &format!("does not apply to {source}"))
+                .fix("remove the parameter, or correct the source's `path`")
+                .fail()
         })
     }
 }

@@ -131,7 +131,7 @@ fn fetch_dependencies(helm: &Renderer, repository: &Repository) -> Result<()> {
         urls.extend(named.filter_map(Node::str).filter(is_indexed).map(String::from));
     }
     let fetch = |arguments: &[&str]| {
-        let fix = "a plugin gets no repository credentials or aliases: commit a private dependency to charts/";
+        let fix = "Argo CD gives a plugin no repository credentials or aliases: commit a private dependency to charts/";
         helm.run(arguments).map_err(|failure| Box::new(failure.fix(fix)))
     };
     // With a lock file, Helm fetches only from repositories that it has been told of.

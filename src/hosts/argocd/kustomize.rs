@@ -88,7 +88,12 @@ fn add_patches(file: &Path, name: &str, patches: &[Value]) -> Result<()> {
     match kustomization.entry("patches").or_insert(Value::Null) {
         Value::Array(own) => own.extend_from_slice(patches),
         absent @ Value::Null => *absent = patches.into(),
-        _ => return Code::BadInput.says(format!("`patches` in {name} is not a list")).fix("make it one").fail(),
+        _ => {
+            return Code::BadInput
+                .says(format!("`patches` in {name} is not a list"))
+                .fix("write `patches` as a YAML list")
+                .fail();
+        }
     }
     write(file, yaml::to_string(&kustomization.into()).as_bytes())
 }
@@ -101,8 +106,8 @@ fn write(file: &Path, content: &[u8]) -> Result<()> {
 fn build(kustomize: &Renderer, repository: &Repository) -> Result<Vec<u8>> {
     confine_bases(repository)?;
     kustomize.run(["build", "."]).map_err(|failure| {
-        let fix =
-            "no function runs under Argo CD; take certwire out of `transformers`, since it runs afterwards anyway";
+        let fix = "the plugin runs no kustomize function; remove certwire from `transformers`, since the plugin runs \
+                   it after kustomize anyway";
         if failure.message.contains(PLUGIN_REFUSED) { Box::new(failure.fix(fix)) } else { failure }
     })
 }

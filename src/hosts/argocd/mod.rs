@@ -33,7 +33,8 @@ pub fn config(application: &Application, repository: &Repository) -> Result<Conf
     let file = repository.has(CONFIG_FILE).then(|| repository.read(Path::new(CONFIG_FILE))).transpose()?;
     let mut config = match (file, application.text(Parameter::Config)) {
         (Some(_), Some(_)) => {
-            let finding = Code::BadConfig.says(format!("both {CONFIG_FILE} and the parameter hold a configuration"));
+            let finding =
+                Code::BadConfig.says(format!("both {CONFIG_FILE} and the parameter `config` hold a configuration"));
             return finding.fix("keep one").fail();
         }
         (Some(file), None) => file.parse_with(Config::parse)?,
@@ -41,7 +42,7 @@ pub fn config(application: &Application, repository: &Repository) -> Result<Conf
         (None, None) => Config::default(),
     };
     if config.one_off {
-        let fault = config.fault("oneOff", "under Argo CD, one-off keys would change at every refresh");
+        let fault = config.fault("oneOff", "`oneOff` would give new keys at every Argo CD refresh");
         return fault.fix("remove `oneOff`: keys come from the sidecar's seed").fail();
     }
     config.load_files(|path| Ok(repository.read(path)?.text().into()))?;

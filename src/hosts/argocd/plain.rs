@@ -43,7 +43,8 @@ pub fn render(repository: &Repository, settings: &Directory, is_depth_chosen: bo
         };
         let Some(text) = text else { continue };
         if !is_read {
-            let finding = Code::BadCall.says(format!("{name} is in a subfolder, and may or may not be meant"));
+            let finding =
+                Code::BadCall.says(format!("{name} is in a subfolder, and certwire cannot tell whether to include it"));
             return finding.fix("set the parameter `recurse` to \"true\" or \"false\"").fail();
         }
         manifests.extend(["---\n", &text, if text.ends_with('\n') { "" } else { "\n" }]);
@@ -56,8 +57,9 @@ fn pattern(field: &str, text: &str) -> Result<Option<GlobMatcher>> {
     let mut characters: Vec<_> = text.chars().collect();
     characters.dedup_by(|next, last| (*last, *next) == ('*', '*'));
     let glob = GlobBuilder::new(&String::from_iter(characters)).empty_alternates(true).build();
-    let glob =
-        glob.map_err(|error| Code::BadCall.says(format!("`directory.{field}` is no pattern: {}", error.kind())))?;
+    let glob = glob.map_err(|error| {
+        Code::BadCall.says(format!("`directory.{field}` is not a valid glob pattern: {}", error.kind()))
+    })?;
     Ok((!text.is_empty()).then(|| glob.compile_matcher()))
 }
 

@@ -72,7 +72,7 @@ fn rewrite<'a>(source: Node<'a>, edits: &mut Edits<'a>) -> Result<()> {
     let plugin = source.get("plugin");
     let names_a_plugin = plugin.entries().next().is_some();
     if names_a_plugin && plugin.get("name").str() != Some(PLUGIN) {
-        let finding = Code::BadCall.says("`plugin` is another plugin's, and a source can have only one");
+        let finding = Code::BadCall.says("the source already uses another plugin, and Argo CD allows only one");
         return finding.fix("have that plugin pipe its output to `certwire --argocd-app PROJECT/NAME`").fail();
     }
     let mut parameters = Vec::new();

@@ -122,13 +122,15 @@ impl Settings {
         if refused.is_empty() {
             return Ok(settings);
         }
-        let finding = Code::BadCall.says(format!("the plugin cannot honour {}", refused.join("; nor ")));
-        finding.fix("remove the setting, and commit what it brought to the repository or put it in `values`").fail()
+        let finding =
+            Code::BadCall.says(format!("certwire's Argo CD plugin does not support {}", refused.join("; nor ")));
+        let fix = "remove the setting; commit the files that it fetched, or put their content in `values`";
+        finding.fix(fix).fail()
     }
 
     /// What the plugin cannot do: whether it is asked for, by which field, and why not.
     fn limits(&self) -> Vec<(bool, &'static str, &'static str)> {
-        const ELSEWHERE: &str = "a plugin gets no other source, and fetches no URL";
+        const ELSEWHERE: &str = "Argo CD gives a plugin no files from other sources, and certwire fetches no URL";
         const NO_CHARTS: &str = "it is for `helmCharts`, which the plugin does not run";
         match self {
             Self::Helm(helm) => vec![
@@ -137,14 +139,14 @@ impl Settings {
                 (
                     helm.file_parameters.iter().any(|file| file.name.contains(['=', ','])),
                     "fileParameters",
-                    "Helm would take a part of a name with `=` or `,` for a path",
+                    "Helm would read part of a name with `=` or `,` as a file path",
                 ),
                 (helm.release_name.contains("{{"), "releaseName", "the name may not be a template"),
-                (helm.pass_credentials, "passCredentials", "a plugin gets no credentials"),
-                (!["", "v3"].contains(&helm.version.as_str()), "version", "the sidecar has one Helm"),
+                (helm.pass_credentials, "passCredentials", "Argo CD gives a plugin no credentials"),
+                (!["", "v3"].contains(&helm.version.as_str()), "version", "the sidecar has only one version of Helm"),
             ],
             Self::Kustomize(kustomize) => vec![
-                (!kustomize.version.is_empty(), "version", "the sidecar has one kustomize"),
+                (!kustomize.version.is_empty(), "version", "the sidecar has only one version of kustomize"),
                 (!kustomize.kube_version.is_empty(), "kubeVersion", NO_CHARTS),
                 (!kustomize.api_versions.is_empty(), "apiVersions", NO_CHARTS),
             ],

@@ -46,7 +46,8 @@ fn matches(pattern: &Path, name: &str, repository: &Repository) -> Result<Vec<Pa
     let folder = pattern.ancestors().find(is_literal).unwrap_or(pattern);
     let below = pattern.strip_prefix(folder).unwrap_or(pattern);
     let glob = GlobBuilder::new(&below.to_string_lossy()).literal_separator(true).empty_alternates(true).build();
-    let fault = |error: globset::Error| Code::BadCall.says(format!("{name} is not a pattern: {}", error.kind()));
+    let fault =
+        |error: globset::Error| Code::BadCall.says(format!("{name} is not a valid glob pattern: {}", error.kind()));
     let glob = glob.map_err(fault)?.compile_matcher();
     let depth = if name.contains("**") { usize::MAX } else { below.components().count() };
     // No link leads out of the repository. What cannot be walked is absent, or a loop.

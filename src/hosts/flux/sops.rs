@@ -41,7 +41,7 @@ pub fn encrypt(file: &Path, secret: &Manifest) -> Result<String> {
     if json(&text).as_ref().is_some_and(is_encrypted) {
         Ok(text)
     } else {
-        fault("sops left entries in the clear").fail()
+        fault("sops left some of the Secret's values unencrypted").fail()
     }
 }
 

@@ -133,12 +133,13 @@ impl<'s, 'a> Adoption<'_, 's, 'a> {
         if let Some(reason) =
             (Generated { adoption: self, members: &members, ca, copies, is_claimed }).reason_to_leave()
         {
-            self.plan.leave(self.place_of(first), "this certificate stays", &reason);
+            self.plan.leave(self.place_of(first), "certwire does not replace this certificate", &reason);
             return Ok(None);
         }
         if let Some((holder, node)) = members.iter().find_map(|member| copies.get(member)) {
             let reason = Reason::CopyNotPem(Named::of(holder));
-            let finding = Code::BundleStale.because("a copy of a replaced certificate goes stale", &reason);
+            let finding =
+                Code::BundleStale.because("certwire replaces a certificate, and cannot update a copy of it", &reason);
             self.plan.findings.push(finding.at(holder.place_of(*node)));
         }
         let keyed: Vec<_> = members.into_iter().filter(|member| self.has_key(member)).collect();
@@ -244,7 +245,10 @@ impl<'s, 'a> Adoption<'_, 's, 'a> {
             (_, Origin::Old) => (Reason::TooOld, Severity::Warning),
             (_, Origin::Supplied | Origin::Generated) => (Reason::SameInTwoRenders, Severity::Info),
         };
-        Code::LeftAlone.because("this certificate stays", &reason).severity(severity).at(self.place_of(certificate))
+        Code::LeftAlone
+            .because("certwire does not replace this certificate", &reason)
+            .severity(severity)
+            .at(self.place_of(certificate))
     }
 
     fn place_of(&self, certificate: &'s Certificate) -> Place {

@@ -24,9 +24,16 @@ impl<'s> Adoption<'_, 's, '_> {
             let secret = self.cx.object_of(Kind::Secret, reference, &path)?;
             let pairs = self.cx.survey.inventory.pairs(&secret.reference());
             if pairs.is_empty() || self.cx.skips(&secret) {
-                let fault =
-                    self.cx.config.fault(&path, format!("{secret} is skipped, or holds no certificate with its key"));
-                return fault.fix("take it out of `adopt`; `servers` and `clients` make new certificates").fail();
+                let fault = self.cx.config.fault(
+                    &path,
+                    format!(
+                        "certwire cannot reissue {secret}: it is skipped, or holds no certificate with a matching \
+                         private key"
+                    ),
+                );
+                return fault
+                    .fix("remove the Secret from `adopt`; to get a new certificate, use `servers` or `clients`")
+                    .fail();
             }
             listed.extend(pairs.into_iter().map(|pair| pair.leaf));
         }
@@ -90,8 +97,10 @@ impl<'s> Adoption<'_, 's, '_> {
         let Some(value) = stranded.find_map(|certificate| self.lineage.places(certificate).first()) else {
             return Ok(());
         };
-        let finding =
-            Code::Conflict.says(format!("the CA of the certificate in {} is adopted, and it is not", value.object));
-        finding.at(value.place()).fix("list this Secret under `adopt` too").fail()
+        let finding = Code::Conflict.says(format!(
+            "certwire would replace the CA of the certificate in {}, but not the certificate itself",
+            value.object
+        ));
+        finding.at(value.place()).fix("add this Secret to `adopt` in certwire's configuration too").fail()
     }
 }

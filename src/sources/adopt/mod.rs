@@ -73,8 +73,9 @@ impl<'s, 'a> Adoption<'_, 's, 'a> {
             holders.iter().find(|value| !Store::of(&value.object).is_some_and(|store| store.is_secret()))
         {
             let finding =
-                Code::KeyOutsideSecret.says(format!("{} holds a private key, and is no Secret", outside.object));
-            let fix = "certwire writes keys only into Secrets: move the key into one, or `skip` this object";
+                Code::KeyOutsideSecret.says(format!("{} holds a private key, and is not a Secret", outside.object));
+            let fix = "certwire writes keys only into Secrets: move the key into one, or list this object under \
+                       `skip` in certwire's configuration";
             self.plan.findings.push(finding.at(outside.place()).fix(fix));
             return None;
         }

@@ -71,7 +71,7 @@ impl<'s> Adoption<'_, 's, '_> {
             };
             let Some(issuer) = issuer.map_or_else(|| self.supplied_signer(certificate), |issuer| Ok(Some(issuer)))?
             else {
-                self.plan.leave(home.place, "this certificate cannot be renewed", &Reason::CaKeyAbsent);
+                self.plan.leave(home.place, "certwire cannot renew this certificate", &Reason::CaKeyAbsent);
                 return Ok(None);
             };
             self.reissue(certificate, &home, issuer, Source::Certwire)?;

@@ -68,7 +68,7 @@ impl<'r, 'a> Chains<'r, 'a> {
 
         for (WantedCertificate { object, .. }, stay) in self.requests.iter().zip(&self.stays) {
             if let Some(reason) = stay {
-                plan.leave(object.place(), format!("{object} stays with cert-manager"), reason);
+                plan.leave(object.place(), format!("certwire leaves {object} to cert-manager"), reason);
             }
         }
         plan.findings.append(&mut self.warnings);
@@ -176,7 +176,8 @@ impl<'r, 'a> Chains<'r, 'a> {
         if !running::is_taken_over(self.cx, secret) {
             self.leave(index, reason);
         } else if self.stays[index].is_none() {
-            let outcome = format!("{object} stays with certwire, which has made its Secret, against this reason");
+            let outcome =
+                format!("certwire issued the running Secret of {object}, and goes on doing so despite this risk");
             self.warnings
                 .push(Code::LeftAlone.because(outcome, &reason).severity(Severity::Warning).at(object.place()));
         }

@@ -75,10 +75,15 @@ pub fn fulfil<'a>(
     let mut overridden = order.spec.overridden();
     overridden.extend((needs_own_ca && order.spec.names_a_signature()).then_some("signatureAlgorithm"));
     if !overridden.is_empty() {
-        let message =
-            format!("{object} follows certwire's lifetime and rotation instead of `{}`", overridden.join("`, `"));
+        let message = format!(
+            "certwire issues {object} with its own lifetime and rotation, and ignores `{}`",
+            overridden.join("`, `")
+        );
         plan.findings.push(
-            Code::Overridden.says(message).at(place).fix("set `lifetime` and `generations` in the configuration"),
+            Code::Overridden
+                .says(message)
+                .at(place)
+                .fix("to change those, set `lifetime` and `generations` in certwire's configuration"),
         );
     }
     Ok(())

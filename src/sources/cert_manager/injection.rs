@@ -39,9 +39,10 @@ pub fn out_of_reach<'a>(cx: &Context<'_, 'a>) -> HashMap<Ref, Object<'a>> {
 pub fn stranded(cx: &Context, request: &WantedCertificate, asker: &Object) -> Option<Finding> {
     let WantedCertificate { object, secret, .. } = request;
     (cx.cert_manager() == Presence::Absent && !running::is_taken_over(cx, secret)).then(|| {
-        let outcome = format!("{object} can neither go nor stay, since the cluster has no cert-manager");
+        let outcome =
+            format!("the cluster has no cert-manager to issue {object}, and certwire cannot issue it instead");
         let finding = Code::BundleMissing.because(outcome, &Reason::AskerOutOfReach(Named::of(asker)));
-        finding.at(object.place()).related("it asks here", asker.place())
+        finding.at(object.place()).related("this object asks for the CA", asker.place())
     })
 }
 

@@ -42,18 +42,18 @@ impl Keystores {
     pub fn password<'a>(&self, cx: &Context<'_, 'a>, certificate: Object<'a>) -> Result<Option<Password>, String> {
         let Pkcs12 { create, profile, password, password_secret_ref: entry } = &self.pkcs12;
         if self.jks.create {
-            return Err("certwire cannot honour `keystores.jks`".into());
+            return Err("certwire does not support `keystores.jks`".into());
         } else if !create {
             return Ok(None);
         } else if !matches!(profile.as_str(), "" | "Modern2023") {
-            return Err("certwire cannot honour a `keystores.pkcs12.profile` other than Modern2023".into());
+            return Err("certwire supports no `keystores.pkcs12.profile` other than Modern2023".into());
         }
         let text = match (password, entry.name.is_empty()) {
             (Some(text), true) => text.clone(),
             (None, false) => entry.read(cx, certificate)?,
             _ => return Err("`keystores.pkcs12` needs one of `password` and `passwordSecretRef`".into()),
         };
-        text.parse().map(Some).map_err(|error| format!("certwire cannot honour `keystores.pkcs12`: {error}"))
+        text.parse().map(Some).map_err(|error| format!("certwire cannot write `keystores.pkcs12`: {error}"))
     }
 
     /// Lets a second pass, which lacks the Certificate, write the stores again.

@@ -69,9 +69,11 @@ fn refuse_to_overwrite_cert_manager(cx: &Context, plan: &mut Plan) {
     let fulfilled = plan.objects.removals().map(|(object, _)| *object).find(|object| object.kind == Kind::Certificate);
     if let Some(certificate) = fulfilled.filter(|_| cx.cert_manager() == Presence::Installed && must_ask(cx)) {
         let message = format!(
-            "cert-manager runs in this cluster, and a sync would overwrite the Secret that it keeps for {certificate}"
+            "cert-manager runs in this cluster, and a sync would overwrite the Secret that cert-manager writes for \
+             {certificate}"
         );
-        let fix = "choose in the configuration: `disable: [cert-manager]` leaves Certificates to it, `enable: [cert-manager]` takes them over";
+        let fix = "choose in certwire's configuration: `disable: [cert-manager]` leaves Certificates to \
+                   cert-manager, and `enable: [cert-manager]` has certwire issue them";
         plan.findings.push(Code::CertManagerPresent.says(message).at(certificate.place()).fix(fix));
     }
 }

@@ -52,7 +52,7 @@ pub fn remove_unnamed<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, signers: Ha
         let ordered = || orderer(cx, issuer).map(|operator| Reason::IssuerInUse(Named::of(operator)));
         let open = || (is_ca && is_installed).then(|| Reason::IssuerInUse(Named::of("anyone in its namespace")));
         match named.or_else(ordered).or_else(open) {
-            Some(reason) => plan.leave(issuer.place(), format!("{issuer} stays"), &reason),
+            Some(reason) => plan.leave(issuer.place(), format!("certwire keeps {issuer}"), &reason),
             None if cx.skips(&issuer) => {}
             None => {
                 plan.findings.extend(is_ca.then(|| removed(issuer)));
@@ -63,9 +63,11 @@ pub fn remove_unnamed<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, signers: Ha
 }
 
 fn removed(issuer: Object) -> Finding {
-    let message = format!("{issuer} is removed, so nothing outside the manifests can order certificates from it");
-    let fix =
-        "if something does, pass `--live` with a dump that shows cert-manager's CRDs, or `--disable cert-manager`";
+    let message = format!("certwire removes {issuer}, so a Certificate outside these manifests can no longer use it");
+    let fix = "if you have one, pass `--disable cert-manager`. certwire also keeps the Issuer if it sees \
+               cert-manager in the cluster:\n\
+               pass `--from-cluster`, or `--live` with a dump that has cert-manager's CRDs. Under Helm, certwire \
+               reads the cluster itself";
     Code::IssuerRemoved.says(message).at(issuer.place()).fix(fix)
 }
 

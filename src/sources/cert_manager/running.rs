@@ -43,18 +43,23 @@ pub fn foreign_key<'s, 'a>(cx: &Context<'s, 'a>, secret: &Ref) -> Option<Pair<'s
 pub fn key_in_use(cx: &Context, request: &WantedCertificate, order: &Order, is_dialled: bool) -> Option<Finding> {
     let running = foreign_key(cx, &request.secret).filter(|_| !request.is_adopted)?.leaf.profile();
     let why = if running.is_ca {
-        order.spec.never_rotates().then_some("it is a CA with `rotationPolicy: Never`, which outsiders may trust")
+        order
+            .spec
+            .never_rotates()
+            .then_some("it belongs to a CA with `rotationPolicy: Never`, which clients outside this install may trust")
     } else {
         (!is_dialled && !is_for_tls(running))
-            .then_some("it has no SAN and no TLS usage, so it may sign tokens or encrypt data")
+            .then_some("its certificate has no SAN and no TLS usage, so the key may sign tokens or encrypt data")
     }?;
     let WantedCertificate { object, secret, .. } = request;
-    let message =
-        format!("{object} would get a new key, and the one that runs in Secret {secret} may be needed: {why}");
+    let message = format!(
+        "certwire would give {object} a new private key, but the current key in Secret {secret} may still be needed: \
+         {why}"
+    );
     let [skip, adopt] = [object.to_string(), secret.to_string()].map(|name| in_flow_style(&name));
     let fix = format!(
-        "to keep that key with cert-manager, add `skip: [{skip}]` to the configuration.\n\
-         If nothing depends on it, add `adopt: [{adopt}]`"
+        "to leave that key to cert-manager, add `skip: [{skip}]` to certwire's configuration.\n\
+         If nothing depends on the key, add `adopt: [{adopt}]` to have certwire replace it"
     );
     Some(Code::KeyInUse.says(message).at(object.place()).fix(fix))
 }

@@ -133,18 +133,20 @@ impl Order {
     /// The error says what cannot be honoured.
     pub fn read<'a>(cx: &Context<'_, 'a>, certificate: Object<'a>) -> Result<Self, String> {
         let spec: Spec = serde_path_to_error::deserialize(without_nulls(certificate.spec().to_json()))
-            .map_err(|error| format!("certwire cannot honour `{}`", error.path()))?;
+            .map_err(|error| format!("certwire does not support `{}`", error.path()))?;
         let store_password = spec.keystores.password(cx, certificate)?;
         if spec.secret_name.is_empty() {
-            return Err("it names no Secret".into());
+            return Err("the Certificate has no `secretName`".into());
         }
         let encoding = match spec.private_key.encoding.to_uppercase().as_str() {
             "" | "PKCS1" => KeyEncoding::Pkcs1,
             "PKCS8" => KeyEncoding::Pkcs8,
-            _ => return Err("certwire cannot honour `privateKey.encoding`".into()),
+            _ => return Err("certwire does not support this `privateKey.encoding`".into()),
         };
-        let algorithm =
-            spec.private_key.algorithm().ok_or("certwire cannot honour `privateKey.algorithm` with this size")?;
+        let algorithm = spec
+            .private_key
+            .algorithm()
+            .ok_or("certwire does not support this `privateKey.algorithm` with this size")?;
         let profile = spec.profile().map_err(|error| error.to_string())?;
         Ok(Self { spec, profile, algorithm, encoding, store_password })
     }

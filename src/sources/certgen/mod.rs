@@ -44,7 +44,7 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
         });
         if let Some(reason) = reason {
             let place = calls.first().map(|call| call.job.object.place()).unwrap_or_default();
-            plan.leave(place, format!("the certgen Jobs for Secret {secret} stay"), &reason);
+            plan.leave(place, format!("certwire does not replace the certgen Jobs for Secret {secret}"), &reason);
             plan.findings.extend(strangers::refuse_to_patch(cx, secret, calls));
         } else if let Some(create) = calls.iter().find(|call| call.is("create")) {
             replace(plan, secret, *create, patches)?;

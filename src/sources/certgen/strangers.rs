@@ -35,8 +35,8 @@ pub(super) fn refuse_to_patch(cx: &Context, secret: &Ref, calls: &[Call]) -> Opt
         let service = dialled.first().filter(|_| !dialled.iter().any(is_served))?;
         let job = call.job.object;
         let message = format!("{job} would write this install's CA into {running}, which calls {}", service.host());
-        let fix =
-            "that is another install's: choose another name for it in the chart's values, or another release name";
+        let fix = "that object belongs to another install: choose another name for it in the chart's values, or \
+                   another release name";
         Some(Code::NameTaken.says(message).at(job.place()).fix(fix))
     })
 }

@@ -69,7 +69,7 @@ fn validate(
     if earlier.iter().any(|other| other.kind == webhook.kind) {
         return cx
             .config
-            .fault(path, format!("there is a second {} webhook", webhook.kind))
+            .fault(path, format!("`apiServerWebhooks` has a second {} webhook", webhook.kind))
             .fix("keep one of each type")
             .fail();
     } else if webhook.kind != WebhookKind::Authorization
@@ -78,7 +78,9 @@ fn validate(
         let fault = cx.config.fault(path, "only an authorization webhook has `failurePolicy` and `matchConditions`");
         return fault.fix("leave them out").fail();
     } else if is_service_url(&webhook.url) {
-        let finding = Code::SvcUrl.says("the API server cannot resolve `.svc` names").severity(Severity::Error);
+        let finding = Code::SvcUrl
+            .says("the API server does not use cluster DNS, so it cannot resolve `.svc` names")
+            .severity(Severity::Error);
         plan.findings.push(
             finding.at(cx.config.place(&format!("{path}.url"))).fix("use the Service's fixed `clusterIP` as the host"),
         );

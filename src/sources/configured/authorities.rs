@@ -61,7 +61,11 @@ pub fn authority<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, name: &str, aske
         }
         None => {
             let names = all.iter().map(|entry| entry.name.as_str()).chain([DEFAULT]);
-            return cx.config.fault(asked_at, format!("no authority is called `{name}`")).suggest(name, names).fail();
+            return cx
+                .config
+                .fault(asked_at, format!("`authorities` has no CA called `{name}`"))
+                .suggest(name, names)
+                .fail();
         }
     };
     plan.configured.add_authority(name, issuer.clone());
@@ -74,11 +78,19 @@ fn declared<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, entry: &Authority, pa
         (Some(_), _, true) | (_, None, true) => {
             let fault =
                 cx.config.fault(&format!("{path}.storeKey"), "`storeKey` needs `secret`, and does not go with `from`");
-            return fault.fix("certwire writes a key only into the Secret that it derives it for").fail();
+            return fault
+                .fix(
+                    "set `secret` and remove `from`, or remove `storeKey`: certwire stores only a CA key that it \
+                     derived itself",
+                )
+                .fail();
         }
         (Some(_), ..) if entry.generations.is_some() => {
-            let fault = cx.config.fault(&format!("{path}.generations"), "a supplied CA has no generations");
-            return fault.fix("set `generations` on the install or on a client").fail();
+            let fault = cx.config.fault(
+                &format!("{path}.generations"),
+                "`generations` does not apply to a CA that you supply with `from`",
+            );
+            return fault.fix("set `generations` at the top of the configuration, or on a client").fail();
         }
         (Some(from), ..) => return supplied(cx, plan, from, &format!("{path}.from")),
         (None, Some(secret), true) => Layout::standard().identity(&secret.resolve(cx.namespace())),
@@ -92,17 +104,26 @@ fn declared<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, entry: &Authority, pa
 /// Fails where no other install could derive the same CA.
 fn seed_wide(cx: &Context, entry: &Authority, path: &str) -> Result<Identity> {
     let unshared = |why: &str| {
-        let message = format!("`{}` is to be shared with every install that has this seed, and {why}", entry.name);
+        let message =
+            format!("the CA `{}` has `scope: seed`, which needs a seed that installs share, but {why}", entry.name);
         Code::SeedMissing.says(message).at(cx.config.place(path))
     };
     if entry.from.is_some() || entry.store_key {
-        let fault = cx.config.fault(path, "`scope: seed` goes with neither `from` nor `storeKey`");
-        fault.fix("the key of a shared CA is derived and written nowhere; a supplied CA needs no `scope`").fail()
+        let fault = cx.config.fault(path, "`scope: seed` cannot be combined with `from` or `storeKey`");
+        fault
+            .fix(
+                "remove one of them: certwire never stores the key of a shared CA, and a CA that you supply needs no \
+                 `scope`",
+            )
+            .fail()
     } else if cx.has_own_seed {
-        let fix = "save it with `certwire seed export`, and give that file to this release and to the others";
+        let fix = "save that seed with `certwire seed export`, and pass the file as `--seed-file` to this release \
+                   and to the others";
         unshared("this release keeps a seed of its own").fix(fix).fail()
     } else if cx.config.one_off && cx.seeds.is_empty() {
-        unshared("`--one-off` discards it").fix("give all of them one seed file, from `certwire seed new`").fail()
+        unshared("`--one-off` discards the seed")
+            .fix("make a seed with `certwire seed new FILE`, and pass `--seed-file FILE` to all those installs")
+            .fail()
     } else {
         Ok(Identity::seed_wide(&entry.name))
     }
@@ -130,6 +151,6 @@ fn supplied(cx: &Context, plan: &Plan, from: &AuthoritySource, path: &str) -> Re
                 .ok_or_else(|| fault("`keyFile` holds no key"))?;
             signers::supplied(cx, certificate, &chain, key, cx.config.place(path))
         }
-        _ => Err(fault("`from` does not name one CA")),
+        _ => Err(fault("`from` must name exactly one CA")),
     }
 }

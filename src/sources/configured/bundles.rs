@@ -23,14 +23,14 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
         let is_absent = existing.is_none() && !plan.stores.contains(&written);
         let target = existing.unwrap_or(written);
         if is_absent && bundle.create == Some(false) {
-            plan.leave(place, format!("{target} gets no copy"), &Reason::CopyTargetAbsent);
+            plan.leave(place, format!("certwire copies no CA into {target}"), &Reason::CopyTargetAbsent);
         } else if certificates.is_empty() {
             let from = bundle.from.as_ref();
             let entry = from.and_then(|from| from.key.as_deref()).unwrap_or(DEFAULT_ENTRY);
             let secret = from.and_then(|from| from.secret.as_ref()).map(|secret| secret.resolve(cx.namespace()));
             let source = secret.map_or_else(|| "its source".into(), |secret| Store::secret(&secret).to_string());
             let reason = Reason::NoCaToCopy { secret: Named::of(source), entry: Named::of(entry) };
-            plan.leave(place, format!("{target} gets no copy"), &reason);
+            plan.leave(place, format!("certwire copies no CA into {target}"), &reason);
         } else {
             claim(cx, plan, &target, false, &path)?;
             let (usual_entry, content) = match format {
@@ -39,8 +39,11 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
             };
             let entry = bundle.key.as_deref().unwrap_or(usual_entry);
             if let Some(lost) = key_entries(cx, plan, &target).into_iter().find(|name| bundle.only || *name == entry) {
-                let fault = cx.config.fault(&path, format!("this bundle would take the key in `{lost}` from {target}"));
-                return fault.fix("give the bundle a Secret or an entry of its own, or leave `only` out").fail();
+                let fault = cx.config.fault(
+                    &path,
+                    format!("this `bundles` item would remove the private key in `{lost}` from {target}"),
+                );
+                return fault.fix("set `to` or `key` to a place that holds no private key, or remove `only`").fail();
             }
             plan.stores.write(&target, entry, content, Source::Config, &place)?;
             plan.stores.edit(&target).is_exclusive |= bundle.only;
@@ -69,7 +72,7 @@ fn certificates<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, bundle: &Bundle, 
         (None, None, Some(from)) => copied(cx, plan, from, &format!("{path}.from")),
         _ => cx
             .config
-            .fault(path, "a bundle has exactly one source")
+            .fault(path, "each item of `bundles` needs exactly one source")
             .fix("give one of `authority`, `server` and `from`")
             .fail(),
     }
@@ -98,7 +101,7 @@ fn copied(cx: &Context, plan: &Plan, from: &BundleSource, path: &str) -> Result<
         _ => {
             return cx
                 .config
-                .fault(path, "`from` does not name one source")
+                .fault(path, "`from` must name exactly one source")
                 .fix("give `secret` with an optional `key`, or `file`")
                 .fail();
         }

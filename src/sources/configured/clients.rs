@@ -38,8 +38,11 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
         if let Some(keystore) = &client.keystore {
             let entry = pkcs12::entry_of(keystore);
             if files.iter().any(|(name, _)| *name == entry) {
-                let fault = cx.config.fault(&format!("{path}.keystore.key"), format!("`{entry}` holds PEM"));
-                return fault.fix("give the key store an entry of its own").fail();
+                let fault = cx.config.fault(
+                    &format!("{path}.keystore.key"),
+                    format!("`{entry}` is already the name of one of the client's PEM files"),
+                );
+                return fault.fix("set `keystore.key` to another name, such as `keystore.p12`").fail();
             }
             files.push((entry, pkcs12::key_store(plan, identity, keystore)));
         }
@@ -87,7 +90,7 @@ fn issue<'a>(
         let issuer = authority(cx, plan, client.authority.as_deref().unwrap_or(DEFAULT), &format!("{path}.authority"))?;
         plan.certificates.add(identity, Issuance { issuer, ..issuance })?;
         if client.generations.is_some() {
-            let outcome = format!("the earlier keys of `{}` still work", client.name);
+            let outcome = format!("the earlier keys of the client `{}` still work", client.name);
             let finding = Code::LeftAlone.because(outcome, &Reason::ClientSharesCa);
             plan.findings.push(finding.severity(Severity::Warning).at(place));
         }
@@ -95,11 +98,14 @@ fn issue<'a>(
     };
     let entry = format!("{}.crt", client.name);
     if client.authority.is_some() {
-        return fault("authority", "a client with `trustedBy` has a CA of its own".into())
-            .fix("give only one of the two")
-            .fail();
+        return fault(
+            "authority",
+            "a client with `trustedBy` gets a CA of its own, so it cannot have `authority`".into(),
+        )
+        .fix("give only one of the two")
+        .fail();
     } else if !is_entry_name(&entry) {
-        return fault("name", format!("`{entry}` cannot be an entry of {list}"))
+        return fault("name", format!("`{entry}` is not a valid name for an entry of {list}"))
             .fix("use letters, digits, `-`, `_` and `.`")
             .fail();
     }
@@ -137,7 +143,11 @@ fn mount<'a>(
     let asked_at = format!("{path}.mount.workload");
     let object = cx.object(&requested.workload, &asked_at)?;
     let Some((id, workload)) = cx.survey.workloads.with_ids().find(|(_, workload)| workload.object == object) else {
-        return cx.config.fault(&asked_at, format!("{object} has no pod template")).fix("name a workload").fail();
+        return cx
+            .config
+            .fault(&asked_at, format!("{object} has no pod template"))
+            .fix("name a workload, such as a Deployment")
+            .fail();
     };
     let Some(secret) = secret.filter(|secret| secret.namespace == object.namespace) else {
         let fix = format!("set `secret` to a name in the namespace `{}`", object.namespace);
@@ -156,7 +166,11 @@ fn mount<'a>(
         && backends.any(|backend| backend.workload == id && backend.containers.contains(&index))
     {
         let message = format!("{object} loads its serving certificate from {}", &*requested.path);
-        return cx.config.fault(&format!("{path}.mount.path"), message).fix("choose another directory").fail();
+        return cx
+            .config
+            .fault(&format!("{path}.mount.path"), message)
+            .fix("set `mount.path` to another directory")
+            .fail();
     }
     plan.pods.mount(&cx.survey.workloads, (id, index), secret, &requested.path, None);
     Ok(())

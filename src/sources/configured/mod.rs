@@ -41,8 +41,8 @@ fn require_instance(cx: &Context) -> Result<()> {
     let is_distinct = config.instance.is_some() || cx.install.scope.is_some() || has_a_seed_to_itself;
     let Some((list, _)) = lists.into_iter().find(|(_, length)| *length > 0 && !is_distinct) else { return Ok(()) };
     let message = format!("`{list}` needs `instance`, or another install in this namespace could get the same keys");
-    let fix = "for a new install, set `instance` to a name of its own, such as the release's.\n\
-               For one that runs without an instance, set `instance: \"\"`, which keeps its keys";
+    let fix = "for a new install, set `instance` to a unique name, such as the release's.\n\
+               For an install that already runs without `instance`, set `instance: \"\"`, which keeps its keys";
     config.fault(list, message).fix(fix).fail()
 }
 
@@ -51,7 +51,9 @@ fn claim(cx: &Context, plan: &Plan, store: &Store, writes_a_pair: bool, path: &s
     let (secret, fault) = (&store.name, |message: String| cx.config.fault(path, message));
     let skipped = cx.skips_store(store).then(|| Reason::Skipped(Named::of(store)));
     if let Some(why) = if store.is_secret() { policy::unwritable(cx, secret) } else { skipped } {
-        return fault(why.to_string()).fix("choose another name, or change that").fail();
+        return fault(why.to_string())
+            .fix("name another Secret or ConfigMap in the configuration, or remove that obstacle")
+            .fail();
     }
     let maker = cx
         .survey
@@ -68,11 +70,14 @@ fn claim(cx: &Context, plan: &Plan, store: &Store, writes_a_pair: bool, path: &s
     if !writes_a_pair || !plan.stores.pairs_in(secret).is_empty() {
         Ok(())
     } else if policy::is_supplied(cx, plan, secret) {
-        let fault = fault(format!("{store} holds a certificate that a person supplied"));
-        fault.fix(format!("to replace it, add `adopt: [{secret}]` to the configuration")).fail()
+        let fault = fault(format!("{store} holds a certificate that was supplied, not generated"));
+        fault.fix(format!("to have certwire replace it, add `adopt: [{secret}]` to the configuration")).fail()
     } else if cx.survey.inventory.pem_fields_in(store).any(is_supplied_leaf) {
-        let fault = fault(format!("{store} holds a certificate that a person supplied, and no readable key for it"));
-        fault.fix("`adopt` needs that key: to replace the certificate, take it out of the manifests").fail()
+        let fault = fault(format!(
+            "{store} holds a certificate that was supplied, not generated, and no readable private key for it"
+        ));
+        let fix = "to have certwire replace the certificate, remove it from the manifests; `adopt` needs the key";
+        fault.fix(fix).fail()
     } else {
         Ok(())
     }
@@ -90,20 +95,25 @@ fn container(
     let fault = |message: String| cx.config.fault(&format!("{path}.mount.container"), message);
     match (name, candidates) {
         _ if cx.skips(&workload.object) => {
-            fault(format!("{} is skipped", workload.object)).fix("stop skipping it").fail()
-        }
-        _ if workload.object.is_early_hook() => {
-            fault(format!("the hook {} would wait for ever for a new Secret", workload.object))
-                .fix("make it a later hook")
+            fault(format!("certwire cannot mount a Secret in {}, which is skipped", workload.object))
+                .fix("remove the workload from `skip`, or remove its `certwire.dev/skip` annotation")
                 .fail()
         }
+        _ if workload.object.is_early_hook() => fault(format!(
+            "the hook {} runs before a new Secret is created, and would wait for it for ever",
+            workload.object
+        ))
+        .fix("make it a later hook, such as `post-install`")
+        .fail(),
         (Some(name), _) => names().position(|own| own == name).ok_or_else(|| {
             Box::new(fault(format!("{} has no container `{name}`", workload.object)).suggest(name, names()))
         }),
         (None, &[only]) => Ok(only),
         (None, _) => {
             let fix = format!("set `mount.container` to one of: {}", names().collect::<Vec<_>>().join(", "));
-            fault(format!("it is unclear which container of {} is meant", workload.object)).fix(fix).fail()
+            fault(format!("certwire cannot tell which container of {} should mount the Secret", workload.object))
+                .fix(fix)
+                .fail()
         }
     }
 }

@@ -33,7 +33,10 @@ pub fn format_of(cx: &Context, bundle: &Bundle, path: &str) -> Result<Format> {
         (Some(format), _) => Ok(format),
         (None, Some(entry)) if ends_in(entry, &PKCS12_ENDINGS) => Ok(Format::Pkcs12),
         (None, Some(entry)) if ends_in(entry, &JAVA_ENDINGS) => {
-            let fault = cx.config.fault(&format!("{path}.key"), format!("`{entry}` is named like a Java trust store"));
+            let fault = cx.config.fault(
+                &format!("{path}.key"),
+                format!("`{entry}` is named like a Java trust store, so its format is unclear"),
+            );
             fault.fix("set `format: pkcs12`, which Java also reads where it expects JKS, or `format: pem`").fail()
         }
         (None, _) => Ok(Format::Pem),

@@ -28,12 +28,17 @@ pub fn anchor<'a>(cx: &Context<'_, 'a>, plan: &Plan<'a>, reference: &Reference, 
         Some(ServedCertificate::Supplied(pair)) => {
             supplied_anchor(cx, pair.chain()).map(Block::Supplied).ok_or_else(|| {
                 let message = format!("the CA of the certificate that {service} serves is not in the manifests");
-                fault(message, "add it to that Secret as `ca.crt`, or list the Secret under `adopt`")
+                fault(
+                    message,
+                    "add the CA to the Service's Secret as `ca.crt`, or list that Secret under `adopt` to have \
+                     certwire reissue it",
+                )
             })
         }
-        None => {
-            Err(fault(format!("{service} serves no certificate that is in the manifests"), "list it under `servers`"))
-        }
+        None => Err(fault(
+            format!("{service} serves no certificate that is in the manifests"),
+            "list the Service under `servers`, so that certwire issues it one",
+        )),
     }
 }
 

@@ -36,14 +36,18 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
         if let Some(reason) =
             (MissingSecret { cx, plan, secret: &secret, routes: &routes, layout: &layout }).reason_to_leave()
         {
-            plan.leave(place, format!("Secret {secret} is left to someone else"), &reason);
+            plan.leave(place, format!("certwire does not create or fill Secret {secret}"), &reason);
             continue;
         }
         let is_guess = |reader: &Mounted| {
             reader.reads.is_empty() && (reader.purpose < Purpose::Serving || reader.guesses_file_names)
         };
         if spelled.is_empty() && readers.iter().all(is_guess) {
-            plan.leave(place, format!("Secret {secret} gets `tls.crt` and `tls.key`"), &Reason::FilesUnnamed);
+            plan.leave(
+                place,
+                format!("certwire uses the names `tls.crt` and `tls.key` in Secret {secret}"),
+                &Reason::FilesUnnamed,
+            );
         }
         make(cx, plan, &secret, &routes, &layout)?;
     }
@@ -81,8 +85,12 @@ fn make<'a>(
         target = own_secret(secret);
         plan.pods.rewire(secret.clone(), target.clone());
         if target != *secret && may_hide_hooks(cx, &target, layout) {
-            let message = format!("a hook Job that Helm 3 hides from post-renderers may make Secret {secret}");
-            let fix = "if a hook makes it, or you supply it, pass `--disable missing`; to have certwire make it, `--enable missing`.\n\
+            let message = format!(
+                "Secret {secret} is not in the manifests, but a hook Job may create it, and Helm 3 hides hooks from \
+                 post-renderers"
+            );
+            let fix = "if a hook creates the Secret, or you do, pass `--disable missing`; to have certwire create \
+                       it, pass `--enable missing`.\n\
                        Helm 4 and `certwire helm template` show hooks, so that certwire can replace certgen Jobs";
             plan.findings.push(Code::HooksHidden.says(message).at(route.place()).fix(fix));
         }

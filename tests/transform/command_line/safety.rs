@@ -98,7 +98,7 @@ fn allowing_another_seed_keeps_the_pin() {
     let call = words("--seed-file seed -c config --allow seed-changed");
     shell.write("config", config("{seedFingerprint: c0ffee00}"));
     let said = shell.fails(&call, WEBHOOK);
-    assert!(said.contains("asks for c0ffee00") && !said.contains("--allow"), "{said}");
+    assert!(said.contains("in the configuration is c0ffee00") && !said.contains("--allow"), "{said}");
     let own = SEED.parse::<certwire::Seeds>().unwrap().signer().fingerprint();
     shell.write("config", config(&format!("{{seedFingerprint: {own}}}")));
     shell.succeeds(&call, WEBHOOK);

@@ -25,7 +25,7 @@ pub fn add<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>) -> Result<()> {
                 for_ingress(cx, plan, entry, ingress, &path)?
             }
             _ => {
-                let fault = cx.config.fault(&path, "a server takes either `service` or `ingress`");
+                let fault = cx.config.fault(&path, "each item of `servers` takes either `service` or `ingress`");
                 return fault.fix("an Ingress names its own Secrets, so it takes neither `secret` nor `mount`").fail();
             }
         }
@@ -54,7 +54,7 @@ pub fn for_service<'a>(
             &format!("{path}.secret"),
             format!("the pods of {service} cannot mount a Secret from another namespace"),
         );
-        return fault.fix("leave the namespace out").fail();
+        return fault.fix("remove the namespace from `secret`").fail();
     }
 
     let readers: Vec<_> =
@@ -92,14 +92,14 @@ fn for_ingress<'a>(
     let sections: Vec<_> =
         ingress.spec().get("tls").items().filter_map(|tls| Some((tls.get("secretName").str()?, tls))).collect();
     if sections.is_empty() {
-        return fault("names no Secret under `spec.tls`", "turn on TLS for it in the chart");
+        return fault("names no Secret under `spec.tls`", "turn on TLS for the Ingress in the chart");
     } else if ["cert-manager.io/issuer", "cert-manager.io/cluster-issuer"]
         .iter()
         .any(|key| ingress.annotation(key).exists())
     {
         return fault(
             "asks cert-manager for its certificate, which would overwrite certwire's",
-            "turn that off in the chart",
+            "remove the Ingress's `cert-manager.io/issuer` or `cert-manager.io/cluster-issuer` annotation",
         );
     }
     for (secret, tls) in sections {
@@ -135,7 +135,10 @@ impl<'a> ServerEntry<'_, 'a> {
         let asked_at = format!("{}.authority", self.path);
         let named = entry_names(entry);
         if let Some((_, name)) = named.clone().find(|(_, name)| pkcs12::is_named_for_a_store(name)) {
-            let fault = cx.config.fault(self.path, format!("`{name}` is named like a Java store, and would get PEM"));
+            let fault = cx.config.fault(
+                self.path,
+                format!("`{name}` is named like a Java key store or trust store, but certwire would write PEM into it"),
+            );
             return fault.fix("ask for a key store with `keystore`, and for a trust store under `bundles`").fail();
         }
         let identity = match plan
@@ -211,7 +214,10 @@ impl<'a> ServerEntry<'_, 'a> {
             return Ok(());
         };
         if issuance.source == Source::Config || is_ca {
-            let fault = cx.config.fault(self.path, format!("{store} is a CA, or is asked for under two authorities"));
+            let fault = cx.config.fault(
+                self.path,
+                format!("{store} holds a CA, or two items of `servers` give it different authorities"),
+            );
             return fault.fix("give each server a Secret of its own").fail();
         }
         issuance.issuer = issuer;
@@ -257,11 +263,12 @@ pub fn refuse_stranded_copies(cx: &Context, plan: &mut Plan) {
                 planned.entries().filter(|(_, entry)| entry.source != Source::Config && entry.content.holds(old_ca));
             for (name, entry) in copies.filter(|_| !(planned.is_exclusive || store.is_secret() && holds_a_sibling())) {
                 let message = format!(
-                    "`{name}` in {store} is a copy of the CA that Secret {server} leaves for another authority"
+                    "`{name}` in {store} is a copy of the old CA of Secret {server}, which now gets its certificate \
+                     from another authority"
                 );
                 let fix = format!(
                     "add a `bundles` entry with `to: {store}` and `key: {name}`, or leave `authority` out.\n\
-                     If that copy is there for other certificates, `--allow bundle-stale`"
+                     If that copy is there for other certificates, pass `--allow bundle-stale`"
                 );
                 let finding = Code::BundleStale.says(message).severity(Severity::Error).at(entry.place.clone());
                 findings.push(finding.related("the authority is set here", cx.config.place("servers")).fix(fix));

@@ -85,10 +85,15 @@ fn refuse_what_cannot_work(
             && files.any(|new| old.holds(&new.path) && old.path != new.path)
     };
     if let Some(old) = container.mounts.iter().find(is_in_the_way) {
-        let fault = fault(format!("{object} looks for its certificate inside the volume `{}`", old.volume));
+        let fault = fault(format!(
+            "{object} looks for its certificate inside the volume `{}`, where Kubernetes cannot mount another file",
+            old.volume
+        ));
         fault.fix("set `mount.path` to another directory, and point the flags there with `mount.args`").fail()
     } else if has_arguments && container.runs_a_script() {
-        fault(format!("{object} runs a script, which would get the arguments")).fix("set the flags in the chart").fail()
+        fault(format!("{object} runs a shell script, so `mount.args` would go to the script and not to the program"))
+            .fix("remove `mount.args`, and set those flags in the chart")
+            .fail()
     } else {
         Ok(())
     }
