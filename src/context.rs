@@ -45,7 +45,8 @@ pub struct Context<'s, 'a> {
     pub seeds: Vec<Fingerprint>,
     /// Whether no other install has this seed.
     pub has_own_seed: bool,
-    pub prime_hints: Option<&'s dyn crate::pki::PrimeHints>,
+    /// Spares repeating slow RSA work.
+    pub hints: Option<&'s dyn crate::pki::Hints>,
     /// The CAs that it shares with other installs. A copy of any other seed-wide CA is someone else's.
     pub seed_wide_cas: HashSet<Identity>,
     pub now: Timestamp,

@@ -12,6 +12,8 @@
 //! ```
 
 // In the order in which data flows: a module imports only from those above it.
+mod parallel;
+
 #[doc(hidden)]
 pub mod pki;
 mod vocabulary;
@@ -67,7 +69,7 @@ use finding::{Findings, Result};
 use kube::Object;
 pub use kube::{Pending, parse};
 pub use ownership::Deployer;
-pub use pki::{PrimeHints, Seeds};
+pub use pki::{Hints, Seeds};
 use plan::Plan;
 pub use plan::{Due, MoveStep, Need, Outsider, Party};
 pub use run::{Options, Outcome};
@@ -136,6 +138,10 @@ fn with_plan<'a, T>(
 fn verify(cx: &Context, plan: &Plan, output: &Stream) -> Result<Vec<Finding>> {
     let mut objects = kube::read(output.roots())?;
     objects.retain(|object| !object.is_marked(Object::REPLACED));
+    if cx.survey.routes.is_empty() && plan.stores.names().next().is_none() {
+        // There is no TLS to check, so nothing reads the workloads and certificates.
+        objects.retain(|object| object.kind.is_rbac());
+    }
     let wired = plan.endpoints.wirings().map(|wiring| (&cx.survey.routes[wiring.route], &wiring.secret));
     let scope = checks::Wired {
         routes: wired.collect(),

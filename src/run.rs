@@ -11,7 +11,7 @@ use crate::context::{Context, Envelope};
 use crate::explain::Explanation;
 use crate::finding::{Code, Finding, Findings, Result};
 use crate::kube::{self, Object};
-use crate::pki::{Install, PrimeHints, RotationStep, Scope, Seed};
+use crate::pki::{Hints, Install, RotationStep, Scope, Seed};
 use crate::plan::Due;
 use crate::sight::{Running, Sight};
 use crate::survey::{SecondRender, Survey};
@@ -31,8 +31,8 @@ pub struct Options<'t> {
     pub now: Timestamp,
     /// Whether the outcome is to have an explanation.
     pub explains: bool,
-    /// Spares the search for RSA primes. It changes no output.
-    pub prime_hints: Option<Arc<dyn PrimeHints>>,
+    /// Spares repeating slow RSA work. It changes no output.
+    pub hints: Option<Arc<dyn Hints>>,
 }
 
 /// The result of a run.
@@ -57,23 +57,15 @@ impl<'t> Options<'t> {
             sight: Sight::default(),
             now,
             explains: false,
-            prime_hints: None,
+            hints: None,
         }
     }
 
     /// The same options with another sight.
     pub fn with_sight<'u>(&self, sight: Sight<'u>) -> Options<'u> {
-        let Self { config, seeding, application, now, explains, prime_hints, sight: _ } = self;
+        let Self { config, seeding, application, now, explains, hints, sight: _ } = self;
         let (config, seeding, application) = (config.clone(), seeding.clone(), application.clone());
-        Options {
-            config,
-            seeding,
-            application,
-            sight,
-            now: *now,
-            explains: *explains,
-            prime_hints: prime_hints.clone(),
-        }
+        Options { config, seeding, application, sight, now: *now, explains: *explains, hints: hints.clone() }
     }
 
     /// Whether the seeds are in the second step of a rotation.
@@ -117,7 +109,7 @@ impl<'t> Options<'t> {
             install,
             seeds,
             // A one-off seed never comes back.
-            prime_hints: self.prime_hints.as_deref().filter(|_| !matches!(self.seeding, Seeding::None)),
+            hints: self.hints.as_deref().filter(|_| !matches!(self.seeding, Seeding::None)),
             has_own_seed: matches!(self.seeding, Seeding::Own(_)),
             seed_wide_cas: HashSet::new(),
             now,

@@ -2,11 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rayon::prelude::*;
-
 use super::{Issuances, Issued};
 use crate::context::Context;
 use crate::finding::{Code, Result};
+use crate::parallel;
 use crate::pki::{
     self, Algorithm, Certificate, CertificateTemplate, Distrust, Identity, KeyRequest, PrivateKey, Seeds, Signer, Usage,
 };
@@ -38,8 +37,8 @@ pub fn all(cx: &Context, plan: &Plan, seeds: &Seeds, needed: &BTreeSet<Identity>
         requests.extend(versions.take(if issuance.profile.is_ca { usize::MAX } else { 1 }));
     }
     limit_rsa_work(plan, &requests)?;
-    let keys = pki::derive_keys(&cx.install, &requests, cx.prime_hints)
-        .map_err(|error| Code::BadSeed.says(error.to_string()))?;
+    let keys =
+        pki::derive_keys(&cx.install, &requests, cx.hints).map_err(|error| Code::BadSeed.says(error.to_string()))?;
 
     let mut levels: BTreeMap<usize, Vec<Version>> = BTreeMap::new();
     for (request, key) in requests.into_iter().zip(keys) {
@@ -47,14 +46,10 @@ pub fn all(cx: &Context, plan: &Plan, seeds: &Seeds, needed: &BTreeSet<Identity>
     }
     let mut signed = Signed::new();
     for level in levels.into_values() {
-        let sign = |version: &Version| sign(cx, plan, version, &signed);
-        let certificates: Result<Vec<_>> = if level.len() < SMALLEST_BATCH {
-            level.iter().map(sign).collect()
-        } else {
-            level.par_iter().map(sign).collect()
-        };
-        for (version, certificate) in level.into_iter().zip(certificates?) {
-            signed.entry(version.request.identity).or_default().push((version, certificate));
+        let certificates =
+            parallel::map(level.len() >= SMALLEST_BATCH, &level, |version| sign(cx, plan, version, &signed));
+        for (version, certificate) in level.into_iter().zip(certificates) {
+            signed.entry(version.request.identity).or_default().push((version, certificate?));
         }
     }
     let issued = |(identity, versions): (_, Vec<(Version, _)>)| {
@@ -120,7 +115,7 @@ fn sign(cx: &Context, plan: &Plan, version: &Version, signed: &Signed) -> Result
     let (profile, install, seed) = (&issuance.profile, &cx.install, seed.fingerprint());
     let request =
         CertificateTemplate { profile, key: &version.key, identity, validity, install, seed, generation, signer };
-    let certificate = pki::issue(&request).map_err(|error| {
+    let certificate = pki::issue(&request, cx.hints).map_err(|error| {
         Code::BadInput
             .says(format!("certwire cannot issue this certificate: {error}"))
             .at(issuance.place.clone())

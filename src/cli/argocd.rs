@@ -55,7 +55,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
             is_second_render_whole: true,
             ..application.sight()
         },
-        prime_hints: cache::prime_hints(),
+        hints: cache::hints(),
         ..Options::at(now)
     };
     let input = rendered.parse()?;

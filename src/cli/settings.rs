@@ -199,7 +199,7 @@ impl Settings {
                 shows_hooks: self.argocd_app.is_some(),
                 ..Sight::default()
             },
-            prime_hints: cache::prime_hints(),
+            hints: cache::hints(),
             ..Options::at(self.now.unwrap_or_else(Timestamp::now))
         })
     }

@@ -1,25 +1,25 @@
-//! Keeps the hints for RSA keys in the user's cache folder, one small file for each key.
+//! Keeps the hints for RSA in the user's cache folder, one small file for each key and each signature.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::{env, fs};
 
-use crate::PrimeHints;
+use crate::Hints;
 
 /// Far more than a hint has. Anything larger, or no plain file, is not read.
-const LARGEST_HINT: u64 = 1024;
+const LARGEST_HINT: u64 = 4096;
 
 struct Folder(PathBuf);
 
 /// `None` for a user without a home.
-pub fn prime_hints() -> Option<Arc<dyn PrimeHints>> {
+pub fn hints() -> Option<Arc<dyn Hints>> {
     let named = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
     let cache = named.or_else(|| Some(env::home_dir()?.join(".cache")))?;
-    Some(Arc::new(Folder(cache.join("certwire/primes"))))
+    Some(Arc::new(Folder(cache.join("certwire/rsa"))))
 }
 
-impl PrimeHints for Folder {
+impl Hints for Folder {
     fn get(&self, name: &str) -> Option<Vec<u8>> {
         let path = self.0.join(name);
         path.metadata().ok().filter(|file| file.is_file() && file.len() <= LARGEST_HINT)?;

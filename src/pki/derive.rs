@@ -1,18 +1,20 @@
 //! From the seed to private keys.
 
-use rayon::prelude::*;
 use zeroize::Zeroizing;
 
 use super::algorithm::Algorithm;
 use super::error::Error;
-use super::hints::PrimeHints;
+use super::hints::Hints;
 use super::identity::{Generation, Identity, Install};
 use super::keygen;
 use super::private_key::PrivateKey;
 use super::seed::Seed;
+use crate::parallel;
 
-/// Up to this many keys, starting threads costs more time than it saves, unless a key is RSA.
+/// Up to this many keys, starting threads costs more time than it saves.
 const MOST_KEYS_ON_ONE_THREAD: usize = 16;
+/// The same for RSA keys that have hints. A search for primes starts threads of its own.
+const MOST_RSA_KEYS_ON_ONE_THREAD: usize = 2;
 
 /// What decides a private key, together with the install.
 #[derive(Clone, Copy, Debug)]
@@ -27,14 +29,12 @@ pub struct KeyRequest<'a> {
 pub fn derive_keys(
     install: &Install,
     requests: &[KeyRequest],
-    hints: Option<&dyn PrimeHints>,
+    hints: Option<&dyn Hints>,
 ) -> Result<Vec<PrivateKey>, Error> {
     let derive = |request: &KeyRequest| keygen::generate(request.algorithm, &*key_seed(install, request)?, hints);
-    if requests.len() <= MOST_KEYS_ON_ONE_THREAD && !requests.iter().any(|request| request.algorithm.is_rsa()) {
-        requests.iter().map(derive).collect()
-    } else {
-        requests.par_iter().map(derive).collect()
-    }
+    let rsa_keys = requests.iter().filter(|request| request.algorithm.is_rsa()).count();
+    let is_much_work = requests.len() > MOST_KEYS_ON_ONE_THREAD || rsa_keys > MOST_RSA_KEYS_ON_ONE_THREAD;
+    parallel::map(is_much_work, requests, derive).into_iter().collect()
 }
 
 fn key_seed(install: &Install, request: &KeyRequest) -> Result<Zeroizing<[u8; 32]>, Error> {

@@ -6,6 +6,7 @@ use der::{Decode, Encode, Tag};
 use super::certificate::{Certificate, RawCertificate, RawValidity, TbsCertificate, VERSION_3, after_serial};
 use super::error::Error;
 use super::extensions;
+use super::hints::Hints;
 use super::identity::{Generation, Identity, Install};
 use super::mark::Mark;
 use super::private_key::PrivateKey;
@@ -36,7 +37,7 @@ pub struct CertificateTemplate<'a> {
 }
 
 /// The same template gives the same bytes, and so does one with the profile read back from them.
-pub fn issue(template: &CertificateTemplate) -> Result<Certificate, Error> {
+pub fn issue(template: &CertificateTemplate, hints: Option<&dyn Hints>) -> Result<Certificate, Error> {
     let CertificateTemplate { profile, key, identity, validity, install, seed, generation, signer } = *template;
     let own_issuer = match signer {
         None => Some(identity),
@@ -68,7 +69,7 @@ pub fn issue(template: &CertificateTemplate) -> Result<Certificate, Error> {
     // The serial holds a hash of the fields after it, so those are encoded first.
     let serial = mark.serial(after_serial(&unnumbered.to_der()?)?);
     let body = TbsCertificate { serial: AnyRef::new(Tag::Integer, &serial)?, ..unnumbered }.to_der()?;
-    let signature = signing_key.signing_key()?.sign(scheme, &body)?;
+    let signature = signing_key.sign(scheme, &body, hints)?;
     let signed = RawCertificate {
         body: AnyRef::from_der(&body)?,
         algorithm: scheme.identifier()?,

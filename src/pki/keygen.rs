@@ -7,14 +7,14 @@ use zeroize::Zeroizing;
 use super::algorithm::{Algorithm, KeyType};
 use super::drbg::Drbg;
 use super::error::Error;
-use super::hints::{Hint, PrimeHints};
-use super::primes::Primes;
+use super::hints::{Hint, Hints};
+use super::primes::{Position, Primes};
 use super::private_key::PrivateKey;
 
 const RSA_EXPONENT: u32 = 65537;
 const MAX_GCD_BITS: u32 = 32;
 
-pub(super) fn generate(algorithm: Algorithm, seed: &[u8], hints: Option<&dyn PrimeHints>) -> Result<PrivateKey, Error> {
+pub(super) fn generate(algorithm: Algorithm, seed: &[u8], hints: Option<&dyn Hints>) -> Result<PrivateKey, Error> {
     let drbg_for = |curve: &str| Drbg::new(&[seed, b"det ECDSA key gen ", curve.as_bytes()]);
     match algorithm {
         Algorithm::EcdsaP256 => {
@@ -38,17 +38,20 @@ pub(super) fn generate(algorithm: Algorithm, seed: &[u8], hints: Option<&dyn Pri
     }
 }
 
-fn rsa(seed: &[u8], bits: u16, hints: Option<&dyn PrimeHints>) -> Result<PrivateKey, Error> {
+fn rsa(seed: &[u8], bits: u16, hints: Option<&dyn Hints>) -> Result<PrivateKey, Error> {
     let drbg = Drbg::new(&[seed, b"det RSA key gen", &bits.to_be_bytes()]);
     let mut primes = Primes::new(drbg, usize::from(bits / 16));
-    let hint = hints.and_then(|hints| Hint::new(hints, seed));
-    if let Some([p, q]) = hint.as_ref().and_then(Hint::read) {
-        return rsa_from_primes(&primes.known_prime(p), &primes.known_prime(q));
+    let hint = hints.and_then(|hints| Hint::of_primes(hints, seed));
+    if let Some(positions) = hint.as_ref().and_then(Hint::read)
+        && let (&[p, q], []) = positions.as_chunks()
+    {
+        let [p, q] = [p, q].map(|position| primes.known_prime(Position::from_be_bytes(position)));
+        return rsa_from_primes(&p, &q);
     }
     loop {
         let ((p_position, p), (q_position, q)) = (primes.next_prime(), primes.next_prime());
         if is_usable_pair(&p, &q) {
-            hint.inspect(|hint| hint.write([p_position, q_position]));
+            hint.inspect(|hint| hint.write([p_position, q_position].map(Position::to_be_bytes).as_flattened()));
             return rsa_from_primes(&p, &q);
         }
     }

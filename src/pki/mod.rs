@@ -20,6 +20,9 @@ mod algorithm;
 mod public_key;
 mod signature;
 
+// What slow work has found before.
+mod hints;
+
 // Private keys and their encodings.
 mod private_key;
 
@@ -31,7 +34,8 @@ mod seed_file;
 
 // The random bytes and primes of det-keygen.
 mod drbg;
-mod hints;
+mod small_factors;
+
 mod primes;
 
 // A private key from 32 bytes.
@@ -68,7 +72,7 @@ pub use certificate::Certificate;
 pub use constraints::{NameConstraints, Subtree};
 pub use derive::{KeyRequest, derive_keys};
 pub use error::Error;
-pub use hints::PrimeHints;
+pub use hints::Hints;
 pub use identity::{Generation, Identity, Install, Role, Scope};
 pub use issue::{CertificateTemplate, Signer, issue};
 pub use mark::{InstallId, Mark};

@@ -3,28 +3,31 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use crypto_bigint::BoxedUint;
+use crypto_bigint::{BoxedUint, RandomMod, U1024, UnsignedWithMontyForm};
 use crypto_primes::Flavor;
 use crypto_primes::fips::{self, FipsOptions};
 use rayon::prelude::*;
 use zeroize::Zeroizing;
 
 use super::drbg::Drbg;
+use super::small_factors::has_small_factor;
 
 /// For random candidates of 1024 bits or more, five rounds err less than once in 2¹¹² (FIPS 186-5, table B.1).
 ///
 /// There is no Lucas test, because it branches on the bits of the prime, and every render finds the same primes again.
-const PRIMALITY_TEST: FipsOptions = FipsOptions::with_mr_iterations(5).with_trial_division_test();
+const PRIMALITY_TEST: FipsOptions = FipsOptions::with_mr_iterations(5);
 
+/// Of a candidate, counted from zero.
+pub(super) type Position = u64;
 pub(super) type SecretNumber = Zeroizing<BoxedUint>;
 
 /// The primes among the candidates, in the order in which they are drawn.
 pub(super) struct Primes {
     drbg: Drbg,
     candidate_bytes: usize,
-    next_position: usize,
+    next_position: Position,
     /// Primes that are not handed out yet, by their position among the candidates. Threads can find more than two.
-    found: BTreeMap<usize, SecretNumber>,
+    found: BTreeMap<Position, SecretNumber>,
 }
 
 impl Primes {
@@ -32,8 +35,8 @@ impl Primes {
         Primes { drbg, candidate_bytes, next_position: 0, found: BTreeMap::new() }
     }
 
-    /// The next prime, after its position among the candidates, which counts from zero.
-    pub(super) fn next_prime(&mut self) -> (usize, SecretNumber) {
+    /// The next prime, after its position among the candidates.
+    pub(super) fn next_prime(&mut self) -> (Position, SecretNumber) {
         loop {
             match self.found.pop_first() {
                 Some(prime) => return prime,
@@ -43,7 +46,7 @@ impl Primes {
     }
 
     /// The candidate at this position, or the next one if that has been drawn already. It is not tested.
-    pub(super) fn known_prime(&mut self, position: usize) -> SecretNumber {
+    pub(super) fn known_prime(&mut self, position: Position) -> SecretNumber {
         loop {
             let (drawn, candidate) = self.next_candidate();
             if drawn >= position {
@@ -64,7 +67,7 @@ impl Primes {
     }
 
     /// det-keygen sets the two highest and the three lowest bits of each draw.
-    fn next_candidate(&mut self) -> (usize, Zeroizing<Vec<u8>>) {
+    fn next_candidate(&mut self) -> (Position, Zeroizing<Vec<u8>>) {
         let mut candidate = self.drbg.draw(self.candidate_bytes);
         if let [first, .., last] = &mut candidate[..] {
             *first |= 0b1100_0000;
@@ -83,9 +86,18 @@ fn as_number(big_endian: &[u8]) -> SecretNumber {
 /// The candidate as a number, if it is prime.
 fn as_prime(candidate: &[u8]) -> Option<SecretNumber> {
     let number = as_number(candidate);
+    let is_prime = match candidate.len() {
+        _ if has_small_factor(&number) => false,
+        // Nearly all keys have primes of this size, and the library is quicker when it knows a size beforehand.
+        U1024::BYTES => passes_the_test(candidate, &*Zeroizing::new(U1024::from_be_slice(candidate))),
+        _ => passes_the_test(candidate, &*number),
+    };
+    is_prime.then_some(number)
+}
+
+fn passes_the_test(candidate: &[u8], number: &(impl UnsignedWithMontyForm + RandomMod)) -> bool {
     // The bases come from a generator of their own, so that testing does not shift the candidates.
-    let mut bases = Drbg::new(&[candidate]);
-    fips::is_prime(&mut bases, Flavor::Any, &*number, PRIMALITY_TEST).then_some(number)
+    fips::is_prime(&mut Drbg::new(&[candidate]), Flavor::Any, number, PRIMALITY_TEST)
 }
 
 #[cfg(test)]

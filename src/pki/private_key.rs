@@ -13,8 +13,9 @@ use zeroize::Zeroizing;
 
 use super::algorithm::KeyType;
 use super::error::Error;
+use super::hints::{Hint, Hints};
 use super::public_key::PublicKey;
-use super::signature::SigningKey;
+use super::signature::{SignatureAlgorithm, SigningKey};
 
 type SecretBytes = Zeroizing<Vec<u8>>;
 
@@ -135,7 +136,24 @@ impl PrivateKey {
         self.0.key_type
     }
 
-    pub(super) fn signing_key(&self) -> Result<&SigningKey, Error> {
+    /// Signs a certificate's body. Only RSA is slow enough to be worth a hint.
+    pub(super) fn sign(
+        &self,
+        scheme: SignatureAlgorithm,
+        body: &[u8],
+        hints: Option<&dyn Hints>,
+    ) -> Result<Vec<u8>, Error> {
+        let hints = hints.filter(|_| self.0.key_type == KeyType::Rsa);
+        let hint = hints.and_then(|hints| Hint::of_signature(hints, &self.0.secret, body));
+        if let Some(signature) = hint.as_ref().and_then(Hint::read) {
+            return Ok(signature);
+        }
+        let signature = self.signing_key()?.sign(scheme, body)?;
+        hint.inspect(|hint| hint.write(&signature));
+        Ok(signature)
+    }
+
+    fn signing_key(&self) -> Result<&SigningKey, Error> {
         let stated = self.0.public.parts().map(|(_, point)| point);
         let matches_public_key = |key: &SigningKey| key.point().is_none_or(|point| stated == Some(&point));
         let load = || SigningKey::load(self.0.key_type, &self.0.secret).filter(matches_public_key);

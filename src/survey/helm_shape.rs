@@ -50,8 +50,11 @@ mod tests {
         let request = KeyRequest { seed, identity, generation, algorithm: Algorithm::Ed25519 };
         let key = &pki::derive_keys(install, &[request], None).unwrap()[0];
         let (profile, validity, seed) = (original.profile(), original.validity(), seed.fingerprint());
-        pki::issue(&CertificateTemplate { profile, key, identity, validity, install, seed, generation, signer: None })
-            .unwrap()
+        pki::issue(
+            &CertificateTemplate { profile, key, identity, validity, install, seed, generation, signer: None },
+            None,
+        )
+        .unwrap()
     }
 
     #[test]

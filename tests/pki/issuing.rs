@@ -102,16 +102,19 @@ fn the_mark_names_what_to_derive_again() {
     assert!(mark.is_from(&elsewhere) && !mark.is_for_cluster(&elsewhere));
     assert!(!mark.is_from(&sibling) && mark.is_for_cluster(&sibling));
 
-    let under_other_install = issue(&CertificateTemplate {
-        profile: leaf.profile(),
-        key: &holder.key,
-        identity: holder.identity,
-        validity: window(),
-        install: &sibling,
-        seed: mark.seed,
-        generation: mark.generation,
-        signer: Some(Signer { certificate: &root, key: &ca.key }),
-    });
+    let under_other_install = issue(
+        &CertificateTemplate {
+            profile: leaf.profile(),
+            key: &holder.key,
+            identity: holder.identity,
+            validity: window(),
+            install: &sibling,
+            seed: mark.seed,
+            generation: mark.generation,
+            signer: Some(Signer { certificate: &root, key: &ca.key }),
+        },
+        None,
+    );
     assert_eq!(under_other_install.unwrap().mark().unwrap().issuer, None);
 }
 

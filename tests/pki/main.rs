@@ -70,16 +70,19 @@ impl Holder {
 
     fn try_issue(&self, profile: &Profile, validity: Validity, signer: Option<Signer>) -> Result<Certificate, Error> {
         let (key, identity, seed) = (&self.key, self.identity, seed().fingerprint());
-        issue(&CertificateTemplate {
-            profile,
-            key,
-            identity,
-            validity,
-            install: &install(),
-            seed,
-            generation: GENERATION,
-            signer,
-        })
+        issue(
+            &CertificateTemplate {
+                profile,
+                key,
+                identity,
+                validity,
+                install: &install(),
+                seed,
+                generation: GENERATION,
+                signer,
+            },
+            None,
+        )
     }
 
     fn self_signed(&self, profile: &Profile) -> Certificate {

@@ -340,24 +340,45 @@ fn export_stays_inside_its_folder() {
 
 #[test]
 fn no_state_of_the_cache_changes_a_byte() {
-    let (shell, input) = (Shell::new(), certificates(2, "{algorithm: RSA}"));
-    let hints =
-        || Vec::from_iter(fs::read_dir(shell.path("cache/certwire/primes")).unwrap().map(|it| it.unwrap().path()));
-    let render = || shell.succeeds(&SEEDED, &input);
+    let shell = Shell::new();
+    let input = "
+{apiVersion: cert-manager.io/v1, kind: Issuer, metadata: {name: root, namespace: shop}, spec: {selfSigned: {}}}
+---
+{apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: ca, namespace: shop},
+ spec: {secretName: ca, isCA: true, commonName: ca, privateKey: {algorithm: RSA}, issuerRef: {name: root}}}
+---
+{apiVersion: cert-manager.io/v1, kind: Issuer, metadata: {name: ca, namespace: shop}, spec: {ca: {secretName: ca}}}
+---
+{apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: leaf, namespace: shop},
+ spec: {secretName: leaf, dnsNames: [leaf.test], privateKey: {algorithm: RSA}, issuerRef: {name: ca}}}
+";
+    let hints = || Vec::from_iter(fs::read_dir(shell.path("cache/certwire/rsa")).unwrap().map(|it| it.unwrap().path()));
+    let render = || shell.succeeds(&SEEDED, input);
     let [expected, beside_it] =
         std::thread::scope(|threads| [threads.spawn(render), threads.spawn(render)].map(|run| run.join().unwrap()));
     assert_eq!(beside_it, expected);
 
-    let (first, second) = (hints()[0].clone(), hints()[1].clone());
-    let (right, written) = (fs::read(&first).unwrap(), fs::metadata(&first).unwrap().modified().unwrap());
+    let files = hints();
+    let written = || Vec::from_iter(files.iter().map(|file| fs::metadata(file).unwrap().modified().unwrap()));
+    let first_written = written();
+    assert_eq!(files.len(), 4, "two keys have their primes, and two certificates their signatures");
     assert_eq!(render(), expected);
-    assert_eq!(fs::metadata(&first).unwrap().modified().unwrap(), written, "a search would have written it again");
+    assert_eq!(written(), first_written, "doing the work again would have written its hint again");
 
-    let mut moved = right.clone();
-    moved[7] ^= 1;
-    for wrong in [moved, fs::read(second).unwrap(), right[..20].to_vec(), Vec::new()] {
-        fs::write(&first, wrong).unwrap();
-        assert_eq!((render(), fs::read(&first).unwrap()), (expected.clone(), right.clone()));
+    let contents = || Vec::from_iter(files.iter().map(|file| fs::read(file).unwrap()));
+    let right = contents();
+    let damages: [fn(&mut Vec<u8>); 3] =
+        [|hint| *hint.last_mut().unwrap() ^= 1, |hint| hint.truncate(40), |hint| hint.clear()];
+    let damaged = damages.map(|damage| {
+        let mut hints = right.clone();
+        hints.iter_mut().for_each(damage);
+        hints
+    });
+    // Every hint is planted in the place of every other.
+    let planted = (1..right.len()).map(|by| [&right[by..], &right[..by]].concat());
+    for wrong in damaged.into_iter().chain(planted) {
+        files.iter().zip(wrong).for_each(|(file, hint)| fs::write(file, hint).unwrap());
+        assert_eq!((render(), contents()), (expected.clone(), right.clone()));
     }
 
     fs::remove_dir_all(shell.path("cache")).unwrap();
