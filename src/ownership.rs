@@ -92,7 +92,7 @@ impl<'a> Namesakes<'a> {
         let own = dump.into_iter().filter_map(|object| match by_running.get(&object) {
             Some(Namesake { owner: Owner::Another, .. }) => None,
             Some(Namesake { owner: Owner::ThisInstall, rendered, .. }) if object.kind.is_webhook_configuration() => {
-                Some(Object { name: rendered.name, ..object })
+                Some(object.called(rendered.name))
             }
             _ => Some(object),
         });

@@ -16,11 +16,12 @@ pub fn check(audit: &Audit) -> Vec<Finding> {
             && object.hooks().next().is_none()
             && !object.is_marked(Object::REPLACED)
     };
-    let mut firsts = HashMap::new();
-    let faults = audit.survey.objects.iter().filter(is_applied).filter_map(|object| {
+    let applied: Vec<_> = audit.survey.objects.iter().filter(is_applied).collect();
+    let mut firsts = HashMap::with_capacity(applied.len());
+    let faults = applied.iter().filter_map(|object| {
         let first = *firsts.entry((object.group(), object.kind_name, object.namespace, object.name)).or_insert(object);
-        (first != object && content(&first) != content(&object)).then(|| {
-            let (code, fix) = code_and_fix(&object);
+        (first != object && content(first) != content(object)).then(|| {
+            let (code, fix) = code_and_fix(object);
             let finding = code.says(format!("{object} is defined twice, and the last one applied wins"));
             finding.at(object.place()).related("the other definition is here", first.place()).fix(fix)
         })

@@ -29,11 +29,11 @@ mod urls;
 mod verify;
 
 use jiff::{SignedDuration, Timestamp};
-use rayon::prelude::*;
 
 use self::audit::Audit;
 use crate::config::Config;
 use crate::finding::Finding;
+use crate::parallel;
 use crate::pki::Certificate;
 use crate::survey::Survey;
 
@@ -68,17 +68,13 @@ const CHECKS: &[fn(&Audit) -> Vec<Finding>] = &[
 /// Runs every check. `expires_within` replaces the usual meaning of "near its end".
 pub fn audit(survey: &Survey, config: &Config, now: Timestamp, expires_within: Option<SignedDuration>) -> Vec<Finding> {
     let audit = Audit::new(survey, config, now, expires_within);
-    CHECKS.iter().flat_map(|check| check(&audit)).collect()
+    parallel::map(survey.objects.are_many(), CHECKS, |check| check(&audit)).into_iter().flatten().collect()
 }
 
 /// A `flat_map` for work that checks signatures: on all cores, unless there is too little to be worth a thread.
 fn spread<'i, T: Sync, R: Send>(items: &'i [T], work: impl Fn(&'i T) -> Vec<R> + Sync + Send) -> Vec<R> {
     const SMALLEST_BATCH: usize = 16;
-    if items.len() < SMALLEST_BATCH {
-        items.iter().flat_map(work).collect()
-    } else {
-        items.par_iter().flat_map_iter(work).collect()
-    }
+    parallel::map(items.len() >= SMALLEST_BATCH, items, work).into_iter().flatten().collect()
 }
 
 /// A certificate's name in a message. Its subject may be empty.

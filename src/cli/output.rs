@@ -63,7 +63,7 @@ pub fn render<'f>(findings: impl IntoIterator<Item = &'f Finding>) -> String {
 
 /// Writes to stdout. A reader that has gone is a failure: it has only a part of the manifests.
 pub fn print(chunks: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<(), Failure> {
-    let mut stdout = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    let mut stdout = BufWriter::with_capacity(16 << 10, io::stdout().lock());
     let written = chunks.into_iter().try_for_each(|chunk| stdout.write_all(chunk.as_ref()));
     Ok(written.and_then(|()| stdout.flush()).context("cannot write the output")?)
 }
@@ -78,7 +78,9 @@ pub fn print_styled(text: &str) -> Result<(), Failure> {
 
 /// Writes to stderr, in colour only on a terminal. There is nowhere to report a failure to.
 pub fn tell(text: &str) {
-    let _ = anstream::stderr().write_all(redact::text(text).as_bytes());
+    if !text.is_empty() {
+        let _ = anstream::stderr().write_all(redact::text(text).as_bytes());
+    }
 }
 
 pub fn tell_warnings(findings: &[Finding]) {

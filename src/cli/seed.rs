@@ -22,6 +22,7 @@ use crate::survey::Survey;
 use crate::{kube, status};
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Write a new seed file, with mode 0600, or `-` for stdout; never overwrites
     New { file: PathBuf },

@@ -17,6 +17,7 @@ const HELM_PLUGIN: &str = include_str!("../../functions/helm/plugin.yaml");
 pub const KUBECTL_PLUGIN: &str = "kubectl-certwire";
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Install the Helm 4 plugin, where it does not break Helm 3, and the link certwire-helm
     #[command(after_help = "Example:\n  certwire setup helm\n  helm install demo CHART --post-renderer certwire")]

@@ -130,6 +130,9 @@ impl<'a> Container<'a> {
 
     /// Fills in `$(VAR)` as the kubelet does: from earlier variables, leaving unknown ones as they are. `$$` is one `$`.
     fn expand(&self, text: &str) -> String {
+        if !text.contains('$') {
+            return text.into();
+        }
         text.split("$$").map(|part| self.substitute(part)).collect::<Vec<_>>().join("$")
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
 use super::{Kind, Object, workload};
 use crate::yaml::Node;
@@ -16,7 +16,9 @@ impl<'a> Mentions<'a> {
         names.sort_unstable();
         names.dedup();
         let mut found: HashMap<_, Vec<_>> = HashMap::new();
-        let Some(searcher) = names.first().and_then(|_| AhoCorasick::new(&names).ok()) else { return Self(found) };
+        // The default kind takes longer to build than it saves on a chart.
+        let build = |_| AhoCorasick::builder().kind(Some(AhoCorasickKind::ContiguousNFA)).build(&names).ok();
+        let Some(searcher) = names.first().and_then(build) else { return Self(found) };
         for object in objects {
             for node in free_text(object) {
                 let text = node.str().unwrap_or_default();

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use super::{Kind, Object, endpoint, workload};
 use crate::yaml::Node;
 
-/// The namespace, or the candidates for it.
+/// The namespace, or the candidates for it. The objects must still have only their own namespaces.
 pub fn infer<'a>(objects: &[Object<'a>]) -> Result<&'a str, Vec<&'a str>> {
     let configs = objects.iter().flat_map(endpoint::client_configs);
     let services: Vec<_> = configs.map(|config| config.get("service")).collect();
@@ -13,7 +13,7 @@ pub fn infer<'a>(objects: &[Object<'a>]) -> Result<&'a str, Vec<&'a str>> {
 
     // A reference to an object that names no namespace has to spell out the install's.
     let without_namespace: HashSet<_> =
-        objects.iter().filter(|o| o.own_namespace().is_none()).map(|o| (o.kind, o.name)).collect();
+        objects.iter().filter(|o| o.namespace.is_empty()).map(|o| (o.kind, o.name)).collect();
     let references = services.iter().map(|node| (Kind::Service, node));
     let references = references.chain(subjects.iter().map(|node| (Kind::ServiceAccount, node)));
     let to_objects_without_namespace = references
@@ -22,15 +22,15 @@ pub fn infer<'a>(objects: &[Object<'a>]) -> Result<&'a str, Vec<&'a str>> {
         return Ok(namespace);
     }
 
-    let workloads: Vec<_> = objects.iter().filter(|object| workload::template(object).is_some()).collect();
-    // If some workloads name no namespace, one that does may be deployed outside the install's, as in kube-system.
-    let all_have_a_namespace = workloads.iter().all(|workload| workload.own_namespace().is_some());
-    let of_workloads = distinct(workloads.iter().filter_map(|workload| workload.own_namespace()));
+    let workloads = objects.iter().filter(|object| workload::template(object).is_some());
     let evidence = [
-        if all_have_a_namespace { of_workloads.clone() } else { Vec::new() },
+        // If some workloads name no namespace, one that does may be deployed outside the install's, as in kube-system.
+        Some(distinct(workloads.map(|workload| workload.namespace)))
+            .filter(|all| !all.contains(&""))
+            .unwrap_or_default(),
         distinct(services.iter().filter_map(namespace_of)),
         distinct(subjects.iter().filter_map(namespace_of)),
-        distinct(objects.iter().filter_map(Object::own_namespace)),
+        distinct(objects.iter().map(|object| object.namespace).filter(|namespace| !namespace.is_empty())),
     ];
     match evidence.into_iter().find(|namespaces| !namespaces.is_empty()).unwrap_or_default()[..] {
         [namespace] => Ok(namespace),

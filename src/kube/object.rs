@@ -56,6 +56,9 @@ pub struct Object<'a> {
     pub name: &'a str,
     /// Where the object will be applied: its own namespace, else the install's.
     pub namespace: &'a str,
+    /// Many rules ask these two of every object, and in a large dump each visit to a node is slow.
+    annotations: Node<'a>,
+    is_live: bool,
 }
 
 impl<'a> Object<'a> {
@@ -79,11 +82,26 @@ impl<'a> Object<'a> {
 
     pub fn new(node: Node<'a>) -> Option<Self> {
         let (api_version, kind_name) = (node.get("apiVersion").str()?, node.get("kind").str()?);
-        let name = node.at(&["metadata", "name"]).str().unwrap_or_default();
-        let mut object = Self { node, kind: Kind::Other, api_version, kind_name, name, namespace: "" };
+        let metadata = node.get("metadata");
+        let text = |field| metadata.get(field).str().unwrap_or_default();
+        let mut object = Self {
+            node,
+            kind: Kind::Other,
+            api_version,
+            kind_name,
+            name: text("name"),
+            namespace: "",
+            annotations: metadata.get("annotations"),
+            is_live: !text("uid").is_empty() || !text("resourceVersion").is_empty(),
+        };
         object.kind = Kind::of(object.group(), kind_name);
         object.namespace = object.own_namespace().unwrap_or_default();
         Some(object)
+    }
+
+    /// The same object, as if it had another name.
+    pub fn called(self, name: &'a str) -> Self {
+        Self { name, ..self }
     }
 
     pub fn group(&self) -> &'a str {
@@ -108,7 +126,7 @@ impl<'a> Object<'a> {
     }
 
     pub fn annotation(&self, key: &str) -> Node<'a> {
-        self.node.at(&["metadata", "annotations", key])
+        self.annotations.get(key)
     }
 
     pub fn is_marked(&self, annotation: &str) -> bool {
@@ -147,9 +165,7 @@ impl<'a> Object<'a> {
 
     /// Whether it was read from a cluster, rather than rendered.
     pub fn is_live(&self) -> bool {
-        ["uid", "resourceVersion"]
-            .iter()
-            .any(|field| self.node.at(&["metadata", field]).str().is_some_and(|id| !id.is_empty()))
+        self.is_live
     }
 
     pub fn is_terminating(&self) -> bool {

@@ -4,7 +4,11 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::{Kind, Object, Ref, namespace};
 use crate::finding::{Code, Finding, Place, Result};
+use crate::parallel;
 use crate::yaml::{self, Node, Stream};
+
+/// From this many objects on, a pass over them is worth threads. Dumps have them, and charts do not.
+const MANY_OBJECTS: usize = 2000;
 
 /// Parses manifests. CRD schemas are most of the bytes, and nothing reads them.
 pub fn parse<'t>(text: &'t str, file: Option<&'t str>) -> Result<Stream<'t>> {
@@ -22,27 +26,29 @@ impl From<yaml::Error> for Box<Finding> {
 /// The objects in these documents, with lists unwrapped.
 pub fn read<'a>(roots: impl IntoIterator<Item = Node<'a>>) -> Result<Vec<Object<'a>>> {
     let mut objects = Vec::new();
-    for root in roots {
-        collect(root, &mut objects)?;
-    }
+    collect(roots.into_iter().collect(), &mut objects)?;
     Ok(objects)
 }
 
-fn collect<'a>(node: Node<'a>, objects: &mut Vec<Object<'a>>) -> Result<()> {
-    match Object::new(node) {
-        Some(list) if list.kind_name.ends_with("List") && node.get("items").exists() => {
-            node.get("items").items().try_for_each(|item| collect(item, objects))?;
-        }
-        Some(object) => objects.push(object),
-        None if holds_nothing(node) => {}
-        None => {
-            let missing = if node.get("kind").is_null() { "kind" } else { "apiVersion" };
-            let place = Place { file: node.file().map(Into::into), line: Some(node.line()), ..Place::default() };
-            let finding = Code::BadInput.says(format!("this is no Kubernetes manifest: it has no `{missing}`"));
-            return finding
-                .at(place)
-                .fix("check that the command before certwire succeeded and printed manifests")
-                .fail();
+fn collect<'a>(nodes: Vec<Node<'a>>, objects: &mut Vec<Object<'a>>) -> Result<()> {
+    objects.reserve(nodes.len());
+    for (node, object) in parallel::map(nodes.len() >= MANY_OBJECTS, nodes, |node| (node, Object::new(node))) {
+        match object {
+            Some(list) if list.kind_name.ends_with("List") && node.get("items").exists() => {
+                collect(node.get("items").items().collect(), objects)?;
+            }
+            Some(object) => objects.push(object),
+            None if holds_nothing(node) => {}
+            None => {
+                let missing = if node.get("kind").is_null() { "kind" } else { "apiVersion" };
+                let place = Place { file: node.file().map(Into::into), line: Some(node.line()), ..Place::default() };
+                let finding =
+                    Code::BadInput.says(format!("this document is not a Kubernetes manifest: it has no `{missing}`"));
+                return finding
+                    .at(place)
+                    .fix("check that the command before certwire succeeded and printed manifests")
+                    .fail();
+            }
         }
     }
     Ok(())
@@ -71,7 +77,7 @@ impl<'a> Objects<'a> {
         all.retain(|object| !object.is_marked(Object::LOCAL_CONFIG) || object.is_marked(Object::REPLACED));
         let namespace = namespace.map_or_else(|| namespace::infer(&all), Ok);
         let default = namespace.clone().unwrap_or_default();
-        let mut by_name: HashMap<_, Vec<_>> = HashMap::new();
+        let mut by_name: HashMap<_, Vec<_>> = HashMap::with_capacity(all.len());
         let mut by_former_name: HashMap<_, Vec<_>> = HashMap::new();
         for (index, object) in all.iter_mut().enumerate() {
             if object.namespace.is_empty() && !object.kind.is_cluster_wide() {
@@ -90,6 +96,10 @@ impl<'a> Objects<'a> {
     /// The namespace of objects that name none; empty while it is unclear.
     pub fn default_namespace(&self) -> &'a str {
         self.namespace.as_ref().map_or("", |namespace| namespace)
+    }
+
+    pub fn are_many(&self) -> bool {
+        self.all.len() >= MANY_OBJECTS
     }
 
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = Object<'a>> + Clone {

@@ -29,6 +29,7 @@ pub struct Workload<'a> {
     pub containers: Vec<Container<'a>>,
     pub volumes: Vec<Volume<'a>>,
     pub uses: Vec<Use<'a>>,
+    is_long_running: bool,
     /// Positions in `volumes`, by name.
     volume_positions: HashMap<&'a str, usize>,
     indexes: OnceLock<Indexes<'a>>,
@@ -114,7 +115,10 @@ impl<'a> Workload<'a> {
             name: objects.resolve_in(&object, kind.kind(), object.namespace, name),
         };
         let volumes: Vec<_> = spec.get("volumes").items().filter_map(|node| Volume::new(node, &store)).collect();
+        let is_batch = matches!(object.kind, Kind::Job | Kind::CronJob);
+        let ends = spec.get("restartPolicy").str().is_some_and(|policy| policy != "Always");
         let mut workload = Self {
+            is_long_running: !is_batch && !ends && !object.hooks().any(|hook| hook.starts_with("test")),
             object,
             template,
             account: objects.resolve_in(&object, Kind::ServiceAccount, object.namespace, account),
@@ -140,9 +144,7 @@ impl<'a> Workload<'a> {
 
     /// Whether its pods stay up, unlike those of Jobs and tests.
     pub fn is_long_running(&self) -> bool {
-        let is_batch = matches!(self.object.kind, Kind::Job | Kind::CronJob);
-        let ends = self.template.at(&["spec", "restartPolicy"]).str().is_some_and(|policy| policy != "Always");
-        !is_batch && !ends && !self.object.hooks().any(|hook| hook.starts_with("test"))
+        self.is_long_running
     }
 
     pub fn volume(&self, mount: &Mount) -> Option<&Volume<'a>> {

@@ -2,10 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Index;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 use super::rollout::{Controller, as_controller, controllers, has_ended};
 use super::{Kind, Object, Objects, Store, Workload};
+use crate::parallel;
 
 /// A workload's position in `Workloads`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -18,31 +19,35 @@ pub struct Workloads<'a> {
     /// Long-running workloads by namespace and label, then by the label's value.
     by_label: HashMap<(&'a str, &'a str), HashMap<&'a str, Vec<WorkloadId>>>,
     by_store: HashMap<Store, Vec<WorkloadId>>,
-    by_name: HashMap<Controller<'a>, WorkloadId>,
+    by_name: OnceLock<HashMap<Controller<'a>, WorkloadId>>,
     by_word: OnceLock<HashMap<String, Vec<WorkloadId>>>,
 }
 
 impl<'a> Workloads<'a> {
     pub fn new(objects: &Objects<'a>) -> Self {
         // A dump has each Deployment again as ReplicaSets and Pods, old revisions included.
-        let uids: HashSet<_> = objects.iter().filter_map(|object| object.node.at(&["metadata", "uid"]).str()).collect();
-        let names: HashSet<_> = objects.iter().map(|object| as_controller(&object)).collect();
+        let uids = LazyLock::new(|| -> HashSet<_> {
+            objects.iter().filter_map(|object| object.node.at(&["metadata", "uid"]).str()).collect()
+        });
+        let names = LazyLock::new(|| -> HashSet<_> { objects.iter().map(|object| as_controller(&object)).collect() });
         // A dump may have the Pods without their ReplicaSets.
         let is_spare_pod = |object: &Object<'a>| {
             object.kind == Kind::Pod && (has_ended(object) || controllers(*object).any(|owner| names.contains(&owner)))
         };
-        let originals = objects.iter().filter(|object| !is_spare_pod(object)).filter(|object| {
-            let mut owners = object.node.at(&["metadata", "ownerReferences"]).items();
-            let is_copy = matches!(object.kind_name, "Pod" | "ReplicaSet" | "ReplicationController");
-            !(is_copy && owners.any(|owner| owner.get("uid").str().is_some_and(|uid| uids.contains(uid))))
+        let is_copy = |object: &Object<'a>| {
+            let owners = || object.node.at(&["metadata", "ownerReferences"]).items();
+            matches!(object.kind_name, "Pod" | "ReplicaSet" | "ReplicationController")
+                && owners().any(|owner| owner.get("uid").str().is_some_and(|uid| uids.contains(uid)))
+        };
+        let all = parallel::filter_map(objects.are_many(), objects.iter(), |object| {
+            if is_spare_pod(&object) || is_copy(&object) { None } else { Workload::new(object, objects) }
         });
         let mut workloads = Self::default();
-        originals.filter_map(|object| Workload::new(object, objects)).for_each(|workload| workloads.add(workload));
-        workloads
+        all.iter().enumerate().for_each(|(index, workload)| workloads.add_to_indexes(WorkloadId(index), workload));
+        Self { all, ..workloads }
     }
 
-    fn add(&mut self, workload: Workload<'a>) {
-        let id = WorkloadId(self.all.len());
+    fn add_to_indexes(&mut self, id: WorkloadId, workload: &Workload<'a>) {
         if workload.is_long_running() {
             for (key, value) in workload.labels().entries() {
                 let values = self.by_label.entry((workload.object.namespace, key)).or_default();
@@ -55,8 +60,6 @@ impl<'a> Workloads<'a> {
                 users.push(id);
             }
         }
-        self.by_name.insert(as_controller(&workload.object), id);
-        self.all.push(workload);
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Workload<'a>> + Clone {
@@ -69,7 +72,9 @@ impl<'a> Workloads<'a> {
 
     /// This stream's version of a workload from another stream.
     pub fn twin_of(&self, workload: &Object<'a>) -> Option<&Workload<'a>> {
-        self.by_name.get(&as_controller(workload)).map(|&id| &self[id])
+        let by_name =
+            self.by_name.get_or_init(|| self.with_ids().map(|(id, it)| (as_controller(&it.object), id)).collect());
+        by_name.get(&as_controller(workload)).map(|&id| &self[id])
     }
 
     pub fn user_ids(&self, store: &Store) -> &[WorkloadId] {

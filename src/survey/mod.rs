@@ -31,6 +31,7 @@ pub use second_render::SecondRender;
 pub use served::{Served, ServingCandidate};
 
 use crate::kube::{Endpoint, Kind, Object, Objects, Rbac, Ref, Route, Service, Store, WorkloadId, Workloads};
+use crate::parallel;
 
 /// Everything that the manifests show, indexed once for all later stages.
 pub struct Survey<'a> {
@@ -48,11 +49,15 @@ impl<'a> Survey<'a> {
     /// Without `namespace`, the install's is worked out from the objects.
     pub fn new(objects: Vec<Object<'a>>, namespace: Option<&'a str>) -> Self {
         let objects = Objects::new(objects, namespace);
-        let workloads = Workloads::new(&objects);
+        let (workloads, (rbac, inventory)) = parallel::join(
+            objects.are_many(),
+            || Workloads::new(&objects),
+            || (Rbac::new(&objects), Inventory::new(&objects)),
+        );
         Self {
-            rbac: Rbac::new(&objects),
+            rbac,
             routes: Route::all(&objects, &workloads),
-            inventory: Inventory::new(&objects),
+            inventory,
             services: OnceLock::new(),
             makers: OnceLock::new(),
             updaters: OnceLock::new(),

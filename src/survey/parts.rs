@@ -1,8 +1,9 @@
 //! Cuts a value into certificates, keys and the text around them, so that it can be put together again.
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
 
-use memchr::memmem;
+use memchr::memmem::{self, Finder};
 use zeroize::Zeroizing;
 
 use crate::kube::{decode_base64, encode_base64};
@@ -11,7 +12,8 @@ use crate::pki::{self, Certificate, KeyEncoding, Pkcs12, PrivateKey};
 const BEGIN: &[u8] = b"-----BEGIN ";
 const DASHES: &[u8] = b"-----";
 /// How PEM starts: plain, in base64, and in base64 twice.
-const STARTS: [&[u8]; 3] = [BEGIN, b"LS0tLS1CRUdJTi", b"TFMwdExTMUNSVWRKVG"];
+static STARTS: LazyLock<[Finder; 3]> =
+    LazyLock::new(|| [BEGIN, b"LS0tLS1CRUdJTi", b"TFMwdExTMUNSVWRKVG"].map(Finder::new));
 
 /// A stretch of a scalar: plain text, a certificate or key, or base64 around more of these.
 #[derive(Clone)]
@@ -150,7 +152,7 @@ impl Scanner {
         }
         let mut parts = Vec::new();
         let (mut taken, mut searched) = (0, 0);
-        let mut starts: Vec<_> = STARTS.iter().flat_map(|start| memmem::find_iter(bytes, start)).collect();
+        let mut starts: Vec<_> = STARTS.iter().flat_map(|start| start.find_iter(bytes)).collect();
         starts.sort_unstable();
         for start in starts {
             if start < searched {

@@ -39,7 +39,7 @@ pub fn build(
         shift: 0,
         cursor: 0,
         max_depth: MAX_DEPTH - depth,
-        tree: Tree::default(),
+        tree: Tree { records: Vec::with_capacity(expected_nodes(skeleton, cuts)), ..Tree::default() },
         open: Vec::new(),
         key: None,
         anchors: HashMap::new(),
@@ -56,6 +56,12 @@ pub fn build(
     builder.tree.records.shrink_to_fit();
     builder.tree.decoded.shrink_to_fit();
     Ok(builder.tree)
+}
+
+/// Growing the array is slow. Most lines have one node, and some have two.
+fn expected_nodes(skeleton: &str, cuts: &[Cut]) -> usize {
+    let parsed_before = cuts.iter().flat_map(|cut| &cut.items).map(|items| items.indices.len());
+    text::count_lines(skeleton.as_bytes()) * 5 / 4 + parsed_before.sum::<usize>()
 }
 
 /// What an `&anchor` names, and where it is written.

@@ -4,7 +4,6 @@
 use std::ops::Range;
 
 use memchr::memmem;
-use rayon::prelude::*;
 
 use super::context::ParseContext;
 use super::cut::ParsedItems;
@@ -12,6 +11,7 @@ use super::error::ProblemAt;
 use super::parse::parse;
 use super::text::{self, byte, is_white, next_token};
 use super::tree::{MAX_BYTES, Tree};
+use crate::parallel;
 
 /// Below this many bytes, starting threads costs more than it saves.
 pub const PARALLEL_BYTES: usize = 256 << 10;
@@ -24,7 +24,8 @@ pub fn parse_in_shards(context: &ParseContext, text: &str) -> Result<Tree, Probl
     let parse_shard = |shard: &Range<usize>| {
         parse(context, &text[shard.clone()], 1, &[]).ok().filter(|tree| !tree.has_anchors && tree.records.len() > 1)
     };
-    let trees: Option<Vec<Tree>> = if shards.len() > 1 { shards.par_iter().map(parse_shard).collect() } else { None };
+    let trees: Option<Vec<Tree>> =
+        if shards.len() > 1 { parallel::map(true, &shards, parse_shard).into_iter().collect() } else { None };
     let parsed_items = trees.iter().flatten().zip(&shards).map(|(tree, shard)| ParsedItems {
         tree,
         indices: 1..tree.next_index(),

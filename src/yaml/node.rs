@@ -213,8 +213,8 @@ impl<'a> Node<'a> {
     }
 
     fn visible_children(self, value_type: ValueType) -> impl Iterator<Item = Node<'a>> + Clone + 'a {
-        let fits = self.value_type() == value_type;
-        self.children().take_while(move |_| fits).filter(|child| child.record().visibility == Visibility::Visible)
+        let children = (self.value_type() == value_type).then(|| self.children());
+        children.into_iter().flatten().filter(|child| child.record().visibility == Visibility::Visible)
     }
 
     fn lines_above(self) -> usize {

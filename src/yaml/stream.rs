@@ -3,8 +3,6 @@
 use std::fmt;
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
 use super::context::ParseContext;
 use super::document::{DocumentText, ParsedDocument};
 use super::edits::Edits;
@@ -15,6 +13,7 @@ use super::node::Node;
 use super::parse::parse;
 use super::tree::Tree;
 use super::{split, text};
+use crate::parallel;
 
 /// YAML documents, or JSON objects in a row, that print as the text they were read from.
 #[derive(Clone)]
@@ -42,7 +41,7 @@ impl<'t> Stream<'t> {
         };
         let context = ParseContext::new(opaque);
         let texts = json_objects.unwrap_or_else(|| split::documents(body));
-        stream.with_documents(map_in_parallel(texts, body.len(), |text| {
+        stream.with_documents(parallel::map(body.len() >= PARALLEL_BYTES, texts, |text| {
             (DocumentText::Input(text), list::parse_in_shards(&context, text).map(Arc::new))
         }))
     }
@@ -57,8 +56,8 @@ impl<'t> Stream<'t> {
         edits.check(&self.documents)?;
         let context = ParseContext::new(self.opaque);
         let outputs = join::output_documents(&self.documents, self.is_json_sequence, edits);
-        let bytes = outputs.iter().map(OutputDocument::bytes_to_parse).sum();
-        let documents = map_in_parallel(outputs, bytes, |output| match output {
+        let bytes: usize = outputs.iter().map(OutputDocument::bytes_to_parse).sum();
+        let documents = parallel::map(bytes >= PARALLEL_BYTES, outputs, |output| match output {
             OutputDocument::Kept(document) => (document.text.clone(), Ok(document.tree.clone())),
             OutputDocument::Written { text, parsed_items } => {
                 let tree = parse(&context, &text, 0, &parsed_items).map(Arc::new);
@@ -82,15 +81,6 @@ impl<'t> Stream<'t> {
             documents.push(ParsedDocument { text, tree, file: self.file, first_line });
         }
         Ok(Self { documents, ..*self })
-    }
-}
-
-/// Uses all cores if there are enough `bytes` to make up for starting threads.
-fn map_in_parallel<T: Send, U: Send>(items: Vec<T>, bytes: usize, work: impl Fn(T) -> U + Send + Sync) -> Vec<U> {
-    if bytes >= PARALLEL_BYTES && items.len() > 1 {
-        items.into_par_iter().map(work).collect()
-    } else {
-        items.into_iter().map(work).collect()
     }
 }
 

@@ -18,8 +18,7 @@ const MOST_SHELLS: usize = 2;
 impl Helm {
     /// `None` in a plain pipe, and under a host that embeds Helm.
     pub fn parent() -> Option<(Self, Call)> {
-        let ancestors = std::iter::successors(Some(Process(parent_id())), Process::parent);
-        let process = ancestors.take(MOST_SHELLS + 1).find(|process| !process.is_shell())?;
+        let process = Process(parent_id()).past_shells(MOST_SHELLS)?;
         let call = Call::parse(process.arguments()?);
         let renders = matches!(call.verb(), Verb::Install | Verb::Upgrade | Verb::Template);
         call.flag("post-renderer").filter(|renderer| renders && !renderer.is_empty())?;
@@ -55,6 +54,11 @@ impl Process {
 
     fn parent(&self) -> Option<Self> {
         self.field("status", "PPid:")?.parse().ok().map(Self)
+    }
+
+    /// Itself or its nearest ancestor that is no shell, with at most so many shells before it.
+    fn past_shells(self, most: usize) -> Option<Self> {
+        if self.is_shell() { self.parent()?.past_shells(most.checked_sub(1)?) } else { Some(self) }
     }
 
     fn is_shell(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use sha1::Sha1;
 use sha2::{Digest, Sha256};
 
@@ -13,8 +13,8 @@ use crate::yaml::Node;
 
 /// The bytes of one line of PEM. A copy may have kept its line breaks, and the first line has the random serial.
 const PEM_LINE: usize = 48;
-/// The length of a SHA-1 fingerprint in hex.
-const SHORTEST_COPY: usize = 40;
+/// The length of a SHA-1 fingerprint in base64.
+const SHORTEST_COPY: usize = 28;
 
 /// For each certificate that has such a copy, where the first one stands.
 pub type Copies<'s, 'a> = HashMap<&'s Certificate, (Object<'a>, Node<'a>)>;
@@ -23,10 +23,14 @@ pub fn find<'s, 'a>(survey: &Survey<'a>, certificates: &[&'s Certificate]) -> Co
     let spelled = certificates.iter().flat_map(|&one| spellings(one).into_iter().map(move |text| (one, text)));
     let (owners, spellings): (Vec<_>, Vec<_>) = spelled.unzip();
     let mut copies = HashMap::new();
-    let Some(searcher) = spellings.first().and_then(|_| AhoCorasick::new(&spellings).ok()) else { return copies };
+    // Little text gets as far as the searcher, so it is of the kind that is quickest to build.
+    let build = |_| {
+        AhoCorasick::builder().kind(Some(AhoCorasickKind::NoncontiguousNFA)).prefilter(false).build(&spellings).ok()
+    };
+    let Some(searcher) = spellings.first().and_then(build) else { return copies };
     let mut search = |object: Object<'a>, node: Node<'a>, bytes: &[u8]| {
         let around_pem = survey.inventory.at(node).map(|value| text_of(&value.parts));
-        for hit in searcher.find_iter(around_pem.as_deref().unwrap_or(bytes)) {
+        for hit in long_tokens(around_pem.as_deref().unwrap_or(bytes)).flat_map(|token| searcher.find_iter(token)) {
             copies.entry(owners[hit.pattern()]).or_insert((object, node));
         }
     };
@@ -43,6 +47,12 @@ pub fn find<'s, 'a>(survey: &Survey<'a>, certificates: &[&'s Certificate]) -> Co
         }
     }
     copies
+}
+
+/// The runs of base64, or of hex with colons, that are long enough to hold a copy.
+fn long_tokens(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split(|byte| !byte.is_ascii_alphanumeric() && !matches!(byte, b'+' | b'/' | b'=' | b':'))
+        .filter(|token| token.len() >= SHORTEST_COPY)
 }
 
 fn spellings(certificate: &Certificate) -> Vec<String> {
