@@ -64,7 +64,7 @@ impl<'s, 'a> Running<'_, 's, 'a> {
         let mut holders = Vec::new();
         for (store, planned) in plan.stores.iter() {
             holders.extend(planned.contents().map(|(name, content)| {
-                let former = self.users.former(store).and_then(|former| inventory.value(former, name));
+                let former = self.users.predecessors.former(store).and_then(|former| inventory.value(former, name));
                 holder(Target::Entry(store.clone(), name.into()), content, former.or(inventory.value(store, name)))
             }));
         }

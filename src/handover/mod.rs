@@ -7,6 +7,7 @@
 //! Each CA moves by itself, and the dump alone tells how far it has come. Nothing is remembered between deploys.
 //! A step is repeated until Secrets, bundles, pod templates and pods all show it.
 
+mod former;
 mod pods;
 mod running;
 
@@ -22,9 +23,9 @@ mod progress;
 use std::collections::{HashMap, HashSet};
 
 use self::due::Moving;
+pub use self::former::{Mounts, replaced_by};
 use self::holders::Holder;
 use self::overlap::{OldCas, Overlap};
-pub use self::pods::left_behind;
 use self::progress::Progress;
 use self::running::Running;
 pub use self::running::{fingerprint, retiring_in, shows_old_cas};
@@ -62,6 +63,7 @@ pub fn take_next_step<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, has_previou
     let is_due = step != MoveStep::Finish || cx.seeds.len() > 1;
     let has_generations = plan.certificates.identities().any(|it| cx.generations(plan, it).iter().count() > 1);
     running.users.mark_repeat(cx, plan, live, is_due || has_generations);
+    running.users.predecessors.record(cx, plan, is_due);
     plan.due = is_due.then_some(Due { step, ..due });
     plan.next_move = Some(ownership::check(cx, plan, live, step));
 }
@@ -157,6 +159,16 @@ fn keep_skipping_verification<'a>(running: &Running, plan: &mut Plan<'a>, trees:
     let too_early: Vec<_> = too_early.map(|(endpoint, _)| *endpoint).collect();
     too_early.iter().for_each(|endpoint| plan.endpoints.withdraw_bundle(endpoint));
     if too_early.is_empty() { MoveStep::Finish } else { MoveStep::Switch }
+}
+
+/// Without a value the annotation goes, since a chart that uses `lookup` may have copied it from the running store.
+fn annotate<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, store: &Store, name: &str, value: Option<String>) {
+    if let Some(value) = value {
+        plan.stores.edit(store).annotations.insert(name.into(), value);
+    } else {
+        let stale = cx.survey.objects.definitions(store.kind.kind(), &store.name).map(|copy| copy.annotation(name));
+        plan.objects.drop_annotations(stale.filter(|annotation| annotation.exists()));
+    }
 }
 
 fn distinct<'s>(certificates: impl Iterator<Item = &'s Certificate>) -> Vec<&'s Certificate> {

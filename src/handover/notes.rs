@@ -6,7 +6,7 @@ use super::running::Running;
 use super::trees::{Keeping, OldPair, TrustTree};
 use crate::context::Context;
 use crate::finding::{Code, Finding, Severity};
-use crate::kube::{Kind, Pending};
+use crate::kube::{Kind, Pending, Store};
 use crate::plan::MoveStep;
 use crate::survey::Survey;
 
@@ -35,7 +35,33 @@ pub fn about(running: &Running, tree: &TrustTree, progress: &Progress) -> Vec<Fi
         [incomplete, unapplied_hook(running.cx, old)]
     };
     let blocked = tree.old_pairs.iter().filter(|_| progress.acceptance == Acceptance::Pending).filter_map(new_service);
-    tree.old_pairs.iter().flat_map(about_one).flatten().chain(blocked).collect()
+    tree.old_pairs
+        .iter()
+        .flat_map(about_one)
+        .flatten()
+        .chain(blocked)
+        .chain(lost_key(running, tree, progress))
+        .collect()
+}
+
+/// Without its running key a Secret has to get its new certificate at once, and other pods may not trust that yet.
+fn lost_key(running: &Running, tree: &TrustTree, progress: &Progress) -> Option<Finding> {
+    let is_too_early = match progress.step {
+        MoveStep::Trust => true,
+        // With no Secret left, nothing shows what the pods trust.
+        MoveStep::Switch => !tree.is_in_the_dump,
+        MoveStep::Finish => false,
+    };
+    let lost = tree.lost.iter().filter(|_| is_too_early && tree.secrets.len() > 1);
+    let (pod, gone) =
+        lost.filter_map(|secret| running.users.predecessors.lost(&Store::secret(secret))?.reader()).next()?;
+    let message = format!(
+        "{pod} has its key from {gone}, which certwire cannot find in the cluster. \
+         Other pods may not trust the CA of a new certificate yet"
+    );
+    let fix = "restore that Secret, from a backup or from `helm get manifest RELEASE --revision N`, and deploy again.\n\
+               To issue a new certificate now, with failed calls until all pods have restarted, pass `--allow move-unfinished`";
+    Some(Code::MoveUnfinished.says(message).severity(Severity::Error).fix(fix))
 }
 
 /// The running certificate would fail the new endpoint for a whole step, and a new one would fail the old endpoints.

@@ -1,7 +1,8 @@
 //! Whether the last deploy has reached the pods: their templates first, and then the pods themselves.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
+use super::former::{Mounts, Predecessors};
 use crate::context::Context;
 use crate::kube::{Object, Pending, Pods, Store, Workload, WorkloadId, restart_hash};
 use crate::plan::Plan;
@@ -13,8 +14,7 @@ pub struct Users<'s, 'a> {
     pub pending: Option<Pending>,
     /// Those whose template is from another deploy than their certificates.
     torn: Vec<&'s Workload<'a>>,
-    /// For a planned store, another that running templates have in its volume.
-    former: HashMap<Store, Store>,
+    pub predecessors: Predecessors,
 }
 
 impl<'s, 'a> Users<'s, 'a> {
@@ -24,28 +24,20 @@ impl<'s, 'a> Users<'s, 'a> {
         let is_torn = |twin: &&Workload| {
             running_hash(cx, plan, live, twin).is_some_and(|hash| restart_hash(twin.template) != Some(&hash))
         };
-        let (mut torn, mut former) = (Vec::new(), HashMap::new());
+        let (pods, mut torn, mut predecessors) = (Pods::new(&live.objects), Vec::new(), Predecessors::default());
         for workload in planned.iter().map(|&id| &cx.survey.workloads[id]) {
             let Some(twin) = live.workloads.twin_of(&workload.object) else { continue };
-            let renamed = renamed_stores(plan, workload, twin);
-            torn.extend((!renamed.is_empty() || is_torn(&twin)).then_some(twin));
-            former.extend(renamed);
+            let renames = predecessors.add(plan, live, workload, Mounts::all(live, &pods, twin));
+            torn.extend((renames || is_torn(&twin)).then_some(twin));
         }
-        former.extend(left_behind(live).into_iter().filter(|(absent, _)| plan.stores.contains(absent)));
         let others: BTreeSet<_> = plan.stores.names().flat_map(|store| live.workloads.user_ids(store)).collect();
         let all = twins.chain(others.into_iter().map(|&id| &live.workloads[id]));
-        let pods = Pods::new(&live.objects);
         let old_pod = all.filter(|user| user.is_long_running()).flat_map(|user| pods.pending(user)).next();
-        Self { pending: old_pod.or(torn.first().map(|user| Pending::Template(user.object.full_name()))), torn, former }
-    }
-
-    pub fn has_renamed_stores(&self) -> bool {
-        !self.former.is_empty()
-    }
-
-    /// The store that running pods mount in the place of this one.
-    pub fn former(&self, store: &Store) -> Option<&Store> {
-        self.former.get(store)
+        Self {
+            pending: old_pod.or(torn.first().map(|user| Pending::Template(user.object.full_name()))),
+            torn,
+            predecessors,
+        }
     }
 
     /// If a template got ahead of its Secret, pods bear the new hash and hold the old files. To replace them, the
@@ -57,14 +49,8 @@ impl<'s, 'a> Users<'s, 'a> {
         }
         for store in Vec::from_iter(plan.stores.names().cloned()) {
             let new = marks.remove(&store).map(|hash| format!("sha256:{:.16}", hash.finish()));
-            match new.or_else(|| repeat_of(live, &store).map(Into::into)).filter(|_| is_moving) {
-                Some(mark) => drop(plan.stores.edit(&store).annotations.insert(Object::REPEAT.into(), mark)),
-                None => {
-                    let copies = cx.survey.objects.definitions(store.kind.kind(), &store.name);
-                    let stale = copies.map(|copy| copy.annotation(Object::REPEAT));
-                    plan.objects.drop_annotations(stale.filter(|annotation| annotation.exists()));
-                }
-            }
+            let mark = new.or_else(|| repeat_of(live, &store).map(Into::into)).filter(|_| is_moving);
+            super::annotate(cx, plan, &store, Object::REPEAT, mark);
         }
     }
 }
@@ -73,38 +59,6 @@ impl<'s, 'a> Users<'s, 'a> {
 pub fn restarted(cx: &Context, plan: &Plan, stores: &BTreeSet<&Store>) -> BTreeSet<WorkloadId> {
     let can_restart = |id: &WorkloadId| cx.can_restart(&cx.survey.workloads[*id]);
     plan.pods.users(&cx.survey.workloads, stores).into_iter().filter(can_restart).collect()
-}
-
-/// Each planned store whose volume has another in the running template, with that other.
-fn renamed_stores(plan: &Plan, workload: &Workload, twin: &Workload) -> Vec<(Store, Store)> {
-    let running: HashMap<_, _> = twin.volumes.iter().map(|volume| (volume.name, &volume.sources[..])).collect();
-    let renamed = workload.volumes.iter().filter_map(|volume| {
-        let ([rendered], [old]) = (&volume.sources[..], *running.get(volume.name)?) else { return None };
-        let (rendered, old) = (&rendered.store, &old.store);
-        let new =
-            if rendered.is_secret() { Store::secret(plan.pods.rewired(&rendered.name)) } else { rendered.clone() };
-        (plan.stores.contains(&new) && old != rendered && *old != new).then(|| (new, old.clone()))
-    });
-    renamed.collect()
-}
-
-/// A deploy may have renamed a store in a template, and failed before it wrote that store. Then only the pods tell
-/// what they run on. This gives each store that the dump lacks, with the one that pods have in its volume.
-pub fn left_behind(live: &Survey) -> Vec<(Store, Store)> {
-    let (all_pods, mut found) = (Pods::new(&live.objects), Vec::new());
-    for workload in live.workloads.iter() {
-        let pods = all_pods.of(&workload.object).iter().filter_map(|pod| Workload::new(*pod, &live.objects));
-        for held in pods.flat_map(|pod| pod.volumes) {
-            let Some(named) = workload.volumes.iter().find(|volume| volume.name == held.name) else { continue };
-            if let ([new], [old]) = (&named.sources[..], &held.sources[..])
-                && new.store != old.store
-                && live.objects.find(new.store.kind.kind(), &new.store.name).is_none()
-            {
-                found.push((new.store.clone(), old.store.clone()));
-            }
-        }
-    }
-    found
 }
 
 /// What its template would bear, had it been deployed together with the running stores.

@@ -69,12 +69,13 @@ impl<'s> RunningTrust<'_, 's, '_> {
         let running = self.running;
         // A CA may take its identity from the name of a Secret.
         let is_unplanned = || ca.mark().is_some_and(|mark| self.plan.certificates.get(mark.identity).is_none());
-        let was_renamed = running.users.has_renamed_stores() && running.cx.is_own(ca) && is_unplanned();
+        let was_renamed = running.users.predecessors.has_renamed_stores() && running.cx.is_own(ca) && is_unplanned();
         let was_replaced = was_renamed
             || running.is_retiring(ca)
             || running.is_version_of(ca, &self.tree.anchor)
             || self.is_rotated_out(ca);
-        running.has_old_pods() && was_replaced || self.signs_an_old_pair(ca)
+        // Any CA that is trusted now may have signed a certificate that is lost.
+        !self.tree.lost.is_empty() || running.has_old_pods() && was_replaced || self.signs_an_old_pair(ca)
     }
 
     /// Whether it is another seed's or generation's version of the CA that signs what is running.

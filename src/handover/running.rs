@@ -27,7 +27,8 @@ pub struct Running<'p, 's, 'a> {
 impl<'p, 's, 'a> Running<'p, 's, 'a> {
     pub fn new(cx: &'p Context<'s, 'a>, plan: &Plan<'a>, live: &'s Survey<'a>) -> Self {
         let users = Users::new(cx, plan, live);
-        let former = keyed_secrets(plan).filter_map(|secret| Some(&users.former(&Store::secret(secret))?.name));
+        let former =
+            keyed_secrets(plan).filter_map(|secret| Some(&users.predecessors.former(&Store::secret(secret))?.name));
         let keyed = keyed_secrets(plan).chain(former).filter_map(|secret| live.objects.find(Kind::Secret, secret));
         let keyed: Vec<_> = keyed.collect();
         let retiring = keyed.iter().flat_map(retiring_in);
@@ -114,12 +115,7 @@ pub fn shows_old_cas(live: &Survey) -> bool {
 
 pub fn record_retiring<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, secret: &Store, cas: &[&Certificate]) {
     let fingerprints = Vec::from_iter(cas.iter().copied().map(fingerprint).collect::<BTreeSet<_>>());
-    if fingerprints.is_empty() {
-        let stale = cx.survey.objects.definitions(Kind::Secret, &secret.name).map(|own| own.annotation(RETIRING));
-        plan.objects.drop_annotations(stale.filter(|annotation| annotation.exists()));
-    } else {
-        plan.stores.edit(secret).annotations.insert(RETIRING.into(), fingerprints.join(","));
-    }
+    super::annotate(cx, plan, secret, RETIRING, (!fingerprints.is_empty()).then(|| fingerprints.join(",")));
 }
 
 /// The fingerprints of the CAs that bundles keep only for this Secret.

@@ -15,6 +15,8 @@ pub struct TrustTree<'s, 'a> {
     /// Whether the dump shows a certificate in the place of any of them.
     pub is_in_the_dump: bool,
     pub old_pairs: Vec<OldPair<'s, 'a>>,
+    /// Those of the Secrets for which pods may hold a certificate that the dump no longer shows.
+    pub lost: Vec<Ref>,
 }
 
 /// A running certificate that the plan replaces with one from another signer.
@@ -56,7 +58,13 @@ impl<'s, 'a> Running<'_, 's, 'a> {
             for identity in plan.stores.pairs_in(secret) {
                 let index = *indexes.entry(plan.certificates.anchor(identity)).or_insert_with_key(|anchor| {
                     let (anchor, secrets) = (anchor.clone(), BTreeSet::new());
-                    trees.push(TrustTree { anchor, secrets, is_in_the_dump: false, old_pairs: Vec::new() });
+                    trees.push(TrustTree {
+                        anchor,
+                        secrets,
+                        is_in_the_dump: false,
+                        old_pairs: Vec::new(),
+                        lost: Vec::new(),
+                    });
                     trees.len() - 1
                 });
                 let tree = &mut trees[index];
@@ -64,6 +72,10 @@ impl<'s, 'a> Running<'_, 's, 'a> {
                 let in_place = self.in_place(plan, secret, identity).map(|pair| (pair, Keeping::InPlace));
                 let elsewhere = self.served_elsewhere(secret, former_names.get(secret).copied(), &routes);
                 tree.secrets.insert(secret.clone());
+                let is_unseen = in_place.is_none() && elsewhere.is_empty();
+                if is_unseen && self.users.predecessors.lost(&Store::secret(secret)).is_some() {
+                    tree.lost.push(secret.clone());
+                }
                 for (pair, keeping) in in_place.into_iter().chain(elsewhere) {
                     tree.is_in_the_dump = true;
                     if !self.is_current(plan, pair.leaf, identity) {
@@ -117,7 +129,7 @@ impl<'s, 'a> Running<'_, 's, 'a> {
             served.extend(live.inventory.pairs(former).into_iter().map(|pair| (former, pair)));
         }
         // No route leads to the pods of a client, of a server that no endpoint dials, or of an earlier template.
-        if let Some(mounted) = self.users.former(&Store::secret(secret)).filter(|_| served.is_empty())
+        if let Some(mounted) = self.users.predecessors.former(&Store::secret(secret)).filter(|_| served.is_empty())
             && let [pair] = live.inventory.pairs(&mounted.name)[..]
         {
             served.push((&mounted.name, pair));

@@ -5,7 +5,8 @@ use std::collections::{HashMap, HashSet};
 use super::precautions;
 use crate::context::{Context, Envelope};
 use crate::finding::ObjectName;
-use crate::kube::{Kind, Object, Store};
+use crate::handover::Mounts;
+use crate::kube::{Kind, Object, Pods, Store, Volume};
 use crate::plan::{Plan, Source, StorePlan};
 use crate::survey::Survey;
 use crate::{Options, Outcome, Stream, run};
@@ -23,6 +24,8 @@ pub struct Interest {
     pub removed: Vec<ObjectName>,
     /// What certwire writes, and what made each before.
     pub stores: HashMap<Store, Option<Maker>>,
+    /// The volumes that hold a Secret or ConfigMap which is read, by workload and name.
+    volumes: HashSet<(ObjectName, String)>,
 }
 
 /// What makes a Secret on the chart's behalf, outside the release.
@@ -69,13 +72,12 @@ impl Interest {
         let renamed = plan.objects.renames().filter(|rename| rename.object.kind.is_webhook_configuration());
         let renamed = renamed.map(|rename| ObjectName { name: rename.name.clone(), ..rename.object.full_name() });
         let stores = plan.stores.names().cloned().chain(plan.pods.rewires().map(|(old, _)| old).map(Store::secret));
+        let objects = objects.map(|object| object.full_name()).chain(renamed).chain(stores.map(Store::into_name));
+        let (objects, precautions) = (Vec::from_iter(objects), precautions::of(cx, plan));
         Self {
-            objects: objects
-                .map(|object| object.full_name())
-                .chain(renamed)
-                .chain(stores.map(Store::into_name))
-                .collect(),
-            precautions: precautions::of(cx, plan),
+            volumes: volumes_with(cx.survey, &objects.iter().chain(&precautions).collect()),
+            objects,
+            precautions,
             has_certificates: cx.survey.objects.of(Kind::Certificate).next().is_some(),
             renamed_roles: roles.map(|role| role.full_name()).collect(),
             removed: plan.objects.removals().map(|(object, _)| object.full_name()).collect(),
@@ -89,6 +91,13 @@ impl Interest {
         self.stores.iter().filter(move |(_, maker)| is_ordered(maker)).map(|(store, _)| store)
     }
 
+    /// What running templates and pods have in the volumes that matter. The chart may have renamed it since.
+    pub(super) fn mounts_in(&self, live: &Survey) -> Vec<Mounts> {
+        let pods = Pods::new(&live.objects);
+        let all = live.workloads.iter().flat_map(|workload| Mounts::all(live, &pods, workload));
+        all.filter(|mounts| self.volumes.contains(&(mounts.workload.clone(), mounts.volume.clone()))).collect()
+    }
+
     /// What a first dump leads on to. Without a release, any running role may be the install's.
     pub(super) fn follow_up(&self, live: &Survey, release: Option<&Release>) -> FollowUp {
         let mounted = live.routes.iter().flat_map(|route| &route.backends).flat_map(|backend| live.mounted(backend));
@@ -96,6 +105,8 @@ impl Interest {
         let volumes = live.workloads.iter().flat_map(|workload| &workload.volumes).filter(|volume| volume.is_own());
         let added = volumes.flat_map(|volume| &volume.sources).map(|source| source.store.clone());
         let asked: HashSet<_> = self.objects.iter().chain(&self.precautions).collect();
+        let mounts = self.mounts_in(live);
+        let former = mounts.iter().flat_map(Mounts::stores).cloned().map(Store::into_name);
         let renamed: HashSet<_> = self.renamed_roles.iter().collect();
         let installed = live.objects.iter().filter(|object| release.is_none_or(|release| release.owns(object)));
         let original = |object: Object| {
@@ -106,14 +117,23 @@ impl Interest {
         FollowUp {
             has_new_role: renamed.iter().any(|role| !in_use.contains(role)),
             secrets: served.chain(added).map(Store::into_name).filter(|secret| !asked.contains(secret)).collect(),
+            former: former.filter(|store| !asked.contains(store)).collect(),
             vanishing_role: installed.map(|object| object.full_name()).find(|name| renamed.contains(name)),
         }
     }
 }
 
+fn volumes_with(survey: &Survey, stores: &HashSet<&ObjectName>) -> HashSet<(ObjectName, String)> {
+    let volumes = survey.workloads.iter().flat_map(|it| it.volumes.iter().map(|volume| (it.object, volume)));
+    let is_read = |volume: &Volume| volume.sources.iter().any(|it| stores.contains(&it.store.clone().into_name()));
+    volumes.filter(|(_, volume)| is_read(volume)).map(|(it, volume)| (it.full_name(), volume.name.into())).collect()
+}
+
 pub struct FollowUp {
     /// What running pods may serve, and the render no longer names.
     pub secrets: Vec<ObjectName>,
+    /// What running templates mount where the render has a store of another name.
+    pub former: Vec<ObjectName>,
     /// A role that this deploy takes away from whoever binds it.
     pub vanishing_role: Option<ObjectName>,
     /// Whether a role is new to the cluster, so that a binding may be waiting for it under the chart's name.

@@ -87,7 +87,7 @@ pub fn look_at_all(
     let lists_bindings = vanishing_role.is_some() || has_deployer && follow_up.has_new_role;
     let list_if = |is_due, kinds| cluster.list(if is_due { kinds } else { &[] }, None);
     let (secrets, (bindings, endpoints)) = side_by_side(
-        || cluster.get(&follow_up.secrets),
+        || cluster.get_with(&follow_up.secrets, &follow_up.former),
         || {
             side_by_side(
                 || list_if(lists_bindings, &BINDINGS[..]),

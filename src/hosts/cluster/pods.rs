@@ -7,6 +7,7 @@ use serde_json::json;
 use super::{Cluster, DUMP, Look};
 use crate::context::Envelope;
 use crate::finding::{ObjectName, Result};
+use crate::handover::Mounts;
 use crate::kube::{self, Object, Objects, Pending, Pods, Store, Workloads};
 use crate::survey::Survey;
 use crate::{Options, Presence, Sight, Stream, handover};
@@ -47,16 +48,36 @@ impl Look {
                 self.dump += &format!("---\n{mark}\n");
             }
         }
-        let former = {
-            let dump = kube::parse(&self.dump, DUMP)?;
-            let live = Survey::new(kube::read(dump.roots())?, None);
-            let is_unread = |store: &Store| live.objects.find(store.kind.kind(), &store.name).is_none();
-            let mut former = handover::left_behind(&live);
-            former.retain(|(new, old)| self.interest.stores.contains_key(new) && is_unread(old));
-            Vec::from_iter(former.into_iter().map(|(_, old)| old.into_name()))
-        };
-        self.dump += &cluster.get(&former)?;
+        self.add_what_pods_mount(cluster)
+    }
+
+    /// A template may name a store that a failed deploy never wrote. Then the pods lead to the one that counts.
+    fn add_what_pods_mount(&mut self, cluster: &Cluster) -> Result<()> {
+        let unread = self.stores_of_pods_without_one()?;
+        if unread.is_empty() {
+            return Ok(());
+        }
+        self.dump += &cluster.get_with(&[], &Vec::from_iter(unread.into_iter().map(Store::into_name)))?;
+
+        // Nothing names the Secret that has taken the place of one that is gone.
+        let gone = self.stores_of_pods_without_one()?;
+        for namespace in BTreeSet::from_iter(gone.iter().filter(|it| it.is_secret()).map(|it| &it.name.namespace)) {
+            let listing = cluster.list_allowed(&["secrets"], Some(namespace))?;
+            let secrets = kube::parse(&listing.dump, DUMP)?;
+            let mut secrets = kube::read(secrets.roots())?;
+            secrets.retain(|secret| handover::replaced_by(secret).any(|old| gone.contains(&old)));
+            self.dump += &cluster.get_with(&[], &Vec::from_iter(secrets.iter().map(Object::full_name)))?;
+        }
         Ok(())
+    }
+
+    /// What pods mount in the volumes for which the dump has no store.
+    fn stores_of_pods_without_one(&self) -> Result<BTreeSet<Store>> {
+        let dump = kube::parse(&self.dump, DUMP)?;
+        let live = Survey::new(kube::read(dump.roots())?, None);
+        let mut mounts = self.interest.mounts_in(&live);
+        mounts.retain(|mounts| mounts.running(&live).is_none());
+        Ok(mounts.iter().flat_map(Mounts::in_pods).cloned().collect())
     }
 }
 

@@ -66,6 +66,12 @@ impl Cluster {
         cluster
     }
 
+    pub fn forget_annotation(&mut self, object: &str, annotation: &str) {
+        let text = &self.objects[object].text;
+        assert!(text.contains(annotation));
+        self.objects.extend(objects(&text.replace(annotation, "example.org/forgotten")));
+    }
+
     pub fn pod_count(&self) -> usize {
         self.pods.len()
     }

@@ -1,6 +1,6 @@
 //! A seeded model: whatever befalls an install, everything verifies every pod, and a move can still end.
 //!
-//! `CERTWIRE_LIVES=2000` runs more lives.
+//! `CERTWIRE_LIVES=2000` runs more lives, and `CERTWIRE_FIRST_LIFE=1000` leaves out the earlier ones.
 
 mod chart;
 mod cluster;
@@ -59,12 +59,16 @@ struct Life {
 }
 
 impl Life {
-    fn run(origin: Origin, events: &[Event]) -> Result<(), String> {
+    fn new(origin: Origin) -> Self {
         let chart = Chart::new(origin);
         let (own, foreign) = chart.before_certwire();
         let cluster = Cluster::running(objects(&(own.clone() + &foreign)));
         let (foreign, latest) = (objects(&foreign), Some(objects(&own)));
-        let mut life = Self { chart, cluster, foreign, latest, previous: None, story: Vec::new() };
+        Self { chart, cluster, foreign, latest, previous: None, story: Vec::new() }
+    }
+
+    fn run(origin: Origin, events: &[Event]) -> Result<(), String> {
+        let mut life = Self::new(origin);
         let result = events.iter().try_for_each(|event| life.undergo(*event)).and_then(|()| life.finish());
         result.map_err(|fault| format!("an install from {origin:?}\n  {}\n{fault}", life.story.join("\n  ")))
     }
@@ -153,8 +157,9 @@ fn shortest(origin: Origin, mut events: Vec<Event>, mut story: String) -> String
 }
 
 fn live_from(origin: Origin) {
-    let lives = std::env::var("CERTWIRE_LIVES").map_or(LIVES, |lives| lives.parse().unwrap());
-    (origin as u64..lives).step_by(3).for_each(|life| live(origin, life));
+    let number = |name, default| std::env::var(name).map_or(default, |number| number.parse().unwrap());
+    let lives = number("CERTWIRE_FIRST_LIFE", 0)..number("CERTWIRE_LIVES", LIVES);
+    lives.filter(|life| life % 3 == origin as u64).for_each(|life| live(origin, life));
 }
 
 fn live(origin: Origin, life: u64) {
@@ -168,11 +173,61 @@ fn live(origin: Origin, life: u64) {
 /// Longer runs found faults in these.
 #[test]
 fn that_once_failed() {
-    for (origin, life) in
-        [(Origin::GenCa, 39), (Origin::CertManager, 70), (Origin::HandMade, 161), (Origin::GenCa, 252)]
-    {
+    for (origin, life) in [
+        (Origin::GenCa, 39),
+        (Origin::CertManager, 70),
+        (Origin::HandMade, 161),
+        (Origin::GenCa, 252),
+        (Origin::GenCa, 411),
+    ] {
         live(origin, life);
     }
+}
+
+/// The pods never restart, and their Secrets go with the first deploy.
+#[test]
+fn whose_secrets_are_renamed_again_and_again() {
+    let rename = Event::Change(Change::SecretName);
+    for (origin, failure) in
+        [Origin::GenCa, Origin::CertManager].into_iter().flat_map(|it| (0..6).map(move |n| (it, n)))
+    {
+        let events = [rename, Event::Deploy, rename, Event::FailedDeploy(failure), rename, Event::Deploy];
+        Life::run(origin, &events).unwrap_or_else(|story| panic!("{story}"));
+    }
+}
+
+#[test]
+fn whose_key_is_lost_before_all_pods_trust_the_new_ca() {
+    for lost in [&["Secret/guard-tls"][..], &["Secret/guard-tls", "Secret/peer-tls"]] {
+        let mut life = Life::new(Origin::GenCa);
+        life.undergo(Event::Deploy).unwrap();
+        life.cluster.objects.retain(|name, _| !lost.contains(&name.as_str()));
+        let refusal = life.undergo(Event::Deploy).unwrap_err();
+        assert!(refusal.starts_with("refused") && refusal.contains("key from Secret/shop/guard-tls,"), "{refusal}");
+    }
+}
+
+#[test]
+fn whose_secret_is_lost_later() {
+    for steps in [2, 3] {
+        let mut life = Life::new(Origin::GenCa);
+        let events = [Event::RollAll, Event::Deploy].repeat(steps);
+        events.into_iter().try_for_each(|event| life.undergo(event)).unwrap();
+        life.cluster.objects.remove("Secret/guard-tls").unwrap();
+        life.finish().unwrap();
+    }
+}
+
+/// Only the lost Secret showed that the pods need their old CA.
+#[test]
+fn whose_only_secret_under_an_old_ca_is_lost() {
+    let mut life = Life::new(Origin::GenCa);
+    let mut events = [Event::Deploy, Event::RollAll, Event::Deploy, Event::Roll(2), Event::Roll(3)].into_iter();
+    events.try_for_each(|event| life.undergo(event)).unwrap();
+    life.cluster.objects.remove("Secret/guard-tls").unwrap();
+    life.cluster.forget_annotation("Secret/peer-tls", "certwire.dev/retiring");
+    assert_eq!(life.deploy(None), Ok(MoveStep::Switch));
+    life.finish().unwrap();
 }
 
 #[test]
