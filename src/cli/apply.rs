@@ -100,7 +100,7 @@ impl Arguments {
     }
 
     fn step(&self, inputs: &[Stream], options: &Options, cluster: &Cluster) -> Result<Outcome<Vec<Change>>> {
-        let mut dump = String::new();
+        let (cluster, mut dump) = (&cluster.remembering(), String::new());
         // Under Argo CD the names must be those that its plugin chooses, which sees no cluster.
         let deployer = options.application.is_none().then_some(Deployer::Kubectl);
         let mut options =

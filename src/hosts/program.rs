@@ -65,3 +65,45 @@ pub fn side_by_side<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl F
         (first.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), second)
     })
 }
+
+/// kubectl sends one request after the other, so a few of them share a long list. The results are in its order.
+pub fn in_shares<T: Sync, R: Send>(items: &[T], run: impl Fn(&[T]) -> R + Sync) -> Vec<R> {
+    // Starting kubectl costs about as much as this many requests.
+    const LEAST_SHARE: usize = 24;
+    const MOST_PROGRAMS: usize = 4;
+    let programs = (items.len() / LEAST_SHARE).clamp(1, MOST_PROGRAMS);
+    std::thread::scope(|scope| {
+        let shares = items.chunks(items.len().div_ceil(programs).max(1));
+        let threads = Vec::from_iter(shares.map(|share| scope.spawn(|| run(share))));
+        threads.into_iter().map(|it| it.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect()
+    })
+}
+
+/// One word for a POSIX shell, to be shown to the user.
+pub fn quoted(word: &str) -> String {
+    // shlex would quote every `--flag=value` for its `=`. It fails only on a NUL, which no argument or path holds.
+    let parts = word.split('=').map(|part| shlex::try_quote(part).unwrap_or(part.into()));
+    Vec::from_iter(parts).join("=")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shares_cover_the_list_once_and_in_order() {
+        for (length, programs) in [(0, 0), (1, 1), (47, 1), (49, 2), (1001, 4)] {
+            let items = Vec::from_iter(0..length);
+            let shares = in_shares(&items, <[_]>::to_vec);
+            assert_eq!((shares.len(), shares.concat()), (programs, items));
+        }
+    }
+
+    #[test]
+    fn a_shell_reads_a_quoted_word_as_it_was() {
+        assert_eq!(quoted("--set=a=b"), "--set=a=b");
+        for word in ["", "=", "--set=a=", "--set=a={b,c}", "it's $HOME", "~/a b"] {
+            assert_eq!(shlex::split(&quoted(word)), Some(vec![word.into()]));
+        }
+    }
+}

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import shutil
 
 import pytest
 
@@ -147,6 +148,36 @@ def test_old_names_go_only_if_nobody_else_needs_them(cluster, namespace, certwir
             assert cluster.allows(f"system:serviceaccount:{account}:default", verb="list", resource="nodes")
 
     eventually(all_keep_their_rights)
+
+
+def test_only_what_would_change_is_written(cluster, namespace, apply, get, chart, tmp_path):
+    """There are enough objects for several kubectls to share the reads and the dry run."""
+    calls = tmp_path / "calls"
+    (tmp_path / "kubectl").write_text(
+        f'#!/bin/sh\necho "$*" >>{calls}\nexec {shutil.which("kubectl")} "$@"\n'
+    )
+    (tmp_path / "kubectl").chmod(0o755)
+    accounts = [new("ServiceAccount", f"a{n}", meta={"labels": {"n": "0"}}) for n in range(60)]
+    manifests = dump(
+        *parse(chart[1]("certgen")), *accounts, new_definition(f"{namespace}.example.com/v1", "Thing")
+    )
+
+    def writes():
+        calls.write_text("")
+        assert f"ServiceAccount/{namespace}/a59 applied" in apply(manifests, env={"PATH": tmp_path})
+        return [
+            call for call in calls.read_text().splitlines() if "apply" in call and "--dry-run" not in call
+        ]
+
+    apply(manifests)
+    assert writes() == []
+    cluster.kubectl("label", "serviceaccount/a59", "n=1", "--overwrite", "-n", namespace)
+    assert len(writes()) == 1
+    assert get("serviceaccount/a59")["metadata"]["labels"] == {"n": "0"}
+
+    first, last = (new("ServiceAccount", name, misspelt=True) for name in ("first", "last"))
+    said = apply(dump(first, *accounts, last), status=1)
+    assert said.count("misspelt") == 2, said
 
 
 def test_fields_of_controllers(cluster, namespace, apply, get, chart):

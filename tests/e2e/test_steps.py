@@ -81,23 +81,49 @@ def test_a_seed_file_is_not_rotated_by_a_deploy(release):
     assert (refused.returncode, "certwire seed rotate" in refused.stderr) == (2, True), refused.stderr
 
 
-@pytest.mark.parametrize("helm", [3], indirect=True)
-def test_pods_keep_their_key_when_a_failed_deploy_renamed_it_in_the_template(release, cluster, namespace):
+def start_pod(release):
+    """Only the object, as a controller would make it from the template."""
+    cluster, namespace = release.cluster, release.namespace
+
     def create(kind: str, version: str, spec: dict, **metadata) -> dict:
         item = {"apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec}
         created = cluster.kubectl("create", "-n", namespace, "-f", "-", "-o", "json", stdin=json.dumps(item))
         return json.loads(created.stdout)["metadata"]
 
-    release.install("self-signed")
-    old = entries(release, "guard-tls")
     spec = cluster.api.get(f"/apis/apps/v1/namespaces/{namespace}/deployments/guard")["spec"]
     replicas = create(
         "ReplicaSet", "apps/v1", {key: spec[key] for key in ("selector", "template")}, name="guard-1"
     )
     owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "guard-1", "uid": replicas["uid"]}
     create("Pod", "v1", spec["template"]["spec"], name="guard-1-a", ownerReferences=[owner])
-    patch = [{"op": "replace", "path": "/spec/template/spec/volumes/0/secret/secretName", "value": "renamed"}]
-    cluster.kubectl("patch", "deployment/guard", "-n", namespace, "--type=json", "-p", json.dumps(patch))
+
+
+def rename_in_template(release, secret: str):
+    """What a deploy leaves that fails before it writes the Secret."""
+    patch = [{"op": "replace", "path": "/spec/template/spec/volumes/0/secret/secretName", "value": secret}]
+    words = "patch", "deployment/guard", "-n", release.namespace, "--type=json"
+    release.cluster.kubectl(*words, "-p", json.dumps(patch))
+
+
+@pytest.mark.parametrize("helm", [3], indirect=True)
+def test_pods_keep_their_key_when_a_failed_deploy_renamed_it_in_the_template(release):
+    release.install("self-signed")
+    old = entries(release, "guard-tls")
+    start_pod(release)
+    rename_in_template(release, "renamed")
 
     assert "step 1 of 3" in release.certwire_helm("--set=secret=renamed").stderr
     assert entries(release, "renamed")["tls.key"] == old["tls.key"]
+
+
+@pytest.mark.parametrize("helm", [3], indirect=True)
+def test_pods_keep_their_key_when_their_secret_is_gone_and_the_template_got_ahead(release):
+    release.install("self-signed")
+    old = entries(release, "guard-tls")
+    start_pod(release)
+    release.certwire_helm("--set=secret=second")
+    assert entries(release, "guard-tls") is None
+    rename_in_template(release, "third")
+
+    assert "step 1 of 3" in release.certwire_helm("--set=secret=fourth").stderr
+    assert entries(release, "fourth")["tls.key"] == old["tls.key"]

@@ -4,10 +4,12 @@ use std::io::Write;
 use std::ops::{Deref, DerefMut};
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::Arc;
 
 use serde_json::json;
 use tempfile::NamedTempFile;
 
+use super::memory::Memory;
 use crate::finding::{Code, Result};
 use crate::hosts::program::command;
 
@@ -30,7 +32,10 @@ pub struct Connection {
 }
 
 #[derive(Clone)]
-pub struct Cluster(Connection);
+pub struct Cluster {
+    connection: Connection,
+    pub(super) memory: Option<Arc<Memory>>,
+}
 
 /// A command that must be kept until kubectl has ended, since it holds the file with the token.
 pub struct Kubectl {
@@ -40,12 +45,17 @@ pub struct Kubectl {
 
 impl Cluster {
     pub fn new(connection: Connection) -> Self {
-        Self(connection)
+        Self { connection, memory: None }
+    }
+
+    /// The same cluster for the reads of one deploy, which [`Self::recall`] does not repeat.
+    pub fn remembering(&self) -> Self {
+        Self { memory: Some(Arc::default()), ..self.clone() }
     }
 
     /// kubectl with this connection, and no verb yet.
     pub fn command(&self) -> Result<Kubectl> {
-        let Self(connection) = self;
+        let connection = &self.connection;
         let flags = [
             ("context", &connection.context),
             ("server", &connection.server),
@@ -74,7 +84,7 @@ impl Cluster {
     }
 
     fn kubeconfigs(&self) -> Vec<PathBuf> {
-        match (&self.0.kubeconfig, std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty())) {
+        match (&self.connection.kubeconfig, std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty())) {
             (Some(flag), _) => vec![flag.into()],
             (None, Some(list)) => std::env::split_paths(&list).collect(),
             (None, None) => Vec::from_iter(std::env::home_dir().map(|home| home.join(".kube/config"))),

@@ -5,6 +5,7 @@ mod failure;
 mod interest;
 mod kubectl;
 mod look;
+mod memory;
 mod namesakes;
 mod overview;
 mod pods;

@@ -13,8 +13,6 @@ const TLS_KINDS: &str = "validatingwebhookconfigurations,mutatingwebhookconfigur
 const OWNER_KINDS: &str = "serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings,\
                            certificates.cert-manager.io,clusterserviceversions.operators.coreos.com,\
                            operatorgroups.operators.coreos.com";
-/// kubectl prints it several times faster than YAML.
-const AS_JSON: &str = "--output=json";
 
 pub enum Scope {
     Namespace(String),
@@ -45,13 +43,13 @@ impl Cluster {
 
     fn list_in(&self, kinds: &str, scope: Scope) -> Result<(Overview, Vec<Finding>)> {
         let namespace = if let Scope::Namespace(namespace) = &scope { Some(namespace.as_str()) } else { None };
-        let mut listing = self.list_allowed_as(&Vec::from_iter(kinds.split(',')), namespace, AS_JSON)?;
+        let mut listing = self.list_allowed(&Vec::from_iter(kinds.split(',')), namespace)?;
         for fix in listing.forbidden.iter_mut().filter_map(|it| it.fix.as_mut()).filter(|_| namespace.is_none()) {
             fix.push_str(".\nWith rights to one namespace, pass `--namespace NAME`");
         }
         let unseen = BTreeSet::from_iter(listing.forbidden.iter().map(resource_in));
         let unseen = unseen.into_iter().map(Into::into).collect();
-        Ok((Overview { dump: as_yaml(&listing.dump), unseen, scope }, listing.forbidden))
+        Ok((Overview { dump: listing.dump, unseen, scope }, listing.forbidden))
     }
 }
 
@@ -71,19 +69,6 @@ impl fmt::Display for Scope {
             Self::AllNamespaces => f.write_str("all namespaces"),
         }
     }
-}
-
-/// Go's JSON has characters in its strings that a YAML parser refuses, or takes for a line break, unless they are escaped.
-fn as_yaml(json: &str) -> String {
-    let (mut yaml, mut taken) = (String::with_capacity(json.len()), 0);
-    // The first bytes of those characters in UTF-8.
-    for start in memchr::memchr3_iter(0x7f, 0xc2, 0xef, json.as_bytes()) {
-        if let Some(odd @ ('\u{7f}'..='\u{9f}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')) = json[start..].chars().next() {
-            yaml.extend([&json[taken..start], &format!("\\u{:04x}", u32::from(odd))]);
-            taken = start + odd.len_utf8();
-        }
-    }
-    yaml + &json[taken..]
 }
 
 /// The API server says `User "a" cannot list resource "pods" in API group ""`.

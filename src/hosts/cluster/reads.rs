@@ -9,10 +9,12 @@ use super::kubectl::file_of;
 use super::{Cluster, failure};
 use crate::Presence;
 use crate::finding::{Finding, ObjectName, Result};
-use crate::hosts::program::side_by_side;
+use crate::hosts::program::{in_shares, side_by_side};
 
 /// Helm's release Secrets are large, and hold every value of every revision.
 const NO_RELEASES: &str = "--field-selector=type!=helm.sh/release.v1";
+/// kubectl prints it several times faster than YAML.
+const AS_JSON: &str = "--output=json";
 
 /// What may be listed, and a finding for each kind that may not.
 #[derive(Default)]
@@ -27,14 +29,25 @@ impl Cluster {
         self.get_with(names, &[])
     }
 
-    /// The same, with those of the `precautions` that the user may read.
+    /// The same, without asking again for what a [remembering](Self::remembering) cluster has read. The dump may
+    /// hold other objects too.
+    pub fn recall(&self, names: &[ObjectName]) -> Result<String> {
+        let Some((dump, unread)) = self.memory.as_ref().map(|memory| memory.recall(names)) else {
+            return self.get(names);
+        };
+        Ok(dump + &self.get(&unread)?)
+    }
+
+    /// As [`Self::get`], with those of the `precautions` that the user may read.
     pub(super) fn get_with(&self, needed: &[ObjectName], precautions: &[ObjectName]) -> Result<String> {
         let mut seen = HashSet::new();
         let all = needed.iter().map(|name| (name, true)).chain(precautions.iter().map(|name| (name, false)));
         let all: Vec<_> = all.filter(|(name, _)| can_exist(name) && seen.insert(*name)).collect();
-        if all.is_empty() {
-            return Ok(String::new());
-        }
+        in_shares(&all, |share| self.get_at_once(share)).into_iter().collect()
+    }
+
+    /// With each name, whether it is needed.
+    fn get_at_once(&self, all: &[(&ObjectName, bool)]) -> Result<String> {
         let stubs = all.iter().map(|(name, _)| {
             let metadata = json!({"namespace": name.namespace, "name": name.name});
             json!({"apiVersion": name.api_version, "kind": name.kind, "metadata": metadata})
@@ -42,7 +55,7 @@ impl Cluster {
         let list = file_of(&json!({"apiVersion": "v1", "kind": "List", "items": Vec::from_iter(stubs)}))?;
         // Given a path, kubectl prints nothing once one object fails.
         let input = list.reopen().map_err(|error| failure::failed(&error.to_string()))?;
-        let arguments = ["get", "--filename=-", "--ignore-not-found", "--show-managed-fields", "--output=yaml"];
+        let arguments = ["get", "--filename=-", "--ignore-not-found", "--show-managed-fields", AS_JSON];
         let answer = self.ask(&arguments, input.into())?;
 
         let mut by_name: HashMap<&str, Vec<_>> = HashMap::new();
@@ -56,7 +69,14 @@ impl Cluster {
                 None => return Err(failure::forbidden("the cluster", denial)),
             }
         }
-        Ok(document(&answer.printed))
+        let dump = document(&answer.printed);
+        // A denial does not prove that an object is absent.
+        if let Some(memory) =
+            self.memory.as_ref().filter(|_| answer.complaints.iter().all(|it| denial_in(it).is_none()))
+        {
+            memory.add(all.iter().map(|(name, _)| *name), &dump);
+        }
+        Ok(dump)
     }
 
     /// Every object of these resources, in one namespace or in all, but never Helm's release Secrets.
@@ -67,14 +87,10 @@ impl Cluster {
 
     /// The same, going on without the kinds that are forbidden.
     pub fn list_allowed(&self, kinds: &[&str], namespace: Option<&str>) -> Result<Listing> {
-        self.list_allowed_as(kinds, namespace, "--output=yaml")
-    }
-
-    pub(super) fn list_allowed_as(&self, kinds: &[&str], namespace: Option<&str>, output: &str) -> Result<Listing> {
         let (secrets, others) = kinds.iter().partition(|kind| **kind == "secrets");
         let (secrets, others) = side_by_side(
-            || self.list_served(secrets, namespace, &[output, NO_RELEASES]),
-            || self.list_served(others, namespace, &[output]),
+            || self.list_served(secrets, namespace, &[AS_JSON, NO_RELEASES]),
+            || self.list_served(others, namespace, &[AS_JSON]),
         );
         let (secrets, others) = (secrets?, others?);
         Ok(Listing { dump: others.dump + &secrets.dump, forbidden: [others.forbidden, secrets.forbidden].concat() })
@@ -126,7 +142,20 @@ impl Cluster {
 }
 
 fn document(printed: &str) -> String {
-    format!("---\n{printed}\n")
+    format!("---\n{}\n", as_yaml(printed))
+}
+
+/// Go's JSON has characters in its strings that a YAML parser refuses, or takes for a line break, unless they are escaped.
+fn as_yaml(json: &str) -> String {
+    let (mut yaml, mut taken) = (String::with_capacity(json.len()), 0);
+    // The first bytes of those characters in UTF-8.
+    for start in memchr::memchr3_iter(0x7f, 0xc2, 0xef, json.as_bytes()) {
+        if let Some(odd @ ('\u{7f}'..='\u{9f}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')) = json[start..].chars().next() {
+            yaml.extend([&json[taken..start], &format!("\\u{:04x}", u32::from(odd))]);
+            taken = start + odd.len_utf8();
+        }
+    }
+    yaml + &json[taken..]
 }
 
 /// client-go refuses to ask for a name that is no path segment.

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::manifest::Manifest;
 use crate::context::{Context, Envelope};
 use crate::finding::{ObjectName, Result};
 use crate::kube::{Object, Store};
@@ -18,7 +19,7 @@ pub struct Intent<'a> {
     /// The Secrets and ConfigMaps that certwire writes into.
     pub stores: HashSet<ObjectName>,
     /// Those of them that the input lacks.
-    pub added: HashSet<ObjectName>,
+    added: HashSet<ObjectName>,
     /// The objects whose bundles certwire writes, under their names in the input.
     pub endpoints: HashSet<ObjectName>,
 }
@@ -26,6 +27,10 @@ pub struct Intent<'a> {
 impl<'a> Intent<'a> {
     pub fn of(inputs: &'a [Stream], options: &'a Options) -> Outcome<Self> {
         crate::with_plan(Envelope::Stream, inputs, options, |cx, plan, _| Self::in_plan(cx, plan))
+    }
+
+    pub fn adds(&self, manifest: &Manifest) -> bool {
+        self.added.contains(&manifest.object.full_name())
     }
 
     fn in_plan(cx: &Context<'_, 'a>, plan: &Plan<'a>) -> Result<Self> {

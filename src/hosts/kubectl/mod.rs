@@ -1,6 +1,7 @@
 //! Applies manifests with kubectl, and does what Helm would do for its users: order, hooks and deletions.
 
 mod change;
+mod checked;
 mod fields;
 mod hooks;
 mod intent;

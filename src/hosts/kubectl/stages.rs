@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use super::intent::Intent;
 use super::manifest::Manifest;
 use crate::kube::{Kind, Object};
 
@@ -12,8 +11,7 @@ pub enum Stage {
     Foundations,
     /// Accounts, RBAC, Services and the endpoints that run already. An Ingress loses its request for a Certificate here.
     Surroundings,
-    /// The Secrets and ConfigMaps that certwire adds.
-    AddedStores,
+    /// Secrets and ConfigMaps.
     Stores,
     /// With custom resources, which may stand for pods.
     Workloads,
@@ -22,11 +20,10 @@ pub enum Stage {
 }
 
 impl Stage {
-    pub fn of(manifest: &Manifest, intent: &Intent) -> Self {
+    pub fn of(manifest: &Manifest) -> Self {
         let object = manifest.object;
         match object.kind {
             Kind::Namespace | Kind::CustomResourceDefinition => Self::Foundations,
-            _ if intent.added.contains(&object.full_name()) => Self::AddedStores,
             Kind::Secret | Kind::ConfigMap => Self::Stores,
             kind if kind.holds_endpoints() && manifest.running.is_none() => Self::NewEndpoints,
             Kind::Pod | Kind::Job | Kind::CronJob => Self::Workloads,

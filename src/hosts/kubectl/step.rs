@@ -2,6 +2,9 @@
 
 use std::collections::HashSet;
 
+use serde_json::Value;
+
+use super::checked::Checked;
 use super::intent::Intent;
 use super::leftovers::Leftovers;
 use super::manifest::{ByName, Manifest};
@@ -10,6 +13,7 @@ use super::writes::Writes;
 use super::{Change, fields, hooks};
 use crate::finding::{Finding, Result};
 use crate::hosts::cluster::{Cluster, DUMP};
+use crate::hosts::program::side_by_side;
 use crate::kube::{self, Kind, Object, Objects};
 use crate::{MoveStep, Options, Outcome, Sight, Stream};
 
@@ -56,8 +60,8 @@ impl Apply<'_> {
         let (objects, mut changes) = self.without_hooks(&all)?;
 
         let names = objects.iter().chain(&intent.replaced).map(Object::full_name).chain(intent.unmounted.clone());
-        let dump = self.cluster.get(&Vec::from_iter(names))?;
-        let dump = kube::parse(&dump, DUMP)?;
+        let dump = self.cluster.recall(&Vec::from_iter(names))?;
+        let dump = Stream::parse(&dump, DUMP, &[])?;
         let live = ByName::new(kube::read(dump.roots())?);
         let manifests = self.manifests(&objects, &live, intent)?;
         let Leftovers { doomed, spared } = Leftovers::find(self.cluster, intent, &ByName::new(all.iter()), &live)?;
@@ -93,40 +97,49 @@ impl Apply<'_> {
             fields::conflict(&manifest, intent).filter(|_| !self.forces_conflicts).map_or(Ok(()), Finding::fail)?;
             manifests.push(manifest);
         }
-        manifests.sort_by_cached_key(|it| (Stage::of(it, intent), stages::is_binding(&it.object)));
+        manifests.sort_by_cached_key(|it| (Stage::of(it), stages::is_binding(&it.object)));
         Ok(manifests)
     }
 
     fn write(&self, manifests: &[Manifest], doomed: &[Object], intent: &Intent, manager: &str) -> Result<()> {
         let [check, writes] = [true, false].map(|is_dry_run| Writes { cluster: self.cluster, is_dry_run });
+        let apply = |writes: Writes, manifests: &[&Manifest]| -> Result<Vec<Value>> {
+            let (added, others): (Vec<_>, Vec<_>) = manifests.iter().partition(|it| intent.adds(it));
+            let (added, others) = side_by_side(|| writes.apply(&added, CERTWIRE), || writes.apply(&others, manager));
+            Ok(others?.into_iter().chain(added?).collect())
+        };
         let needs_foundations = stages::needs_foundations(manifests);
         let (unchecked, checkable): (Vec<_>, Vec<_>) = manifests.iter().partition(|it| needs_foundations(it));
-        let checked = check.apply(&checkable, manager).and_then(|()| check.delete(doomed));
-        checked.map_err(|fault| telling(fault, "Nothing of this step was applied"))?;
+        let answers = apply(check, &checkable).and_then(|answers| check.delete(doomed).map(|()| answers));
+        let mut checked = Checked::default();
+        checked.add(answers.map_err(|fault| telling(fault, "Nothing of this step was applied"))?);
         if self.is_dry_run {
             return Ok(());
         }
 
-        let of = |stage| Vec::from_iter(manifests.iter().filter(|it| Stage::of(it, intent) == stage));
+        // A controller may write once more before the object that it works for is deleted.
+        let is_due = |it: &&Manifest, checked: &Checked| !doomed.is_empty() || !checked.changes_nothing(it);
+        let apply_stage = |stage, checked: &Checked| {
+            let due = manifests.iter().filter(|it| Stage::of(it) == stage && is_due(it, checked));
+            apply(writes, &Vec::from_iter(due)).map(drop)
+        };
         let new_crds = manifests.iter().filter(|it| it.is_new(Kind::CustomResourceDefinition)).map(|it| it.object);
-        let founded = (writes.apply(&of(Stage::Foundations), manager))
+        let founded = apply_stage(Stage::Foundations, &checked)
             .and_then(|()| writes.await_established(&Vec::from_iter(new_crds)))
-            .and_then(|()| check.apply(&unchecked, manager));
-        founded.map_err(|fault| telling(fault, "Only Namespaces and CRDs were applied"))?;
+            .and_then(|()| apply(check, &unchecked));
+        checked.add(founded.map_err(|fault| telling(fault, "Only Namespaces and CRDs were applied"))?);
 
         // While a Certificate exists, cert-manager writes its own certificate back into the Secret.
         let (makers, others): (Vec<_>, Vec<_>) =
             doomed.iter().partition(|it| matches!(it.kind, Kind::Certificate | Kind::Job));
-        let added = of(Stage::AddedStores);
-        let running = added.iter().filter_map(|manifest| manifest.running);
+        let running = manifests.iter().filter(|it| intent.adds(it)).filter_map(|manifest| manifest.running);
         let with_old_copy = running.filter(|store| store.annotation(Object::LAST_APPLIED).exists());
-        let applied = (writes.apply(&of(Stage::Surroundings), manager))
+        let applied = apply_stage(Stage::Surroundings, &checked)
             .and_then(|()| delete_makers(writes, makers, manifests))
             .and_then(|()| writes.forget_last_applied(&Vec::from_iter(with_old_copy)))
-            .and_then(|()| writes.apply(&added, CERTWIRE))
-            .and_then(|()| writes.apply(&of(Stage::Stores), manager))
-            .and_then(|()| writes.apply(&of(Stage::Workloads), manager))
-            .and_then(|()| writes.apply(&of(Stage::NewEndpoints), manager))
+            .and_then(|()| apply_stage(Stage::Stores, &checked))
+            .and_then(|()| apply_stage(Stage::Workloads, &checked))
+            .and_then(|()| apply_stage(Stage::NewEndpoints, &checked))
             .and_then(|()| writes.delete(&others));
         applied.map_err(|fault| telling(fault, "A part of this step was applied, and it is safe to repeat"))
     }

@@ -1,7 +1,7 @@
 //! The calls of kubectl that change a cluster. Objects go through a pipe, never through arguments or a file.
 
 use std::io::{BufWriter, Write};
-use std::process::Stdio;
+use std::process::{Output, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::manifest::{Manifest, stub};
 use crate::finding::{Code, Finding, Result};
 use crate::hosts::cluster::{Cluster, DUMP};
+use crate::hosts::program::in_shares;
 use crate::kube::{self, Object};
 
 /// The API server takes five seconds where it has replicas.
@@ -34,9 +35,24 @@ pub struct Writes<'c> {
 
 impl Writes<'_> {
     /// kubectl itself hands the fields of a client-side apply to `manager`, so those that the manifests lack go.
-    pub fn apply(self, manifests: &[&Manifest], manager: &str) -> Result<()> {
-        let bodies = Vec::from_iter(manifests.iter().map(|manifest| &manifest.body));
-        self.run(&["apply", "--server-side", "--force-conflicts", &format!("--field-manager={manager}")], &bodies)
+    /// A dry run returns the objects as they would be stored, if any of them runs already.
+    pub fn apply(self, manifests: &[&Manifest], manager: &str) -> Result<Vec<Value>> {
+        let manager = format!("--field-manager={manager}");
+        let mut arguments = vec!["apply", "--server-side", "--force-conflicts", &manager];
+        if !self.is_dry_run {
+            // The dry run has validated them, and kubectl would read the API's schemas again.
+            arguments.push("--validate=false");
+        } else if manifests.iter().any(|manifest| manifest.running.is_some()) {
+            arguments.extend(["--output=json", "--show-managed-fields"]);
+        }
+        let printed = self.run(&arguments, &Vec::from_iter(manifests.iter().map(|manifest| &manifest.body)))?;
+        let documents = serde_json::Deserializer::from_slice(&printed).into_iter::<Value>().map_while(Result::ok);
+        let objects = documents.flat_map(|mut document| match document.get_mut("items").map(Value::take) {
+            Some(Value::Array(items)) if document["kind"] == "List" => items,
+            Some(_) => Vec::new(),
+            None => vec![document],
+        });
+        Ok(objects.collect())
     }
 
     pub fn delete(self, objects: &[Object]) -> Result<()> {
@@ -71,39 +87,53 @@ impl Writes<'_> {
     }
 
     fn run_on(self, arguments: &[&str], objects: &[Object]) -> Result<()> {
-        self.run(arguments, &Vec::from_iter(&Vec::from_iter(objects.iter().map(stub))))
+        self.run(arguments, &Vec::from_iter(&Vec::from_iter(objects.iter().map(stub)))).map(drop)
     }
 
-    fn run(self, arguments: &[&str], bodies: &[&Value]) -> Result<()> {
-        if bodies.is_empty() {
-            return Ok(());
+    /// What kubectl printed.
+    fn run(self, arguments: &[&str], bodies: &[&Value]) -> Result<Vec<u8>> {
+        let ended = match bodies {
+            [] => Vec::new(),
+            // A dry run stores nothing, so its order does not matter.
+            _ if self.is_dry_run => in_shares(bodies, |share| self.feed(arguments, share)),
+            _ => vec![self.feed(arguments, bodies)],
+        };
+        let ended = ended.into_iter().collect::<Result<Vec<_>>>()?;
+        let failed = ended.iter().filter(|it| !it.status.success());
+        let complaints = Vec::from_iter(failed.flat_map(|it| self.complaints(it, bodies)));
+        if !complaints.is_empty() {
+            return self.refusal(arguments, &complaints.join("\n")).fail();
         }
+        Ok(ended.into_iter().flat_map(|it| it.stdout).collect())
+    }
+
+    fn feed(self, arguments: &[&str], bodies: &[&Value]) -> Result<Output> {
         let mut kubectl = self.cluster.command()?;
         kubectl.args(arguments).arg("--filename=-").args(self.is_dry_run.then_some("--dry-run=server"));
-        kubectl.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
+        kubectl.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = kubectl.spawn().map_err(not_run)?;
         let pipe = child.stdin.take();
-        let ended = std::thread::scope(|threads| {
+        std::thread::scope(|threads| {
             // If kubectl stops reading, its own complaint says why.
             threads.spawn(|| {
                 let mut pipe = BufWriter::new(pipe?);
                 bodies.iter().try_for_each(|body| writeln!(pipe, "{body}")).and_then(|()| pipe.flush()).ok()
             });
             child.wait_with_output().map_err(not_run)
-        })?;
-        if ended.status.success() {
-            return Ok(());
-        }
+        })
+    }
+
+    /// Of a kubectl that has failed. There are none if all are excused.
+    fn complaints(self, ended: &Output, bodies: &[&Value]) -> Vec<String> {
         let said = without_secrets(&String::from_utf8_lossy(&ended.stderr), bodies);
         let (excused, complaints): (Vec<_>, Vec<_>) = said
             .lines()
             .filter(|line| !line.is_empty() && !line.starts_with("Warning:"))
             .partition(|line| self.is_dry_run && EXCUSES.iter().any(|signs| signs.iter().all(|it| line.contains(it))));
-        match (&complaints[..], &excused[..]) {
-            ([], []) => self.refusal(arguments, &format!("it ended with {}", ended.status)).fail(),
-            ([], _) => Ok(()),
-            _ => self.refusal(arguments, &complaints.join("\n")).fail(),
+        if complaints.is_empty() && excused.is_empty() {
+            return vec![format!("kubectl ended with {}", ended.status)];
         }
+        complaints.into_iter().map(Into::into).collect()
     }
 
     fn refusal(self, arguments: &[&str], said: &str) -> Finding {
