@@ -66,8 +66,8 @@ fn helm() -> anyhow::Result<String> {
         "{installed}It is outside Helm's own plugin folder, where it would stop Helm 3 from loading plugins, since {sign}.\n\
          Run Helm 4, and only Helm 4, with:\n  HELM_PLUGINS={}\n\
          If you do not use Helm 3, run this instead:\n  certwire setup helm --plugins {}\n",
-        quoted(Path::new(&env::join_paths(folders)?)),
-        quoted(&shared)
+        program::quoted(&env::join_paths(folders)?.to_string_lossy()),
+        program::quoted(&shared.to_string_lossy())
     ))
 }
 
@@ -110,7 +110,7 @@ fn link_stand_in() -> anyhow::Result<String> {
             "Cannot make the link {}: {error}.\nIf a tool such as helmfile is to run certwire in place of Helm, \
              run this in a folder on PATH:\n  ln -s {} {STAND_IN}\n",
             link.display(),
-            quoted(&own)
+            program::quoted(&own.to_string_lossy())
         ),
         _ => format!("The link {} stands in for Helm, for example as helmfile's `helmBinary`.\n", link.display()),
     })
@@ -158,11 +158,6 @@ fn ask(program: &Path, arguments: &[&str]) -> anyhow::Result<String> {
     let answer = program::command(program).args(arguments).output().with_context(|| format!("cannot run {name}"))?;
     ensure!(answer.status.success(), "{name} failed: {}", String::from_utf8_lossy(&answer.stderr).trim());
     Ok(String::from_utf8_lossy(&answer.stdout).trim().into())
-}
-
-/// For a POSIX shell.
-fn quoted(path: &Path) -> String {
-    format!("'{}'", path.display().to_string().replace('\'', r"'\''"))
 }
 
 #[cfg(test)]

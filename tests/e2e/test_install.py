@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import tarfile
 import threading
@@ -77,7 +78,7 @@ def test_setup_leaves_helm_3_its_plugins(certwire, helm3, helm4, tmp_path, sign)
     write(shared, LEGACY_PLUGIN)
     hello = run(helm3.binary, "hello", env=env)
     assert (hello.stdout, hello.stderr) == ("hello\n", "")
-    advised = env | {"HELM_PLUGINS": re.search(r"HELM_PLUGINS='(.*)'", said)[1]}
+    advised = env | {"HELM_PLUGINS": shlex.split(re.search(r"HELM_PLUGINS=(.*)", said)[1])[0]}
     assert_post_renders(helm4, tmp_path, advised)
     assert run(helm4.binary, "hello", env=advised).stdout == "hello\n"
 

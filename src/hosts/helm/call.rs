@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use super::flags;
+use crate::hosts::program::quoted;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::Display)]
 #[strum(serialize_all = "lowercase")]
@@ -263,11 +264,6 @@ fn is_read_once(file: &str, directory: &Path) -> bool {
     file == "-" || is_descriptor || (file != "/dev/null" && is_special())
 }
 
-fn quoted(word: &str) -> String {
-    let is_plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=./:,@+%".contains(c));
-    if is_plain { word.into() } else { format!("'{}'", word.replace('\'', r"'\''")) }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -356,7 +352,7 @@ mod tests {
         let changed = call.without(&["output", "debug"]).with(["--x=1".into()]);
         assert_eq!(
             changed.shown(),
-            r"upgrade --x=1 --install a c --password=REDACTED --kube-token=REDACTED --set 'it'\''s'"
+            r#"upgrade --x=1 --install a c --password=REDACTED --kube-token=REDACTED --set "it's""#
         );
     }
 
