@@ -89,7 +89,10 @@ impl Arguments {
         if options.config.one_off || matches!(options.seeding, Seeding::None) {
             let fix =
                 "pass `--seed-file FILE` and no `--one-off`. For a new install, `certwire seed new FILE` makes one";
-            return Code::SeedMissing.says("`certwire apply` needs a seed that is kept").fix(fix).fail();
+            return Code::SeedMissing
+                .says("`certwire apply` needs a seed file, so that every deploy derives the same keys")
+                .fix(fix)
+                .fail();
         }
         if options.config.namespace.is_none() {
             kubectl::refuse_unclear_namespace(cluster, inputs)?;

@@ -68,7 +68,11 @@ pub fn take_all(
 }
 
 fn tell_of(step: MoveStep) {
-    output::tell(&format!("certwire: step {} of 3 is deployed: {}\n", step.number(), step.effect()));
+    output::tell(&format!(
+        "certwire: step {} of 3 of the move to a new CA is deployed: {}\n",
+        step.number(),
+        step.effect()
+    ));
 }
 
 impl Pace {
@@ -93,7 +97,7 @@ fn wait_for_pods(cluster: &Cluster, workloads: &[ObjectName], timeout: Duration)
             Err(error) if is_late => return Ok(Some(Pause::Unreadable(error.message))),
             Ok(pending) if told != named(&pending) => {
                 told = named(&pending);
-                output::tell(&format!("certwire: waiting: {told}\n"));
+                output::tell(&format!("certwire: waiting for the pods to restart: {told}\n"));
             }
             // An API server may well be away for a moment.
             Ok(_) | Err(_) => {}
@@ -109,7 +113,8 @@ fn named(pending: &[Pending]) -> String {
 
 fn stop(status: u8, why: &str) -> Failure {
     output::tell(&format!(
-        "certwire: another step is due, and it is safe to stay at this one. certwire stops, since {why}.\n\
+        "certwire: the deploy succeeded, and another step is due in the move to a new CA. It is safe to stay at this step.\n\
+         certwire stops here, since {why}.\n\
          Run the same command again when every pod has restarted.\n"
     ));
     Failure::of_a_program(status)
@@ -119,15 +124,21 @@ impl fmt::Display for Pause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::OneStep => f.write_str("`--one-step` is given"),
-            Self::Pipe => f.write_str("the input came from a pipe, and cannot be rendered again"),
-            Self::RandomValues => f.write_str("the chart has other random values, which each deploy changes"),
+            Self::Pipe => f.write_str(
+                "Helm cannot repeat this call: its values or chart came from a pipe, or its release name is generated",
+            ),
+            Self::RandomValues => {
+                f.write_str("the chart has other random values, such as passwords, which each deploy changes")
+            }
             Self::Outsiders(outsiders) => {
-                f.write_str("others may trust the old CA:")?;
+                f.write_str("clients that this deploy does not update may trust the old CA:")?;
                 outsiders.iter().try_for_each(|outsider| write!(f, "\n  - {outsider}"))
             }
-            Self::Timeout(pending) => write!(f, "`--timeout` has passed: {}", named(pending)),
+            Self::Timeout(pending) => write!(f, "`--timeout` has passed before all pods restarted: {}", named(pending)),
             Self::Unreadable(why) => write!(f, "it cannot see whether the pods have restarted: {why}"),
-            Self::NoProgress => f.write_str("the cluster did not keep the last step, and it had to be repeated"),
+            Self::NoProgress => {
+                f.write_str("something in the cluster undid the last step, which had to be deployed again")
+            }
         }
     }
 }

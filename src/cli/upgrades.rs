@@ -42,7 +42,9 @@ impl<'u> Upgrades<'u> {
                 None => return Err(Failure::of(&findings)),
                 Some(Decision::AddFlags(needed)) => {
                     let list = Flag::list(&needed);
-                    output::tell(&format!("certwire passes {list}: that takes over only this install's TLS\n"));
+                    output::tell(&format!(
+                        "certwire passes {list}: Helm needs that to take over this release's certificates, and nothing else is affected\n"
+                    ));
                     flags = needed;
                 }
                 Some(Decision::Apply(_)) => {

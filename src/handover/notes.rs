@@ -10,8 +10,8 @@ use crate::kube::{Kind, Pending, Store};
 use crate::plan::MoveStep;
 use crate::survey::Survey;
 
-const DUMP_AGAIN: &str = "pass `--from-cluster`, or name every kind, as in docs/findings.md; `kubectl get all` is too little.\n\
-                          If the cluster has none, pass `--allow dump-incomplete`";
+const DUMP_AGAIN: &str = "pass `--from-cluster`, or dump every kind that docs/findings.md lists; `kubectl get all` leaves some out.\n\
+                          If the cluster really has no such object, pass `--allow dump-incomplete`";
 
 pub fn unfinished(step: MoveStep, rollout: Option<&Pending>) -> Option<Finding> {
     let mut note = step.note()?;
@@ -24,7 +24,7 @@ pub fn lack_of_secrets(running: &Running, holders: &[Holder]) -> Option<Finding>
     let mut in_use = holders.iter().filter(|holder| !holder.running.is_empty());
     let endpoint =
         in_use.find_map(|holder| if let Target::Bundle(endpoint) = holder.target { Some(endpoint) } else { None })?;
-    let message = format!("the dump shows that {} is running, and holds no Secret", endpoint.object);
+    let message = format!("the `--live` dump shows that {} is running, and holds no Secret", endpoint.object);
     let has_none = !running.cx.sight.is_dump_complete && running.live.objects.of(Kind::Secret).next().is_none();
     has_none.then(|| Code::DumpIncomplete.says(message).at(endpoint.object.place()).fix(DUMP_AGAIN))
 }
@@ -70,7 +70,7 @@ fn new_service(old: &OldPair) -> Option<Finding> {
     let route = old.routes.iter().find(|route| route.name == *service)?;
     let message =
         format!("this deploy changes the CA of {}, and also starts to dial {}", old.pair.value.object, service.host());
-    let fix = "finish the move without that endpoint, and add it in a later deploy.\n\
+    let fix = "leave that webhook or APIService out until the move to the new CA is finished.\n\
                To do both at once, with failed calls until the pods have restarted, pass `--allow move-unfinished`";
     Some(Code::MoveUnfinished.says(message).severity(Severity::Error).at(route.place()).fix(fix))
 }
@@ -80,7 +80,8 @@ fn lack_of_endpoints(live: &Survey, old: &OldPair) -> Option<Finding> {
     let is_unseen = old.routes.iter().all(|route| live.routes_to(&route.name).is_empty());
     let mut endpoints = old.routes.iter().flat_map(|route| &route.endpoints).filter(|_| is_unseen);
     let object = endpoints.find(|endpoint| !endpoint.skips_verification())?.object;
-    let message = format!("the dump shows a running certificate in {}, and lacks {object}", old.pair.value.object);
+    let message =
+        format!("the `--live` dump shows a running certificate in {}, and lacks {object}", old.pair.value.object);
     Some(Code::DumpIncomplete.says(message).at(object.place()).fix(DUMP_AGAIN))
 }
 

@@ -47,8 +47,8 @@ fn changed_type(store: &Store, planned: &StorePlan, rendered: Option<Object>, ru
 fn immutable(running: &Object, step: MoveStep) -> Option<Finding> {
     let field = running.node.get("immutable");
     (field.bool() == Some(true) && step != MoveStep::Finish).then(|| {
-        let finding =
-            Code::SecretOwned.says(format!("the running {running} is immutable, and a move has to change it"));
+        let finding = Code::SecretOwned
+            .says(format!("the running {running} is immutable, and the move to a new CA has to change it"));
         finding.at(running.place_of(field)).fix("recreate it with the same data and without `immutable`, then deploy")
     })
 }
@@ -61,7 +61,7 @@ fn doomed(running: &Object, staying: &HashSet<(&str, &str)>) -> Option<Finding> 
     let (kind, name) = owners.first().filter(|_| !owners.iter().any(|owner| staying.contains(owner)))?;
     let message = format!("the running {running} is owned by {kind}/{name}, and would be deleted with it");
     let fix = format!(
-        "stop whatever sets that owner, then: kubectl -n {} patch {} {} --type json -p '{}'",
+        "stop the controller that sets this ownerReference, then run: kubectl -n {} patch {} {} --type json -p '{}'",
         running.namespace,
         running.kind_name.to_lowercase(),
         running.name,

@@ -122,7 +122,7 @@ impl fmt::Display for Outsider {
             Party::Workload(workload, store) => write!(f, "{workload} uses {store}, and needs a restart to get {need}"),
             Party::Unknown(namespace) => write!(
                 f,
-                "the workloads in the namespace {namespace} are unknown, and any that mounts these certificates needs {need}"
+                "certwire may not list the workloads in the namespace {namespace}, and any that mounts these certificates needs {need}"
             ),
         }?;
         f.write_str(" before the next step")

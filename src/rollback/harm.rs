@@ -35,7 +35,7 @@ impl fmt::Display for Harm {
             Self::Reissued(secret) => write!(f, "have cert-manager replace the running key in Secret {secret} at once"),
             Self::BundleEmptied(holder) => write!(f, "leave {holder} without a caBundle, so that its calls fail"),
             Self::RunningUntrusted(holder, secret) => {
-                write!(f, "take from {holder} the CA of what running pods have from Secret {secret}")
+                write!(f, "make {holder} stop trusting the certificate that running pods have from Secret {secret}")
             }
             Self::RestoredUntrusted(holder, secret) => {
                 write!(f, "put a certificate into Secret {secret} that {holder} does not accept")

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use crate::finding::{Code, Finding};
 
-const CHECK_THE_NETWORK: &str = "check the network and the context's server; `kubectl version` tries them";
-const ASK_FOR_THE_RIGHT: &str = "ask for the right to read that, or use a context that has it";
+const CHECK_THE_NETWORK: &str = "check the network and the context's server: `kubectl version` tests the connection";
+const ASK_FOR_THE_RIGHT: &str = "ask for the RBAC permission that the message names, or use a context that has it";
 
 /// Whether the API server knew the user, and denied the read.
 pub fn is_forbidden(finding: &Finding) -> bool {
@@ -35,7 +35,7 @@ pub fn failed(said: &str) -> Box<Finding> {
     let fix = if ["Unauthorized", "logged in", "credentials"].iter().any(|sign| said.contains(sign)) {
         "log in again, or use a context whose credentials the API server accepts"
     } else {
-        "check the kubeconfig, the context and that its API server runs; `kubectl version` tries them"
+        "check the kubeconfig, the context and that its API server runs: `kubectl version` tests the connection"
     };
     unreadable(format!("kubectl cannot read the cluster: {said}"), fix)
 }

@@ -74,7 +74,9 @@ impl Cluster {
         if let Some(token) = &token {
             let files = std::env::join_paths(self.kubeconfigs().into_iter().chain([token.path().into()]));
             let files = files.map_err(|error| {
-                Code::ClusterUnreadable.says(format!("cannot pass the kubeconfig to kubectl: {error}")).fix("rename it")
+                Code::ClusterUnreadable
+                    .says(format!("cannot pass the kubeconfig to kubectl: {error}"))
+                    .fix("move the kubeconfig to a path without `:`")
             })?;
             kubectl.env("KUBECONFIG", files).arg(format!("--user={TOKEN_USER}"));
         } else {

@@ -124,7 +124,7 @@ fn begins_a_takeover(interest: &Interest, live: &Survey, options: &Options, cert
 
 fn unknown_askers(denial: &Finding) -> Finding {
     let message = format!(
-        "it is unknown whether a CRD or webhook outside these manifests asks for the CA of their Certificates: {}",
+        "certwire cannot check whether cert-manager injects the CA of these Certificates into a CRD or webhook outside the manifests: {}",
         denial.message
     );
     let fix = "if one does, keep the Certificates with `--disable cert-manager`";
@@ -132,7 +132,8 @@ fn unknown_askers(denial: &Finding) -> Finding {
 }
 
 fn unknown_binders(role: &ObjectName, denial: &Finding) -> Finding {
-    let message = format!("{role} gets a new name, and it is unknown who else binds it: {}", denial.message);
-    let fix = "keep the names with `--disable rbac`, or pass `--allow binding-orphaned` if nobody does";
+    let message =
+        format!("certwire renames {role}, and cannot check whether other bindings refer to it: {}", denial.message);
+    let fix = "keep the names with `--disable rbac`, or pass `--allow binding-orphaned` if no other binding does";
     Code::BindingOrphaned.says(message).fix(fix)
 }

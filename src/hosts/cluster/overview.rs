@@ -56,8 +56,11 @@ impl Cluster {
 impl Overview {
     /// One warning for all that could not be seen.
     pub fn blind_spots(&self) -> Option<Finding> {
-        let message = format!("certwire may not list these, and goes on without them: {}", self.unseen.join(", "));
-        let finding = Code::ClusterUnreadable.says(message).fix("ask for the right to list them, to see the rest");
+        let message =
+            format!("certwire may not list these resources, and goes on without them: {}", self.unseen.join(", "));
+        let finding = Code::ClusterUnreadable
+            .says(message)
+            .fix("for a complete result, ask for the RBAC permission to list them");
         (!self.unseen.is_empty()).then(|| finding.severity(Severity::Warning))
     }
 }

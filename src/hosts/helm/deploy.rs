@@ -203,15 +203,17 @@ fn is_empty_chart(input: &Stream, again: Option<&Stream>) -> Result<bool> {
 
 fn with_the_way_to_go_on_blind(mut finding: Box<Finding>) -> Box<Finding> {
     if let Some(fix) = finding.fix.as_mut().filter(|_| finding.code == Code::ClusterUnreadable) {
-        fix.push_str(".\nWith a seed file, `--disable cluster` goes on blind, which is safe only for a new install");
+        fix.push_str(".\nTo deploy without reading the cluster, give certwire `--disable cluster` and a seed file. That is safe only for a new install");
     }
     finding
 }
 
 fn no_second_render(error: &anyhow::Error) -> Finding {
-    let message = format!("certwire cannot render the chart again, so it has to guess what is random: {error:#}");
+    let message = format!(
+        "certwire cannot render the chart again, so it has to guess which certificates and values the chart generates: {error:#}"
+    );
     Code::BadCall
         .says(message)
         .severity(Severity::Warning)
-        .fix("check that the same call works with `--dry-run=server`")
+        .fix("check that the same Helm command works with `--dry-run=server`")
 }

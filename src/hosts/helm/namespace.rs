@@ -17,7 +17,10 @@ impl Target {
         let namespace = match (options.config.namespace(), objects.namespace.clone()) {
             (Some(given), _) if given != helms && relies_on_helms => {
                 let message = format!("certwire is given the namespace `{given}`, and Helm `{helms}`");
-                return Code::BadCall.says(message).fix("give only Helm's: certwire follows it").fail();
+                return Code::BadCall
+                    .says(message)
+                    .fix("take the namespace out of certwire's options: certwire uses Helm's `--namespace`")
+                    .fail();
             }
             (Some(given), _) => given,
             (None, Ok(inferred)) if inferred != helms && !relies_on_helms && self.has_keys_for(inferred, options) => {

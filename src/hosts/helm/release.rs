@@ -56,5 +56,5 @@ impl Target {
 
 fn unreadable(error: anyhow::Error) -> Box<Finding> {
     let finding = Code::ClusterUnreadable.says(format!("cannot read what Helm has stored of the release: {error:#}"));
-    Box::new(finding.fix("check that `helm history` works for it"))
+    Box::new(finding.fix("check that `helm history RELEASE -n NAMESPACE` works"))
 }

@@ -12,7 +12,6 @@ use crate::{Options, Outcome};
 /// Helm 3's name, and Helm 4's.
 const ROLLS_BACK: [&str; 2] = ["atomic", "rollback-on-failure"];
 const CLEANS_UP: &str = "cleanup-on-fail";
-/// Those that are hooks, or come from `crds/`, are in no revision.
 /// How many revisions Helm keeps unless it is told otherwise.
 const USUAL_HISTORY: usize = 10;
 const ANYWAY: &str = "To roll back anyway, put `--allow rollback-unsafe` before `rollback`";
@@ -50,6 +49,7 @@ impl Target {
         if !current.has_certwires_tls() && !target.has_certwires_tls() {
             return Ok(None);
         }
+        // Those that are hooks, or come from `crds/`, are in no revision.
         let endpoints = self.cluster.list_allowed(&ENDPOINTS, None)?.dump;
         let position = Position { running: self.running([&current, &target], &endpoints)?, current: &current };
         let Some(harm) = position.harm_of_rollback(&target, options.now)? else {
@@ -80,7 +80,7 @@ impl Target {
         };
         Ok(self.cluster.pending(&position.current.workloads())?.first().map(|pending| {
             let finding = Code::RollbackUnsafe.says(format!("{pending}, so this rollback would {harm}"));
-            finding.fix(format!("run it again once those pods have gone.\n{ANYWAY}"))
+            finding.fix(format!("run the rollback again once the old pods have terminated.\n{ANYWAY}"))
         }))
     }
 
@@ -106,7 +106,7 @@ impl Target {
                     format!("\n    certwire helm {}", Call::parse(words.collect()).shown())
                 };
                 let commands: String = stops.iter().map(command).collect();
-                format!("go back one step at a time, each once the pods of the last have all gone:{commands}")
+                format!("roll back in these steps, and after each wait until the old pods have terminated:{commands}")
             }
             None => format!(
                 "run `certwire helm upgrade` with the chart and values of revision {number}, which keeps the keys.\n\
@@ -140,7 +140,7 @@ impl Target {
             None => (CLEANS_UP, "cleanup".into()),
         };
         Ok(harm.map(|harm| {
-            let fix = format!("leave out `--{flag}` for this one deploy. If it fails, mend the cause and deploy again");
+            let fix = format!("leave out `--{flag}` for this one deploy. If it fails, fix the cause and deploy again");
             Code::RollbackUnsafe.says(format!("if this deploy failed, Helm's {undoing} would {harm}")).fix(fix)
         }))
     }

@@ -19,7 +19,9 @@ impl Target {
         let own = match &options.seeding {
             Seeding::Own(own) if !own.is_new && (rotates || own.step().is_some()) => own.clone(),
             Seeding::Seeds(_) | Seeding::None if rotates => {
-                let finding = Code::BadCall.says("`--rotate` rotates a release's own seed, and none is in sight");
+                let finding = Code::BadCall.says(
+                    "`--rotate` replaces the seed that a release keeps in a Secret, and this deploy uses no such seed",
+                );
                 return finding.fix("rotate a seed file with `certwire seed rotate FILE`").fail();
             }
             _ => return Ok(crate::transform(input, options)),
@@ -34,7 +36,7 @@ impl Target {
                 return Ok(as_a_step(outcome, advanced.step()));
             } else if outcome.output.is_some() && own.step().is_none() {
                 let finding = Code::BadCall.says("a rotation cannot begin while the release moves to another CA");
-                return finding.fix("finish that move without `--rotate` first").fail();
+                return finding.fix("run the command without `--rotate` until no step is due, and then with it").fail();
             }
         }
         options.seeding = Seeding::Own(own.clone());

@@ -130,7 +130,7 @@ fn is_copy_of(given: &Seeds, own: &Seeds) -> bool {
 fn another_seed(given: &Seeds, own: &OwnSeed) -> Finding {
     let (given, kept) = (given.signer().fingerprint(), own.seeds.signer().fingerprint());
     let message = format!("this release keeps its own seed, {kept}, in Secret {}, and is given {given}", own.secret);
-    let fix = "give it no seed: leave out `--seed-file`, `--seed-command` and the CERTWIRE_SEED variables.\n\
+    let fix = "to keep the release's seed, leave out `--seed-file`, `--seed-command` and the CERTWIRE_SEED variables.\n\
                To move the release to the given seed, pass `--allow seed-changed` until no step is due";
     Code::SeedChanged.says(message).fix(fix)
 }

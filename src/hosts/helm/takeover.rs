@@ -71,19 +71,28 @@ impl Takeover<'_> {
                 .fail()
         };
         let not_passed = |why: &str| {
-            format!(", which certwire does not pass, since {why}.\nPass that yourself if Helm may take it over")
+            format!(
+                ", which certwire does not pass, since {why}.\nIf Helm may take over that object, add `{}` to the command yourself",
+                Flag::list(&flags)
+            )
         };
 
         // The flags apply to the whole release, so all of it has to be read.
         let whole = match target.cluster.get(&names(output, interest, &target.release)?) {
             Ok(whole) => whole,
             Err(unreadable) => {
-                return refuse(first, not_passed(&format!("it cannot check the rest: {}", unreadable.message)));
+                return refuse(
+                    first,
+                    not_passed(&format!("it cannot read the release's other objects: {}", unreadable.message)),
+                );
             }
         };
         let all = obstacles(output, &kube::parse(&whole, None)?, interest, &target.release)?;
         if let Some(harmful) = all.iter().find(|obstacle| !obstacle.is_harmless && flags.contains(&obstacle.flag)) {
-            return refuse(harmful, not_passed("that would take over what may be someone else's"));
+            return refuse(
+                harmful,
+                not_passed("Helm would then take over an object or field that may be someone else's"),
+            );
         } else if flags.contains(&Flag::TakeOwnership) && !target.helm.can_take_ownership().unwrap_or(true) {
             return refuse(first, ", which Helm has only since 3.17. Use a newer Helm for this one deploy".into());
         }
@@ -156,7 +165,7 @@ fn obstacles(output: &Stream, dump: &Stream, interest: &Interest, release: &Rele
                 let is_certwires =
                     field.key() == Some("caBundle") || written.is_some() && field.parent().key() == Some("data");
                 let (path, manager) = (field.path_from(object.node), entry.get("manager").str().unwrap_or_default());
-                let what = format!("`{manager}` has set {path} of {object} to another value");
+                let what = format!("the field manager `{manager}` has set {path} of {object} to another value");
                 obstacles.push(Obstacle { flag: Flag::ForceConflicts, is_certwires, is_harmless: is_certwires, what });
             }
         }

@@ -45,7 +45,9 @@ pub fn conflict(manifest: &Manifest, intent: &Intent) -> Option<Finding> {
         let changed = changed_among(entry.get("fieldsV1"), &manifest.body, running.node);
         let field = changed.iter().map(|node| node.path_from(running.node)).find(|field| !is_certwires(field))?;
         let manager = entry.get("manager").str().unwrap_or_default();
-        let message = format!("`{manager}` has set {field} of {object}, and the manifests give it another value");
+        let message = format!(
+            "the field manager `{manager}` has set {field} of {object}, and the manifests give it another value"
+        );
         Some(Code::Conflict.says(message).fix("take the field out of the manifests, or pass `--force-conflicts`"))
     })
 }

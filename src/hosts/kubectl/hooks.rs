@@ -30,7 +30,11 @@ pub fn is_job(object: &Object) -> bool {
 pub fn refusal(jobs: &[Object]) -> Option<Finding> {
     let names = Vec::from_iter(jobs.iter().map(Object::to_string)).join(", ");
     let fix = "run them yourself and pass `--skip-hook-jobs`, or deploy the chart with `certwire helm`";
-    (!jobs.is_empty()).then(|| Code::BadInput.says(format!("`certwire apply` runs no hooks: {names}")).fix(fix))
+    (!jobs.is_empty()).then(|| {
+        Code::BadInput
+            .says(format!("the manifests have hook Jobs or Pods, which `certwire apply` cannot run: {names}"))
+            .fix(fix)
+    })
 }
 
 fn is_hook(object: &Object) -> bool {

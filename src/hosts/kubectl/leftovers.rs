@@ -49,8 +49,10 @@ impl<'a> Leftovers<'a> {
             match owner {
                 Owner::Install => leftovers.doomed.push(running),
                 Owner::Unknown if is_likely => leftovers.doomed.push(running),
-                Owner::Unknown => leftovers.spared.push((running, "nothing shows that it is this install's".into())),
-                Owner::Other => leftovers.spared.push((running, "it is another install's".into())),
+                Owner::Unknown => leftovers
+                    .spared
+                    .push((running, "certwire replaces it, but cannot tell whether these manifests created it".into())),
+                Owner::Other => leftovers.spared.push((running, "it belongs to another install".into())),
             }
         }
         leftovers.spare_those_in_use(cluster, [Kind::Role, Kind::ClusterRole], BINDINGS)?;
@@ -74,7 +76,8 @@ impl<'a> Leftovers<'a> {
         self.doomed.retain(|object| {
             let user = in_use.get(&(object.kind, object.reference())).map(|user| format!("{user} uses it"));
             let unknown = listing.forbidden.first().filter(|_| kinds.contains(&object.kind));
-            let reason = user.or(unknown.map(|denial| format!("it is unknown who uses it: {}", denial.message)));
+            let reason =
+                user.or(unknown.map(|denial| format!("certwire cannot check what uses it: {}", denial.message)));
             reason.map(|reason| self.spared.push((*object, reason))).is_none()
         });
         Ok(())

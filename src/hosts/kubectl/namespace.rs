@@ -16,7 +16,7 @@ pub fn refuse_unclear_namespace(cluster: &Cluster, inputs: &[Stream]) -> Result<
         return Ok(());
     }
     let message = format!(
-        "{}/{} names no namespace: the manifests suggest `{inferred}`, and the context `{current}`",
+        "{}/{} names no namespace: the manifests suggest `{inferred}`, but the kubectl context has `{current}`",
         object.kind_name, object.name
     );
     Code::NamespaceUnclear.says(message).at(object.place()).fix("pass `--namespace NAME`").fail()

@@ -84,7 +84,9 @@ impl Apply<'_> {
         let (unwanted, wanted): (Vec<_>, Vec<_>) = all.iter().partition(hooks::is_for_another_occasion);
         let (jobs, objects): (Vec<_>, Vec<_>) = wanted.into_iter().partition(hooks::is_job);
         hooks::refusal(&jobs).filter(|_| !self.skips_hook_jobs).map_or(Ok(()), Finding::fail)?;
-        let left = unwanted.iter().chain(&jobs).map(|hook| Change::Left(hook.full_name(), "it is a hook".into()));
+        let left = unwanted.iter().chain(&jobs).map(|hook| {
+            Change::Left(hook.full_name(), "it is a Helm or Argo CD hook, which `certwire apply` does not run".into())
+        });
         Ok((objects, left.collect()))
     }
 
@@ -141,7 +143,8 @@ impl Apply<'_> {
             .and_then(|()| apply_stage(Stage::Workloads, &checked))
             .and_then(|()| apply_stage(Stage::NewEndpoints, &checked))
             .and_then(|()| writes.delete(&others));
-        applied.map_err(|fault| telling(fault, "A part of this step was applied, and it is safe to repeat"))
+        applied
+            .map_err(|fault| telling(fault, "Some objects were applied already. It is safe to run the command again"))
     }
 }
 

@@ -80,7 +80,7 @@ impl Writes<'_> {
             };
             if start.elapsed() > LONGEST_ESTABLISHING {
                 let finding = Code::BadInput.says(format!("the API server has not established {late}"));
-                return finding.fix(format!("`kubectl describe crd {}` says why", late.name)).fail();
+                return finding.fix(format!("run `kubectl describe crd {}` to see why", late.name)).fail();
             }
             std::thread::sleep(PAUSE);
         }
@@ -143,7 +143,7 @@ impl Writes<'_> {
         {
             (Code::BadCall, "ask for that right, or use a context that has it")
         } else {
-            (Code::BadInput, "correct that, and run the same command again")
+            (Code::BadInput, "correct what kubectl reports, and run the same command again")
         };
         code.says(format!("{call}`kubectl {verb}` failed: {said}")).fix(fix)
     }
