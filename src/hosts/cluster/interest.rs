@@ -98,6 +98,13 @@ impl Interest {
         all.filter(|mounts| self.volumes.contains(&(mounts.workload.clone(), mounts.volume.clone()))).collect()
     }
 
+    /// Whether a running template names a store that is neither in the cluster nor in the render.
+    pub(super) fn renames_an_absent_store(&self, live: &Survey) -> bool {
+        let asked: HashSet<_> = self.objects.iter().chain(&self.precautions).collect();
+        let is_unasked = |store: &Store| !asked.contains(&store.clone().into_name());
+        self.mounts_in(live).iter().any(|mounts| mounts.running(live).is_none() && mounts.stores().any(is_unasked))
+    }
+
     /// What a first dump leads on to. Without a release, any running role may be the install's.
     pub(super) fn follow_up(&self, live: &Survey, release: Option<&Release>) -> FollowUp {
         let mounted = live.routes.iter().flat_map(|route| &route.backends).flat_map(|backend| live.mounted(backend));

@@ -104,7 +104,7 @@ pub fn look_at_all(
         (bindings, _) => dump += &bindings?,
     }
     let mut look = Look { dump, cert_manager, findings, interest, has_neighbours: false };
-    if !look.interest.stores.is_empty() && is_moving(inputs, options, &look.dump, cert_manager)? {
+    if !look.interest.stores.is_empty() && is_moving(inputs, options, &look)? {
         look.add_neighbours(cluster)?;
     }
     Ok(look)

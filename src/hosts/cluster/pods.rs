@@ -10,7 +10,7 @@ use crate::finding::{ObjectName, Result};
 use crate::handover::Mounts;
 use crate::kube::{self, Object, Objects, Pending, Pods, Store, Workloads};
 use crate::survey::Survey;
-use crate::{Options, Presence, Sight, Stream, handover};
+use crate::{Options, Sight, Stream, handover};
 
 const NEIGHBOURS: [&str; 4] = ["pods", "deployments.apps", "statefulsets.apps", "daemonsets.apps"];
 
@@ -83,7 +83,8 @@ impl Look {
 
 /// Whether the dump shows an old CA beside a new one, or this deploy would put one there. So may a template that has
 /// got ahead of its Secret.
-pub(super) fn is_moving(inputs: &[Stream], options: &Options, dump: &str, cert_manager: Presence) -> Result<bool> {
+pub(super) fn is_moving(inputs: &[Stream], options: &Options, look: &Look) -> Result<bool> {
+    let (dump, cert_manager) = (&look.dump, look.cert_manager);
     let (cluster, second_render) = (Some(kube::parse(dump, DUMP)?), options.sight.second_render.clone());
     let Sight { is_second_render_whole, shows_hooks, .. } = options.sight;
     let sight = Sight { cluster, second_render, is_second_render_whole, shows_hooks, cert_manager, ..Sight::default() };
@@ -96,7 +97,9 @@ pub(super) fn is_moving(inputs: &[Stream], options: &Options, dump: &str, cert_m
             live.objects.find(store.kind.kind(), &store.name).is_none() && live.workloads.users(store).next().is_some()
         };
         has_old_cas = cx.live.is_some_and(|live| {
-            handover::shows_old_cas(live) || plan.stores.names().any(|store| is_awaited(live, store))
+            handover::shows_old_cas(live)
+                || look.interest.renames_an_absent_store(live)
+                || plan.stores.names().any(|store| is_awaited(live, store))
         });
         Ok(())
     });
