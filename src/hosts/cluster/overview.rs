@@ -5,6 +5,7 @@ use std::fmt;
 
 use super::Cluster;
 use crate::finding::{Code, Finding, Result, Severity};
+use crate::hosts::program::side_by_side;
 
 /// Where certificates lie, and what serves and trusts them.
 const TLS_KINDS: &str = "validatingwebhookconfigurations,mutatingwebhookconfigurations,apiservices,crds,services,\
@@ -43,7 +44,12 @@ impl Cluster {
 
     fn list_in(&self, kinds: &str, scope: Scope) -> Result<(Overview, Vec<Finding>)> {
         let namespace = if let Scope::Namespace(namespace) = &scope { Some(namespace.as_str()) } else { None };
-        let mut listing = self.list_allowed(&Vec::from_iter(kinds.split(',')), namespace)?;
+        let (custom, built_in): (Vec<_>, Vec<_>) = kinds.split(',').partition(|kind| kind.contains('.'));
+        let (custom, listing) =
+            side_by_side(|| self.list_custom(&custom, namespace), || self.list_allowed(&built_in, namespace));
+        let (mut listing, custom) = (listing?, custom?);
+        listing.dump += &custom.dump;
+        listing.forbidden.splice(..0, custom.forbidden);
         for fix in listing.forbidden.iter_mut().filter_map(|it| it.fix.as_mut()).filter(|_| namespace.is_none()) {
             fix.push_str(".\nWith rights to one namespace, pass `--namespace NAME`");
         }

@@ -122,10 +122,26 @@ impl Cluster {
         Ok(Listing::default())
     }
 
+    /// Lists those of the custom resources, given as `NAME.GROUP`, whose groups the cluster has. For each kind that it
+    /// lacks, kubectl would run its discovery again and fail.
+    pub(super) fn list_custom(&self, kinds: &[&str], namespace: Option<&str>) -> Result<Listing> {
+        if kinds.is_empty() {
+            return Ok(Listing::default());
+        }
+        let versions = self.api_versions()?;
+        let groups: HashSet<_> = versions.lines().filter_map(|version| Some(version.split_once('/')?.0)).collect();
+        let served = kinds.iter().filter(|kind| kind.split_once('.').is_some_and(|(_, group)| groups.contains(group)));
+        self.list_allowed(&Vec::from_iter(served.copied()), namespace)
+    }
+
+    /// One on each line.
+    fn api_versions(&self) -> Result<String> {
+        self.ask(&["api-versions"], Stdio::null())?.whole()
+    }
+
     /// Whether discovery serves cert-manager's API.
     pub fn cert_manager(&self) -> Result<Presence> {
-        let versions = self.ask(&["api-versions"], Stdio::null())?.whole()?;
-        let is_served = versions.lines().any(|version| version == "cert-manager.io/v1");
+        let is_served = self.api_versions()?.lines().any(|version| version == "cert-manager.io/v1");
         Ok(if is_served { Presence::Installed } else { Presence::Absent })
     }
 
