@@ -89,7 +89,10 @@ impl Arguments {
         if options.config.one_off || matches!(options.seeding, Seeding::None) {
             let fix =
                 "pass `--seed-file FILE` and no `--one-off`. For a new install, `certwire seed new FILE` makes one";
-            return Code::SeedMissing.says("`certwire apply` needs a seed that is kept").fix(fix).fail();
+            return Code::SeedMissing
+                .says("`certwire apply` needs a seed file, so that every deploy derives the same keys")
+                .fix(fix)
+                .fail();
         }
         if options.config.namespace.is_none() {
             kubectl::refuse_unclear_namespace(cluster, inputs)?;
@@ -100,7 +103,7 @@ impl Arguments {
     }
 
     fn step(&self, inputs: &[Stream], options: &Options, cluster: &Cluster) -> Result<Outcome<Vec<Change>>> {
-        let mut dump = String::new();
+        let (cluster, mut dump) = (&cluster.remembering(), String::new());
         // Under Argo CD the names must be those that its plugin chooses, which sees no cluster.
         let deployer = options.application.is_none().then_some(Deployer::Kubectl);
         let mut options =

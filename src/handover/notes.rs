@@ -6,12 +6,12 @@ use super::running::Running;
 use super::trees::{Keeping, OldPair, TrustTree};
 use crate::context::Context;
 use crate::finding::{Code, Finding, Severity};
-use crate::kube::{Kind, Pending};
+use crate::kube::{Kind, Pending, Store};
 use crate::plan::MoveStep;
 use crate::survey::Survey;
 
-const DUMP_AGAIN: &str = "pass `--from-cluster`, or name every kind, as in docs/findings.md; `kubectl get all` is too little.\n\
-                          If the cluster has none, pass `--allow dump-incomplete`";
+const DUMP_AGAIN: &str = "pass `--from-cluster`, or dump every kind that docs/findings.md lists; `kubectl get all` leaves some out.\n\
+                          If the cluster really has no such object, pass `--allow dump-incomplete`";
 
 pub fn unfinished(step: MoveStep, rollout: Option<&Pending>) -> Option<Finding> {
     let mut note = step.note()?;
@@ -24,7 +24,7 @@ pub fn lack_of_secrets(running: &Running, holders: &[Holder]) -> Option<Finding>
     let mut in_use = holders.iter().filter(|holder| !holder.running.is_empty());
     let endpoint =
         in_use.find_map(|holder| if let Target::Bundle(endpoint) = holder.target { Some(endpoint) } else { None })?;
-    let message = format!("the dump shows that {} is running, and holds no Secret", endpoint.object);
+    let message = format!("the `--live` dump shows that {} is running, and holds no Secret", endpoint.object);
     let has_none = !running.cx.sight.is_dump_complete && running.live.objects.of(Kind::Secret).next().is_none();
     has_none.then(|| Code::DumpIncomplete.says(message).at(endpoint.object.place()).fix(DUMP_AGAIN))
 }
@@ -35,7 +35,33 @@ pub fn about(running: &Running, tree: &TrustTree, progress: &Progress) -> Vec<Fi
         [incomplete, unapplied_hook(running.cx, old)]
     };
     let blocked = tree.old_pairs.iter().filter(|_| progress.acceptance == Acceptance::Pending).filter_map(new_service);
-    tree.old_pairs.iter().flat_map(about_one).flatten().chain(blocked).collect()
+    tree.old_pairs
+        .iter()
+        .flat_map(about_one)
+        .flatten()
+        .chain(blocked)
+        .chain(lost_key(running, tree, progress))
+        .collect()
+}
+
+/// Without its running key a Secret has to get its new certificate at once, and other pods may not trust that yet.
+fn lost_key(running: &Running, tree: &TrustTree, progress: &Progress) -> Option<Finding> {
+    let is_too_early = match progress.step {
+        MoveStep::Trust => true,
+        // With no Secret left, nothing shows what the pods trust.
+        MoveStep::Switch => !tree.is_in_the_dump,
+        MoveStep::Finish => false,
+    };
+    let lost = tree.lost.iter().filter(|_| is_too_early && tree.secrets.len() > 1);
+    let (pod, gone) =
+        lost.filter_map(|secret| running.users.predecessors.lost(&Store::secret(secret))?.reader()).next()?;
+    let message = format!(
+        "{pod} has its key from {gone}, which certwire cannot find in the cluster. \
+         Other pods may not trust the CA of a new certificate yet"
+    );
+    let fix = "restore that Secret, from a backup or from `helm get manifest RELEASE --revision N`, and deploy again.\n\
+               To issue a new certificate now, with failed calls until all pods have restarted, pass `--allow move-unfinished`";
+    Some(Code::MoveUnfinished.says(message).severity(Severity::Error).fix(fix))
 }
 
 /// The running certificate would fail the new endpoint for a whole step, and a new one would fail the old endpoints.
@@ -44,7 +70,7 @@ fn new_service(old: &OldPair) -> Option<Finding> {
     let route = old.routes.iter().find(|route| route.name == *service)?;
     let message =
         format!("this deploy changes the CA of {}, and also starts to dial {}", old.pair.value.object, service.host());
-    let fix = "finish the move without that endpoint, and add it in a later deploy.\n\
+    let fix = "leave that webhook or APIService out until the move to the new CA is finished.\n\
                To do both at once, with failed calls until the pods have restarted, pass `--allow move-unfinished`";
     Some(Code::MoveUnfinished.says(message).severity(Severity::Error).at(route.place()).fix(fix))
 }
@@ -54,7 +80,8 @@ fn lack_of_endpoints(live: &Survey, old: &OldPair) -> Option<Finding> {
     let is_unseen = old.routes.iter().all(|route| live.routes_to(&route.name).is_empty());
     let mut endpoints = old.routes.iter().flat_map(|route| &route.endpoints).filter(|_| is_unseen);
     let object = endpoints.find(|endpoint| !endpoint.skips_verification())?.object;
-    let message = format!("the dump shows a running certificate in {}, and lacks {object}", old.pair.value.object);
+    let message =
+        format!("the `--live` dump shows a running certificate in {}, and lacks {object}", old.pair.value.object);
     Some(Code::DumpIncomplete.says(message).at(object.place()).fix(DUMP_AGAIN))
 }
 

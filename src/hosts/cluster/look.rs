@@ -87,7 +87,7 @@ pub fn look_at_all(
     let lists_bindings = vanishing_role.is_some() || has_deployer && follow_up.has_new_role;
     let list_if = |is_due, kinds| cluster.list(if is_due { kinds } else { &[] }, None);
     let (secrets, (bindings, endpoints)) = side_by_side(
-        || cluster.get(&follow_up.secrets),
+        || cluster.get_with(&follow_up.secrets, &follow_up.former),
         || {
             side_by_side(
                 || list_if(lists_bindings, &BINDINGS[..]),
@@ -104,7 +104,7 @@ pub fn look_at_all(
         (bindings, _) => dump += &bindings?,
     }
     let mut look = Look { dump, cert_manager, findings, interest, has_neighbours: false };
-    if is_moving(inputs, options, &look.dump, cert_manager)? {
+    if !look.interest.stores.is_empty() && is_moving(inputs, options, &look)? {
         look.add_neighbours(cluster)?;
     }
     Ok(look)
@@ -124,7 +124,7 @@ fn begins_a_takeover(interest: &Interest, live: &Survey, options: &Options, cert
 
 fn unknown_askers(denial: &Finding) -> Finding {
     let message = format!(
-        "it is unknown whether a CRD or webhook outside these manifests asks for the CA of their Certificates: {}",
+        "certwire cannot check whether cert-manager injects the CA of these Certificates into a CRD or webhook outside the manifests: {}",
         denial.message
     );
     let fix = "if one does, keep the Certificates with `--disable cert-manager`";
@@ -132,7 +132,8 @@ fn unknown_askers(denial: &Finding) -> Finding {
 }
 
 fn unknown_binders(role: &ObjectName, denial: &Finding) -> Finding {
-    let message = format!("{role} gets a new name, and it is unknown who else binds it: {}", denial.message);
-    let fix = "keep the names with `--disable rbac`, or pass `--allow binding-orphaned` if nobody does";
+    let message =
+        format!("certwire renames {role}, and cannot check whether other bindings refer to it: {}", denial.message);
+    let fix = "keep the names with `--disable rbac`, or pass `--allow binding-orphaned` if no other binding does";
     Code::BindingOrphaned.says(message).fix(fix)
 }

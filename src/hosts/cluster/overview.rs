@@ -5,6 +5,7 @@ use std::fmt;
 
 use super::Cluster;
 use crate::finding::{Code, Finding, Result, Severity};
+use crate::hosts::program::side_by_side;
 
 /// Where certificates lie, and what serves and trusts them.
 const TLS_KINDS: &str = "validatingwebhookconfigurations,mutatingwebhookconfigurations,apiservices,crds,services,\
@@ -13,8 +14,6 @@ const TLS_KINDS: &str = "validatingwebhookconfigurations,mutatingwebhookconfigur
 const OWNER_KINDS: &str = "serviceaccounts,roles,rolebindings,clusterroles,clusterrolebindings,\
                            certificates.cert-manager.io,clusterserviceversions.operators.coreos.com,\
                            operatorgroups.operators.coreos.com";
-/// kubectl prints it several times faster than YAML.
-const AS_JSON: &str = "--output=json";
 
 pub enum Scope {
     Namespace(String),
@@ -45,21 +44,29 @@ impl Cluster {
 
     fn list_in(&self, kinds: &str, scope: Scope) -> Result<(Overview, Vec<Finding>)> {
         let namespace = if let Scope::Namespace(namespace) = &scope { Some(namespace.as_str()) } else { None };
-        let mut listing = self.list_allowed_as(&Vec::from_iter(kinds.split(',')), namespace, AS_JSON)?;
+        let (custom, built_in): (Vec<_>, Vec<_>) = kinds.split(',').partition(|kind| kind.contains('.'));
+        let (custom, listing) =
+            side_by_side(|| self.list_custom(&custom, namespace), || self.list_allowed(&built_in, namespace));
+        let (mut listing, custom) = (listing?, custom?);
+        listing.dump += &custom.dump;
+        listing.forbidden.splice(..0, custom.forbidden);
         for fix in listing.forbidden.iter_mut().filter_map(|it| it.fix.as_mut()).filter(|_| namespace.is_none()) {
             fix.push_str(".\nWith rights to one namespace, pass `--namespace NAME`");
         }
         let unseen = BTreeSet::from_iter(listing.forbidden.iter().map(resource_in));
         let unseen = unseen.into_iter().map(Into::into).collect();
-        Ok((Overview { dump: as_yaml(&listing.dump), unseen, scope }, listing.forbidden))
+        Ok((Overview { dump: listing.dump, unseen, scope }, listing.forbidden))
     }
 }
 
 impl Overview {
     /// One warning for all that could not be seen.
     pub fn blind_spots(&self) -> Option<Finding> {
-        let message = format!("certwire may not list these, and goes on without them: {}", self.unseen.join(", "));
-        let finding = Code::ClusterUnreadable.says(message).fix("ask for the right to list them, to see the rest");
+        let message =
+            format!("certwire may not list these resources, and goes on without them: {}", self.unseen.join(", "));
+        let finding = Code::ClusterUnreadable
+            .says(message)
+            .fix("for a complete result, ask for the RBAC permission to list them");
         (!self.unseen.is_empty()).then(|| finding.severity(Severity::Warning))
     }
 }
@@ -71,19 +78,6 @@ impl fmt::Display for Scope {
             Self::AllNamespaces => f.write_str("all namespaces"),
         }
     }
-}
-
-/// Go's JSON has characters in its strings that a YAML parser refuses, or takes for a line break, unless they are escaped.
-fn as_yaml(json: &str) -> String {
-    let (mut yaml, mut taken) = (String::with_capacity(json.len()), 0);
-    // The first bytes of those characters in UTF-8.
-    for start in memchr::memchr3_iter(0x7f, 0xc2, 0xef, json.as_bytes()) {
-        if let Some(odd @ ('\u{7f}'..='\u{9f}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')) = json[start..].chars().next() {
-            yaml.extend([&json[taken..start], &format!("\\u{:04x}", u32::from(odd))]);
-            taken = start + odd.len_utf8();
-        }
-    }
-    yaml + &json[taken..]
 }
 
 /// The API server says `User "a" cannot list resource "pods" in API group ""`.

@@ -7,9 +7,10 @@ use serde_json::json;
 use super::{Cluster, DUMP, Look};
 use crate::context::Envelope;
 use crate::finding::{ObjectName, Result};
+use crate::handover::Mounts;
 use crate::kube::{self, Object, Objects, Pending, Pods, Store, Workloads};
 use crate::survey::Survey;
-use crate::{Options, Presence, Sight, Stream, handover};
+use crate::{Options, Sight, Stream, handover};
 
 const NEIGHBOURS: [&str; 4] = ["pods", "deployments.apps", "statefulsets.apps", "daemonsets.apps"];
 
@@ -47,22 +48,43 @@ impl Look {
                 self.dump += &format!("---\n{mark}\n");
             }
         }
-        let former = {
-            let dump = kube::parse(&self.dump, DUMP)?;
-            let live = Survey::new(kube::read(dump.roots())?, None);
-            let is_unread = |store: &Store| live.objects.find(store.kind.kind(), &store.name).is_none();
-            let mut former = handover::left_behind(&live);
-            former.retain(|(new, old)| self.interest.stores.contains_key(new) && is_unread(old));
-            Vec::from_iter(former.into_iter().map(|(_, old)| old.into_name()))
-        };
-        self.dump += &cluster.get(&former)?;
+        self.add_what_pods_mount(cluster)
+    }
+
+    /// A template may name a store that a failed deploy never wrote. Then the pods lead to the one that counts.
+    fn add_what_pods_mount(&mut self, cluster: &Cluster) -> Result<()> {
+        let unread = self.stores_of_pods_without_one()?;
+        if unread.is_empty() {
+            return Ok(());
+        }
+        self.dump += &cluster.get_with(&[], &Vec::from_iter(unread.into_iter().map(Store::into_name)))?;
+
+        // Nothing names the Secret that has taken the place of one that is gone.
+        let gone = self.stores_of_pods_without_one()?;
+        for namespace in BTreeSet::from_iter(gone.iter().filter(|it| it.is_secret()).map(|it| &it.name.namespace)) {
+            let listing = cluster.list_allowed(&["secrets"], Some(namespace))?;
+            let secrets = kube::parse(&listing.dump, DUMP)?;
+            let mut secrets = kube::read(secrets.roots())?;
+            secrets.retain(|secret| handover::replaced_by(secret).any(|old| gone.contains(&old)));
+            self.dump += &cluster.get_with(&[], &Vec::from_iter(secrets.iter().map(Object::full_name)))?;
+        }
         Ok(())
+    }
+
+    /// What pods mount in the volumes for which the dump has no store.
+    fn stores_of_pods_without_one(&self) -> Result<BTreeSet<Store>> {
+        let dump = kube::parse(&self.dump, DUMP)?;
+        let live = Survey::new(kube::read(dump.roots())?, None);
+        let mut mounts = self.interest.mounts_in(&live);
+        mounts.retain(|mounts| mounts.running(&live).is_none());
+        Ok(mounts.iter().flat_map(Mounts::in_pods).cloned().collect())
     }
 }
 
 /// Whether the dump shows an old CA beside a new one, or this deploy would put one there. So may a template that has
 /// got ahead of its Secret.
-pub(super) fn is_moving(inputs: &[Stream], options: &Options, dump: &str, cert_manager: Presence) -> Result<bool> {
+pub(super) fn is_moving(inputs: &[Stream], options: &Options, look: &Look) -> Result<bool> {
+    let (dump, cert_manager) = (&look.dump, look.cert_manager);
     let (cluster, second_render) = (Some(kube::parse(dump, DUMP)?), options.sight.second_render.clone());
     let Sight { is_second_render_whole, shows_hooks, .. } = options.sight;
     let sight = Sight { cluster, second_render, is_second_render_whole, shows_hooks, cert_manager, ..Sight::default() };
@@ -75,7 +97,9 @@ pub(super) fn is_moving(inputs: &[Stream], options: &Options, dump: &str, cert_m
             live.objects.find(store.kind.kind(), &store.name).is_none() && live.workloads.users(store).next().is_some()
         };
         has_old_cas = cx.live.is_some_and(|live| {
-            handover::shows_old_cas(live) || plan.stores.names().any(|store| is_awaited(live, store))
+            handover::shows_old_cas(live)
+                || look.interest.renames_an_absent_store(live)
+                || plan.stores.names().any(|store| is_awaited(live, store))
         });
         Ok(())
     });
