@@ -8,7 +8,7 @@ spec:
     spec:
       initContainers:
         - name: certwire-copy
-          image: certwire-argocd:0.1.0
+          image: certwire-argocd:0.2.0
           command: [cp, -f, /usr/local/bin/certwire, /home/argocd/cmp-server/config/plugin.yaml, /plugin/]
           securityContext:
             runAsNonRoot: true

@@ -25,7 +25,8 @@ Examples:
   kustomize build overlays/staging | certwire apply --seed-file ~/staging.seed --dry-run
 
 Applies server-side with `kubectl`, and deletes only what certwire replaced or renamed.
-Exit status: 0 done, 1 the manifests are at fault, 2 the call is, 3 another step of a move is due.";
+Exit status: 0 success, 1 an error in the manifests, 2 an error in the command or its setup,
+3 the deploy succeeded, and must run again to finish a change of CA.";
 
 #[derive(Args)]
 #[group(skip)]

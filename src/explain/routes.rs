@@ -33,10 +33,9 @@ pub struct RouteView {
 /// Where a route's certificate comes from: certwire, the manifests, or neither.
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Display)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "lowercase")]
 pub enum Status {
-    #[strum(serialize = "TLS by certwire")]
     Wired,
-    #[strum(serialize = "supplied certificate")]
     Supplied,
     #[strum(serialize = "left alone")]
     LeftAlone,

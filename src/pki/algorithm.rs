@@ -49,7 +49,7 @@ impl FromStr for Algorithm {
     fn from_str(text: &str) -> Result<Self, Error> {
         Self::VARIANTS.iter().copied().find(|algorithm| algorithm.to_string() == text).ok_or_else(|| {
             let known: Vec<_> = Self::VARIANTS.iter().map(Self::to_string).collect();
-            Error::new(format!("{text:?} is no key algorithm; use one of {}", known.join(", ")))
+            Error::new(format!("{text:?} is not a key algorithm; use one of {}", known.join(", ")))
         })
     }
 }

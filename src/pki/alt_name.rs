@@ -24,7 +24,7 @@ impl FromStr for Oid {
     fn from_str(text: &str) -> Result<Self, Error> {
         ObjectIdentifier::new(text)
             .map(Oid)
-            .map_err(|_| Error::new(format!("{text:?} is no object identifier; write it like 1.3.6.1.4.1.311.20.2.3")))
+            .map_err(|_| Error::new(format!("{text:?} is not an object identifier; write it like 1.3.6.1.4.1.311.20.2.3")))
     }
 }
 

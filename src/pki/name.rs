@@ -164,7 +164,7 @@ impl FromStr for Name {
             let attributes = split_unescaped(relative, &['+']).into_iter().map(parse_attribute).collect::<Option<_>>();
             attributes.and_then(|attributes| name.push(attributes).ok()).ok_or_else(|| {
                 Error::new(format!(
-                    "{relative:?} is no part of an RFC 4514 name; write it like `CN=web,O=Example\\, Inc.`"
+                    "{relative:?} is not a valid part of an RFC 4514 name; write it like `CN=web,O=Example\\, Inc.`"
                 ))
             })?;
         }

@@ -59,7 +59,7 @@ impl PrivateKey {
             Ok((Self::from_sec1(*key_type, &key)?, KeyEncoding::Pkcs1))
         } else {
             let key = Self::unchecked(KeyType::Rsa, der, None)
-                .map_err(|_| Error::new("this is no unencrypted private key in PKCS#1, SEC 1 or PKCS#8"))?;
+                .map_err(|_| Error::new("this is not an unencrypted private key in PKCS#1, SEC 1 or PKCS#8"))?;
             Ok((key, KeyEncoding::Pkcs1))
         }
     }

@@ -150,7 +150,7 @@ impl FromStr for Usage {
     fn from_str(text: &str) -> Result<Self, Error> {
         USAGES.iter().find(|(_, words, _)| words.contains(&text)).map(|(usage, ..)| *usage).ok_or_else(|| {
             let known: Vec<_> = USAGES.iter().map(|(_, words, _)| words[0]).collect();
-            Error::new(format!("{text:?} is no key usage; use one of {}", known.join(", ")))
+            Error::new(format!("{text:?} is not a key usage; use one of {}", known.join(", ")))
         })
     }
 }

@@ -30,7 +30,7 @@ pub fn parse_duration(text: &str) -> Result<SignedDuration, Error> {
     };
     let seconds = text.split_inclusive(|c: char| !c.is_ascii_digit()).try_fold(0, add_term);
     seconds.filter(|_| !text.is_empty()).map(SignedDuration::from_secs).ok_or_else(|| {
-        Error::new(format!("{text:?} is no duration; write a whole number and a unit, like 10y, 90d or 2160h"))
+        Error::new(format!("{text:?} is not a duration; write a whole number and a unit, like 10y, 90d or 2160h"))
     })
 }
 

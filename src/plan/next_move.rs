@@ -27,15 +27,15 @@ impl MoveStep {
     /// What the step does, for a message.
     pub fn effect(self) -> &'static str {
         match self {
-            Self::Trust => "bundles gain the new CA, and pods keep their certificates",
-            Self::Switch => "pods get their new certificates, and bundles keep the old CA",
+            Self::Trust => "caBundles gain the new CA, and pods keep their certificates",
+            Self::Switch => "pods get their new certificates, and caBundles keep the old CA",
             Self::Finish => "only the new CA is trusted",
         }
     }
 
     /// Tells that another step is due after this one, if one is.
     pub(crate) fn note(self) -> Option<Finding> {
-        let note = Code::MoveUnfinished.says(format!("this is step {} of 3: {}", self.number(), self.effect()));
+        let note = Code::MoveUnfinished.says(format!("this deploy is step {} of 3 in a change of CA: {}", self.number(), self.effect()));
         (self != Self::Finish).then(|| note.fix("when every pod has restarted, deploy again"))
     }
 }
