@@ -86,7 +86,13 @@ impl<'a> SpliceWriter<'a> {
     }
 
     pub fn splice(&mut self, range: Range<usize>, text: impl Into<String>) {
-        self.splices.push(Splice { range, text: text.into() });
+        let mut text = text.into();
+        // A lone carriage return is a line break. If a line feed came to follow it, the two would count as one.
+        let following = if text.is_empty() { &self.text[range.end..] } else { &text };
+        if self.blank_lines_count && self.text[..range.start].ends_with('\r') && following.starts_with('\n') {
+            text.insert(0, '\n');
+        }
+        self.splices.push(Splice { range, text });
     }
 
     pub fn has_dropped(&self, offset: usize) -> bool {

@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
-use certwire::pki::Certificate;
+use certwire::pki::{Certificate, pem};
 use certwire::{Code, Finding, Options, Seeding, Severity, Sight};
-use rcgen::{BasicConstraints, CustomExtension, ExtendedKeyUsagePurpose, IsCa, KeyUsagePurpose, date_time_ymd};
+use rcgen::{
+    BasicConstraints, CertificateParams, CustomExtension, ExtendedKeyUsagePurpose, IsCa, KeyUsagePurpose, date_time_ymd,
+};
 use sha2::{Digest, Sha256};
 use yaml_rust2::Yaml;
 
@@ -242,6 +244,17 @@ fn a_certificate_with_a_copy_that_is_no_pem_stays() {
             assert!(findings[0].message.contains("not PEM"), "{findings:#?}");
         }
     }
+}
+
+#[test]
+fn a_key_stays_if_another_certificate_is_for_it_too() {
+    let ca = helm_made("guard-ca", &[], None, true, FRESH);
+    let reissued = CertificateParams::default().self_signed(ca.signer.key()).unwrap();
+    let input = secret("ca", &[("tls.crt", ca.certificate), ("tls.key", ca.key)])
+        + &secret("trust", &[("ca.crt", pem("CERTIFICATE", reissued.der(), "\n"))]);
+    let (output, findings) = seeing(&input, None, None);
+    assert_eq!(output, input);
+    assert_eq!(findings[0].reason.unwrap().to_string(), "shared-key");
 }
 
 #[test]

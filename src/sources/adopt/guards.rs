@@ -1,7 +1,5 @@
 //! Why a CA that the chart generated has to stay as it is, with everything that it signed.
 
-use std::collections::HashSet;
-
 use super::Adoption;
 use super::copies::Copies;
 use crate::config::Feature;
@@ -86,9 +84,10 @@ fn sibling_is_unseen(Generated { adoption, members, .. }: &Generated) -> Option<
 }
 
 fn key_is_shared(Generated { adoption, members, .. }: &Generated) -> Option<Reason> {
-    let mut seen = HashSet::new();
-    let mut keys = members.iter().map(|member| member.public_key());
-    keys.any(|key| !seen.insert(key) || adoption.replacements.keys.contains_key(key)).then_some(Reason::SharedKey)
+    let is_shared = |member: &&Certificate| {
+        adoption.lineage.shares_its_key(member) || adoption.replacements.keys.contains_key(member.public_key())
+    };
+    members.iter().any(is_shared).then_some(Reason::SharedKey)
 }
 
 /// A Service's certificate that nothing here trusts may be trusted by a webhook in a hook that Helm 3 hides.

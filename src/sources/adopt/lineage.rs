@@ -2,20 +2,22 @@
 
 use std::collections::HashMap;
 
-use crate::pki::{Certificate, LONGEST_CHAIN, Name};
+use crate::pki::{Certificate, LONGEST_CHAIN, Name, PublicKey};
 use crate::survey::{Inventory, PemField};
 
+#[derive(Default)]
 pub struct Lineage<'s, 'a> {
     /// In the order of the stream.
     pub certificates: Vec<&'s Certificate>,
     places: HashMap<&'s Certificate, Vec<&'s PemField<'a>>>,
     /// By subject and key identifier, and again by subject alone.
     signers: HashMap<(&'s Name, Option<&'s [u8]>), Vec<&'s Certificate>>,
+    certificates_per_key: HashMap<&'s PublicKey, usize>,
 }
 
 impl<'s, 'a> Lineage<'s, 'a> {
     pub fn new(inventory: &'s Inventory<'a>) -> Self {
-        let mut lineage = Self { certificates: Vec::new(), places: HashMap::new(), signers: HashMap::new() };
+        let mut lineage = Self::default();
         for (value, certificate) in
             inventory.values.iter().flat_map(|value| value.certificates.iter().map(move |c| (value, c)))
         {
@@ -25,6 +27,7 @@ impl<'s, 'a> Lineage<'s, 'a> {
                 continue;
             }
             lineage.certificates.push(certificate);
+            *lineage.certificates_per_key.entry(certificate.public_key()).or_default() += 1;
             if certificate.can_sign() {
                 for id in certificate.subject_key_id().map(Some).into_iter().chain([None]) {
                     lineage.signers.entry((&certificate.profile().subject, id)).or_default().push(certificate);
@@ -36,6 +39,11 @@ impl<'s, 'a> Lineage<'s, 'a> {
 
     pub fn places(&self, certificate: &'s Certificate) -> &[&'s PemField<'a>] {
         self.places.get(certificate).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether another certificate is for the same key.
+    pub fn shares_its_key(&self, certificate: &Certificate) -> bool {
+        self.certificates_per_key.get(certificate.public_key()).is_some_and(|&count| count > 1)
     }
 
     pub fn is_self_signed(&self, certificate: &Certificate) -> bool {

@@ -16,6 +16,12 @@ fn item<'a>(node: Node<'a>, index: usize) -> Node<'a> {
 }
 
 #[test]
+fn a_lone_carriage_return_stays_a_line_of_its_own() {
+    let text = edited("a: |+\n\r\rb: 1\nc: 2\n", |edits, root| edits.remove(root.get("b")));
+    assert_eq!(parse(&text).roots().next().unwrap().to_json(), json!({"a": "\n\n", "c": 2}));
+}
+
+#[test]
 fn a_replaced_value_keeps_its_comment() {
     for (text, expected) in [
         ("a:   old # c\n", "a:   new # c\n"),
