@@ -28,7 +28,11 @@ pub fn refuse_to_forget_configuration(cx: &Context, plan: &Plan) -> Result<Optio
         rendered(secret).is_none() && !plan.stores.contains(&store) && held.any(is_from_a_configuration)
     };
     let written = plan.stores.names().filter(|store| store.is_secret());
-    let running = written.filter_map(|store| cx.live?.objects.find(Kind::Secret, &store.name));
+    // Without `adopt`, the certificate in the manifests would come back. An upgrade may never apply a hook.
+    let overwritten =
+        cx.survey.objects.of(Kind::Secret).filter(|secret| !secret.is_helm_hook()).map(|secret| secret.reference());
+    let running = written.map(|store| store.name.clone()).chain(overwritten);
+    let running = running.filter_map(|secret| cx.live?.objects.find(Kind::Secret, &secret));
     let witness = running.chain(stored.objects.of(Kind::Secret)).find(loses_stamp);
     Ok(witness.or_else(|| stored.objects.of(Kind::Secret).find(loses_certificate)).map(|secret| {
         let message = format!("{secret} was deployed with a certwire configuration, and this deploy has none");

@@ -140,6 +140,14 @@ fn a_forgotten_configuration_is_refused() {
 }
 
 #[test]
+fn an_adopted_certificate_does_not_come_back_when_the_configuration_is_forgotten() {
+    let input = include_str!("../fixtures/supplied/adopted/input.yaml");
+    let running = plain(input, "{adopt: [guard-tls]}");
+    let (output, findings) = run(input, "{}", Sight { cluster: stream(&running), ..Sight::default() });
+    assert!(output.is_none() && findings[0].code == Code::ConfigMissing, "{findings:#?}");
+}
+
+#[test]
 fn a_role_that_runs_renamed_keeps_that_name() {
     let input = include_str!("../fixtures/rbac/there-for-others/input.yaml");
     let renamed = |text: &str| text.matches("certwire.dev/original-name").count();
