@@ -128,7 +128,8 @@ impl Checked {
 
     /// A sentence, if there is anything to say.
     pub fn caveat(&self) -> Option<String> {
-        counted(self.blind_endpoints, "endpoint").map(|some| format!("certwire could not find the serving certificate of {some}."))
+        counted(self.blind_endpoints, "endpoint")
+            .map(|some| format!("certwire could not find the serving certificate of {some}."))
     }
 }
 

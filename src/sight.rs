@@ -80,7 +80,9 @@ impl Sight<'_> {
             // The host made this render itself, so the chart's names are random, and nothing can be compared.
             Some(_) if self.is_second_render_whole => Ok(None),
             Some(object) => Code::BadCall
-                .says(format!("the `--again` file is not a second render of this input: it lacks {object} and other objects"))
+                .says(format!(
+                    "the `--again` file is not a second render of this input: it lacks {object} and other objects"
+                ))
                 .fix("run the command that made the input once more, and pass what it prints")
                 .fail(),
             None => Ok(Some(again)),

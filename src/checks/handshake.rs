@@ -175,6 +175,7 @@ pub fn or_reissue(fault: Finding, chain: &PemField) -> Finding {
     let (own, secret) = (fault.fix.clone().unwrap_or_default(), chain.object.reference());
     fault.fix(format!(
         "{own}.\n\
-         To have certwire reissue the certificate, {way}add `adopt: [{secret}]` to certwire's configuration"
+         To have certwire reissue the certificate, {way}add `adopt: [{secret}]` to certwire's configuration, \
+         and deploy through certwire with `--config FILE`"
     ))
 }

@@ -15,6 +15,9 @@ use crate::{kube, survey};
 /// The fields that a ConfigMap spells as comma-separated text.
 const LISTS: [&str; 7] = ["enable", "disable", "allow", "skip", "omit", "adopt", "generations"];
 
+const OUTLINE: &str = "start the file with these lines, and indent the settings below `spec`:\n    \
+                       apiVersion: certwire.dev/v1alpha1\n    kind: Certwire\n    spec:";
+
 /// certwire's configuration.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -53,7 +56,7 @@ impl Config {
             [root] => deserialize(text, root),
             _ => {
                 let finding = Code::BadConfig.says(format!("{file} must hold exactly one object, of kind Certwire"));
-                finding.fix("start it with `apiVersion: certwire.dev/v1alpha1`, `kind: Certwire` and `spec:`").fail()
+                finding.fix(OUTLINE).fail()
             }
         }
     }
@@ -107,7 +110,11 @@ fn deserialize(text: &str, root: Node) -> Result<Config> {
     collect_places(root, root, &mut places);
     match serde_path_to_error::deserialize::<_, Document>(serde_yaml::Deserializer::from_str(text)) {
         Ok(document) => Ok(Config { places, is_given: true, ..document.spec.unwrap_or_default() }),
-        Err(error) => complaint(&error.inner().to_string()).at(place(&places, &error.path().to_string())).fail(),
+        Err(error) => {
+            let path = error.path().to_string();
+            let complaint = complaint(&error.inner().to_string()).at(place(&places, &path));
+            if path.starts_with("spec") { complaint.fail() } else { complaint.fix(OUTLINE).fail() }
+        }
     }
 }
 

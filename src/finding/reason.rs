@@ -329,7 +329,7 @@ impl Reason {
                 "to revoke those keys, set `generations` on the client's authority; `trustedBy` gives a client a CA \
                  of its own"
             }
-            NotInDump(_) => "`certwire check --help` shows how to make a complete dump",
+            NotInDump(_) => "to check it too, run `certwire check --from-cluster -A`",
             HandlesRbac(_) => "if the code does not, pass `--enable all-roles` to rename them",
             BindingLeftAlone(_) => {
                 "remove that binding from `skip`, or remove its `certwire.dev/skip` annotation; if it is a Helm \

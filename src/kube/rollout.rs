@@ -23,7 +23,9 @@ impl fmt::Display for Pending {
         match self {
             Self::Rollout(workload) => write!(f, "{workload} still has pods from before the last deploy"),
             Self::Pod(pod) => write!(f, "{pod} is from before the last deploy"),
-            Self::Template(workload) => write!(f, "{workload} was not deployed together with its certificates"),
+            Self::Template(workload) => {
+                write!(f, "the pods of {workload} may not have loaded the certificates that are now in the cluster")
+            }
         }
     }
 }

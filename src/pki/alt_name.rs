@@ -22,9 +22,9 @@ impl FromStr for Oid {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        ObjectIdentifier::new(text)
-            .map(Oid)
-            .map_err(|_| Error::new(format!("{text:?} is not an object identifier; write it like 1.3.6.1.4.1.311.20.2.3")))
+        ObjectIdentifier::new(text).map(Oid).map_err(|_| {
+            Error::new(format!("{text:?} is not an object identifier; write it like 1.3.6.1.4.1.311.20.2.3"))
+        })
     }
 }
 
@@ -65,7 +65,7 @@ impl AltName {
         } else {
             return Ok(AltName::Dns(text.to_ascii_lowercase()));
         };
-        Err(Error::new(format!("{text:?} is no DNS name or IP address: {fault}")))
+        Err(Error::new(format!("{text:?} is not a DNS name or an IP address: {fault}")))
     }
 
     /// As Go's `VerifyHostname` decides it.

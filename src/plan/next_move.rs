@@ -35,7 +35,11 @@ impl MoveStep {
 
     /// Tells that another step is due after this one, if one is.
     pub(crate) fn note(self) -> Option<Finding> {
-        let note = Code::MoveUnfinished.says(format!("this deploy is step {} of 3 in a change of CA: {}", self.number(), self.effect()));
+        let note = Code::MoveUnfinished.says(format!(
+            "this deploy is step {} of 3 in a change of CA: {}",
+            self.number(),
+            self.effect()
+        ));
         (self != Self::Finish).then(|| note.fix("when every pod has restarted, deploy again"))
     }
 }

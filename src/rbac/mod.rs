@@ -201,5 +201,5 @@ fn follow_resource_names<'a>(cx: &Context<'_, 'a>, plan: &mut Plan<'a>, names: &
 }
 
 fn kept(object: &Object, reason: &Reason) -> Finding {
-    Code::NameKept.because(format!("{object} keeps its name"), reason).at(object.place())
+    Code::NameKept.because("not renamed by certwire", reason).at(object.place())
 }

@@ -18,6 +18,7 @@ fn mistakes_name_their_place_and_the_fix() {
     let specs = [
         "\n  namespace: shop\n  server: []",
         "\n  servers:\n    - service: guard\n      nmes: [a]",
+        "{}\nadopt: [guard-tls]",
         "{enable: [cert-manger]}",
         "{namespace: Shop}",
         "{lifetime: 10 years}",
