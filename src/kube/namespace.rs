@@ -3,13 +3,16 @@
 use std::collections::{BTreeSet, HashSet};
 
 use super::{Kind, Object, endpoint, workload};
+use crate::parallel;
 use crate::yaml::Node;
 
 /// The namespace, or the candidates for it. The objects must still have only their own namespaces.
-pub fn infer<'a>(objects: &[Object<'a>]) -> Result<&'a str, Vec<&'a str>> {
+pub fn infer<'a>(objects: &[Object<'a>], are_many: bool) -> Result<&'a str, Vec<&'a str>> {
     let configs = objects.iter().flat_map(endpoint::client_configs);
     let services: Vec<_> = configs.map(|config| config.get("service")).collect();
-    let subjects: Vec<_> = objects.iter().flat_map(|object| object.node.get("subjects").items()).collect();
+    let subjects =
+        parallel::filter_map(are_many, objects, |it| Some(it.node.get("subjects")).filter(|list| list.is_seq()));
+    let subjects: Vec<_> = subjects.into_iter().flat_map(Node::items).collect();
 
     // A reference to an object that names no namespace has to spell out the install's.
     let without_namespace: HashSet<_> =
@@ -22,12 +25,10 @@ pub fn infer<'a>(objects: &[Object<'a>]) -> Result<&'a str, Vec<&'a str>> {
         return Ok(namespace);
     }
 
-    let workloads = objects.iter().filter(|object| workload::template(object).is_some());
+    let of_workloads = parallel::filter_map(are_many, objects, |it| workload::template(it).map(|_| it.namespace));
     let evidence = [
         // If some workloads name no namespace, one that does may be deployed outside the install's, as in kube-system.
-        Some(distinct(workloads.map(|workload| workload.namespace)))
-            .filter(|all| !all.contains(&""))
-            .unwrap_or_default(),
+        if of_workloads.contains(&"") { Vec::new() } else { distinct(of_workloads.into_iter()) },
         distinct(services.iter().filter_map(namespace_of)),
         distinct(subjects.iter().filter_map(namespace_of)),
         distinct(objects.iter().map(|object| object.namespace).filter(|namespace| !namespace.is_empty())),

@@ -75,7 +75,7 @@ impl<'a> Objects<'a> {
     pub fn new(mut all: Vec<Object<'a>>, namespace: Option<&'a str>) -> Self {
         let last = all.last().map(|object| object.node);
         all.retain(|object| !object.is_marked(Object::LOCAL_CONFIG) || object.is_marked(Object::REPLACED));
-        let namespace = namespace.map_or_else(|| namespace::infer(&all), Ok);
+        let namespace = namespace.map_or_else(|| namespace::infer(&all, all.len() >= MANY_OBJECTS), Ok);
         let default = namespace.clone().unwrap_or_default();
         let mut by_name: HashMap<_, Vec<_>> = HashMap::with_capacity(all.len());
         let mut by_former_name: HashMap<_, Vec<_>> = HashMap::new();
