@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 const RUNS: std::ops::Range<usize> = 3..101;
 /// Beyond the fewest runs, a row gets this long.
-const BUDGET: Duration = Duration::from_secs(4);
+const BUDGET: Duration = Duration::from_secs(2);
 
 /// A folder with a seed, in which commands run with the certwire of this build first on `PATH`.
 pub struct Bench(TempDir);
@@ -21,6 +21,12 @@ pub struct Bench(TempDir);
 pub struct Cost {
     pub seconds: f64,
     pub megabytes: f64,
+}
+
+/// The value that this share of all values lies below.
+pub fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[(values.len() as f64 * share) as usize]
 }
 
 impl Bench {
@@ -40,28 +46,25 @@ impl Bench {
         Ok(String::from_utf8(self.run(line, Stdio::piped())?.stdout)?)
     }
 
-    /// The commands take turns. `{run}` stands for the number of the run.
+    /// The commands take turns. `{run}` stands for a word that differs in each run.
     pub fn time<const N: usize>(&self, lines: [&str; N]) -> Result<[Cost; N]> {
         let (mut samples, start) = ([const { Vec::new() }; N], Instant::now());
         for run in (0..RUNS.end).take_while(|run| *run < RUNS.start || start.elapsed() < BUDGET) {
             for (line, samples) in lines.iter().zip(&mut samples) {
-                samples.push(self.measure(&line.replace("{run}", &run.to_string()))?);
+                samples.push(self.measure(line, run)?);
             }
         }
-        let median = |samples: &[Cost], of: fn(&Cost) -> f64| {
-            let mut values: Vec<_> = samples.iter().map(of).collect();
-            values.sort_by(f64::total_cmp);
-            values[values.len() / 2]
-        };
+        let median = |samples: &[Cost], of: fn(&Cost) -> f64| quantile(samples.iter().map(of).collect(), 0.5);
         Ok(samples.map(|all| Cost { seconds: median(&all, |c| c.seconds), megabytes: median(&all, |c| c.megabytes) }))
     }
 
     /// Memory takes a run of its own, under GNU time.
-    fn measure(&self, line: &str) -> Result<Cost> {
-        let said = String::from_utf8(self.run(&format!("time -f %M {line}"), Stdio::null())?.stderr)?;
+    fn measure(&self, line: &str, run: usize) -> Result<Cost> {
+        let [weighed, timed] = ["memory", "time"].map(|purpose| line.replace("{run}", &format!("{purpose}{run}")));
+        let said = String::from_utf8(self.run(&format!("time -f %M {weighed}"), Stdio::null())?.stderr)?;
         let kibibytes: f64 = said.split_whitespace().last().context("GNU time printed nothing")?.parse()?;
         let start = Instant::now();
-        self.run(line, Stdio::null())?;
+        self.run(&timed, Stdio::null())?;
         Ok(Cost { seconds: start.elapsed().as_secs_f64(), megabytes: kibibytes * 1024.0 / 1e6 })
     }
 
@@ -84,6 +87,7 @@ impl Bench {
             .current_dir(folder)
             .env("PATH", env::join_paths(path)?)
             .env("CERTWIRE_SEED_FILE", folder.join("seed"))
+            .env("XDG_CACHE_HOME", folder.join("cache"))
             .env("HELM_PLUGINS", folder.join("plugins"))
             .envs(["ARGOCD_APP_NAME", "ARGOCD_APP_PROJECT_NAME", "ARGOCD_APP_NAMESPACE"].map(|name| (name, "shop")))
             .env("KUBE_VERSION", "1.34.0")
