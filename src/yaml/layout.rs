@@ -82,17 +82,29 @@ impl<'a> SpliceWriter<'a> {
         if self.is_block && self.splices.last().is_some_and(|splice| splice.range.end == end) {
             self.splice(end..end, self.style.newline);
         }
+        if self.blank_lines_count {
+            self.keep_line_breaks_apart();
+        }
         self.splices
     }
 
-    pub fn splice(&mut self, range: Range<usize>, text: impl Into<String>) {
-        let mut text = text.into();
-        // A lone carriage return is a line break. If a line feed came to follow it, the two would count as one.
-        let following = if text.is_empty() { &self.text[range.end..] } else { &text };
-        if self.blank_lines_count && self.text[..range.start].ends_with('\r') && following.starts_with('\n') {
-            text.insert(0, '\n');
+    /// A lone carriage return is a line break. If a line feed came to follow it, the two would count as one.
+    fn keep_line_breaks_apart(&mut self) {
+        let (mut from, mut follows_return) = (0, false);
+        let mut splices = self.splices.iter_mut().peekable();
+        while let Some(Splice { range, text }) = splices.next() {
+            let before = &self.text[from..range.start];
+            let after = &self.text[range.end..splices.peek().map_or(self.text.len(), |next| next.range.start)];
+            follows_return = before.ends_with('\r') || before.is_empty() && follows_return;
+            if follows_return && (text.starts_with('\n') || text.is_empty() && after.starts_with('\n')) {
+                text.insert(0, '\n');
+            }
+            (from, follows_return) = (range.end, follows_return && text.is_empty());
         }
-        self.splices.push(Splice { range, text });
+    }
+
+    pub fn splice(&mut self, range: Range<usize>, text: impl Into<String>) {
+        self.splices.push(Splice { range, text: text.into() });
     }
 
     pub fn has_dropped(&self, offset: usize) -> bool {
@@ -238,13 +250,18 @@ impl<'a> SpliceWriter<'a> {
 
         match (gap.previous, gap.dropped, gap.next) {
             (Some(previous), None, _) => {
-                self.splice(end(previous)..end(previous), format!("{}{separator}{inserted}", space(previous)));
+                self.splice_before_comment(
+                    end(previous)..end(previous),
+                    format!("{}{separator}{inserted}", space(previous)),
+                );
             }
             (None, None, Some(next)) => self.splice(start(next)..start(next), inserted + &separator),
             (None, None, None) => {}
-            (_, Some((first, last)), _) if !inserted.is_empty() => self.splice(start(first)..end(last), inserted),
+            (_, Some((first, last)), _) if !inserted.is_empty() => {
+                self.splice_before_comment(start(first)..end(last), inserted)
+            }
             (Some(previous), Some((first, last)), None) if !text[end(previous)..start(first)].contains('#') => {
-                self.splice(end(previous)..end(last), space(previous));
+                self.splice_before_comment(end(previous)..end(last), space(previous).into());
             }
             (_, Some((first, last)), _) => {
                 let comma = next_token(text, end(last));

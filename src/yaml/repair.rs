@@ -56,9 +56,10 @@ fn text_to_blank_out(text: &str, failure: &ProblemAt) -> Option<Range<usize>> {
         // go-yaml accepts a `|` in its key's column on the next line. Blanking the gap moves it to the key's line.
         (Problem::Syntax(ErrorKind::SimpleKeyExpected), b'|' | b'>') => {
             let key_end = text::trim_back(text, at);
-            let has_comment = text[text::line_start(text, key_end)..key_end].contains('#');
+            let line = &text[text::line_start(text, key_end)..key_end];
             let gap = key_end..at;
-            (!has_comment && text[..key_end].ends_with([':', '-']) && text[gap.clone()].contains('\n')).then_some(gap)
+            let is_below_key = text[gap.clone()].contains('\n') && text::column(text, at) == innermost_column(line);
+            (is_below_key && !line.contains('#') && line.ends_with([':', '-'])).then_some(gap)
         }
         // YAML forbids tabs as indentation (section 6.1), but go-yaml accepts them between brackets.
         (Problem::Syntax(ErrorKind::TabInBlockIndentation), _) => {
@@ -67,6 +68,15 @@ fn text_to_blank_out(text: &str, failure: &ProblemAt) -> Option<Range<usize>> {
         }
         _ => None,
     }
+}
+
+/// The column of a line's key, or of its last dash if it has no key.
+fn innermost_column(line: &str) -> usize {
+    let mut rest = line.trim_start_matches(' ');
+    while let Some(item) = rest.strip_prefix("- ") {
+        rest = item.trim_start_matches(' ');
+    }
+    line.len() - rest.len()
 }
 
 fn in_brackets(tree: &Tree, text: &str, offset: usize) -> bool {

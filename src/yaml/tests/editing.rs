@@ -17,8 +17,16 @@ fn item<'a>(node: Node<'a>, index: usize) -> Node<'a> {
 
 #[test]
 fn a_lone_carriage_return_stays_a_line_of_its_own() {
-    let text = edited("a: |+\n\r\rb: 1\nc: 2\n", |edits, root| edits.remove(root.get("b")));
-    assert_eq!(parse(&text).roots().next().unwrap().to_json(), json!({"a": "\n\n", "c": 2}));
+    for text in ["a: |+\n\r\rb: 1\n", "a: |+\n\r\rb: 1"] {
+        let text = edited(text, |edits, root| edits.remove(root.get("b")));
+        assert_eq!(parse(&text).roots().next().unwrap().to_json(), json!({"a": "\n\n"}));
+    }
+}
+
+#[test]
+fn a_comment_right_after_a_bracket_stays_a_comment() {
+    assert_eq!(edited("{a: []#c\n}", |edits, root| edits.set(root, &["b"], json!(1))), "{a: [], \"b\": 1 #c\n}");
+    assert_eq!(edited("{a: x, b: []#c\n}", |edits, root| edits.remove(root.get("b"))), "{a: x #c\n}");
 }
 
 #[test]

@@ -26,6 +26,14 @@ fn scalars_are_typed_as_yaml_1_1() {
 }
 
 #[test]
+fn a_block_scalar_may_start_in_its_keys_column_and_no_further_left() {
+    assert_eq!(read("a:\n - b:\n   |\n     x\n - -\n   |\n     y\n"), json!([{"a": [{"b": "x\n"}, ["y\n"]]}]));
+    for text in ["a:\n b:\n|\n   x\n", "a:\n - b:\n |\n     x\n", "a:\n - -\n |\n     x\n"] {
+        assert!(refusal(text).line >= 3, "{text}");
+    }
+}
+
+#[test]
 fn forms_that_go_accepts_are_read() {
     for (text, value) in [
         ("a:\t\"x\"#one\nb: [y1]#two\nc: |#three\n  z\n", json!({"a": "x", "b": ["y1"], "c": "z\n"})),
