@@ -121,6 +121,17 @@ fn an_installed_cert_manager_keeps_its_certificates_until_someone_chooses() {
 }
 
 #[test]
+fn a_certificate_that_is_defined_twice_stays_twice() {
+    let asker = format!(
+        "---\napiVersion: admissionregistration.k8s.io/v1\n{WEBHOOK_KIND}\n\
+         metadata: {{name: later, annotations: {{cert-manager.io/inject-ca-from: shop/guard}}}}\n"
+    );
+    let input = [CERTIFICATE, CERTIFICATE, &asker].concat();
+    let (output, findings) = run(&input, "{}", Sight::default());
+    assert!(output.unwrap() == input && says(&findings, "asker-without-webhooks"));
+}
+
+#[test]
 fn a_forgotten_configuration_is_refused() {
     let running = plain(WEBHOOK, CLIENT);
     let unstamped: String = running.split_inclusive('\n').filter(|line| !line.contains("/configured")).collect();

@@ -25,8 +25,8 @@ pub struct ChartCertificate<'c, 'a> {
     pub object: Object<'a>,
     pub secret: &'c Ref,
     pub order: &'c Result<Order, Reason>,
-    /// The Certificates whose CA is asked for where certwire cannot put it.
-    pub asked_out_of_reach: &'c HashMap<Object<'a>, Reason>,
+    /// The Secrets whose CA is asked for where certwire cannot put it.
+    pub asked_out_of_reach: &'c HashMap<Ref, Reason>,
     /// The unmapped CA ClusterIssuers, by the name of their Secret.
     pub cluster_issuers: &'c HashMap<&'a str, Object<'a>>,
 }
@@ -46,7 +46,7 @@ fn spec_is_unsupported(it: &ChartCertificate) -> Option<Reason> {
 }
 
 fn ca_is_asked_for_out_of_reach(it: &ChartCertificate) -> Option<Reason> {
-    it.asked_out_of_reach.get(&it.object).cloned()
+    it.asked_out_of_reach.get(it.secret).cloned()
 }
 
 fn is_the_ca_of_a_cluster_issuer(it: &ChartCertificate) -> Option<Reason> {

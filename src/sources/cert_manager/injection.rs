@@ -67,8 +67,8 @@ pub fn dialled<'a>(cx: &Context<'_, 'a>, requests: &[WantedCertificate<'a>]) -> 
     dialled
 }
 
-/// The Certificates whose CA is asked for where certwire cannot put it, each with the reason.
-pub fn asked_out_of_reach<'a>(cx: &Context<'_, 'a>, certificates: &[Object<'a>]) -> HashMap<Object<'a>, Reason> {
+/// The Secrets of the Certificates whose CA is asked for where certwire cannot put it, each with the reason.
+pub fn asked_out_of_reach<'a>(cx: &Context<'_, 'a>, certificates: &[Object<'a>]) -> HashMap<Ref, Reason> {
     let mut reasons = HashMap::new();
     if certificates.is_empty() {
         return reasons;
@@ -89,24 +89,25 @@ pub fn asked_out_of_reach<'a>(cx: &Context<'_, 'a>, certificates: &[Object<'a>])
                 // A hidden hook is an endpoint out of reach, which `chains` weighs against a running install.
                 .or_else(|| cx.skipped(&object).filter(|_| !cx.is_hidden(&object)))
                 .or_else(|| is_filled_later.then(|| Reason::AskerWithoutWebhooks(Named::of(object))));
-            reasons.extend(reason.map(|reason| (certificate, reason)));
+            reasons.extend(reason.map(|reason| (secret_of(certificate), reason)));
             hooks_by_certificate.entry(certificate).or_default().extend(object.node.get("webhooks").items());
         } else if !object.kind.holds_endpoints() {
             for name in embedded_requests(object) {
                 let certificate = cx.survey.objects.find(Kind::Certificate, &name).or(by_secret.get(&name).copied());
-                reasons
-                    .extend(certificate.map(|certificate| (certificate, Reason::AskedInTemplate(Named::of(object)))));
+                reasons.extend(
+                    certificate.map(|certificate| (secret_of(certificate), Reason::AskedInTemplate(Named::of(object)))),
+                );
             }
         }
     }
     for (certificate, hooks) in hooks_by_certificate {
         if let Some(crd) = converted_out_of_sight(cx, &hooks) {
-            reasons.insert(certificate, Reason::CrdMayAsk(Named::of(crd)));
+            reasons.insert(secret_of(certificate), Reason::CrdMayAsk(Named::of(crd)));
         }
     }
     for (secret, certificate) in by_secret {
         if let Some(operator) = injected_at_run_time(cx, certificate, &secret) {
-            reasons.insert(certificate, Reason::OperatorMayAsk(Named::of(operator)));
+            reasons.insert(secret, Reason::OperatorMayAsk(Named::of(operator)));
         }
     }
     reasons
