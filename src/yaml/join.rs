@@ -99,8 +99,11 @@ impl<'s, 't> Joiner<'s, 't> {
     fn separate(&mut self, output: &mut OutputDocument<'s, 't>) {
         let is_second = self.outputs.len() == 1;
         let Some(previous) = self.outputs.last_mut() else { return };
-        if !previous.text().ends_with('\n') {
-            previous.surround("", self.newline);
+        match previous.text().as_bytes().last() {
+            Some(b'\n') => {}
+            // A whole line break after it would be a blank line.
+            Some(b'\r') => previous.surround("", "\n"),
+            _ => previous.surround("", self.newline),
         }
         if self.is_json {
             return;

@@ -190,7 +190,10 @@ impl<'a> SpliceWriter<'a> {
         let mut line = text::next_line(text, extent);
         while line < text.len() && text::ends_line(text, line) {
             let is_comment = byte(text, text::skip_blanks(text, line)) == b'#';
-            if text::indentation(text, line) > column || (!is_comment && self.blank_lines_count) {
+            let indentation = text::indentation(text, line);
+            // Below a `|` scalar, a tab in the indentation would be an error.
+            let is_deeper = indentation > column || byte(text, line + indentation) == b'\t';
+            if is_deeper || (!is_comment && self.blank_lines_count) {
                 extent = line_end(text, line);
             } else if is_comment {
                 break;

@@ -24,6 +24,17 @@ fn a_lone_carriage_return_stays_a_line_of_its_own() {
 }
 
 #[test]
+fn a_document_that_ends_in_a_carriage_return_gains_no_line() {
+    let text = edited("a: |+\r\n\r", |edits, root| edits.insert_after(root, json!({"b": 1})));
+    assert_eq!(text, "a: |+\r\n\r\n---\r\nb: 1\r\n");
+}
+
+#[test]
+fn a_line_with_only_a_tab_goes_with_the_entry_above() {
+    assert_eq!(edited("a: |\nb: 1\n\t\nc: 2\n", |edits, root| edits.remove(root.get("b"))), "a: |\nc: 2\n");
+}
+
+#[test]
 fn a_comment_right_after_a_bracket_stays_a_comment() {
     assert_eq!(edited("{a: []#c\n}", |edits, root| edits.set(root, &["b"], json!(1))), "{a: [], \"b\": 1 #c\n}");
     assert_eq!(edited("{a: x, b: []#c\n}", |edits, root| edits.remove(root.get("b"))), "{a: x #c\n}");
