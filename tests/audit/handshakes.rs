@@ -180,5 +180,8 @@ fn each_of_many_routes_is_checked() {
         let renamed = serving(&host, |_| {}).replace("guard\nwebhooks:", &format!("guard{index}\nwebhooks:"));
         renamed.replace("namespace: shop", &format!("namespace: shop{index}")) + "---\n"
     };
-    assert_eq!(codes(&(0..40).map(install).collect::<String>()), ["error san-missing"; 4]);
+    // The larger dump is read and checked on all cores.
+    for installs in [40, 600] {
+        assert_eq!(codes(&(0..installs).map(install).collect::<String>()), vec!["error san-missing"; installs / 10]);
+    }
 }
