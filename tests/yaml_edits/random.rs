@@ -15,14 +15,15 @@ pub struct Editor<'a> {
     rng: Rng,
     /// Each kind of edit happens to one node in this many.
     rarity: u32,
-    fresh_keys: usize,
+    /// Starts at the seed, so that the fuzzer cannot put a fresh key into its input.
+    fresh_keys: u64,
     edits: Edits<'a>,
 }
 
 /// `documents` are the stream's values. Gives the edits, and what the values should become.
 pub fn edit<'a>(stream: &'a Stream, documents: &[Value], seed: u64) -> (Edits<'a>, Vec<Value>) {
     let mut rng = Rng::with_seed(seed);
-    let mut editor = Editor { rarity: 4 << rng.u32(..7), rng, fresh_keys: 0, edits: Edits::default() };
+    let mut editor = Editor { rarity: 4 << rng.u32(..7), rng, fresh_keys: seed / 2, edits: Edits::default() };
     let expected = editor.siblings(stream.roots(), documents, |editor| json!({"new": editor.value(2)}));
     (editor.edits, expected)
 }
