@@ -60,8 +60,10 @@ pub fn build(
 
 /// Growing the array is slow. Most lines have one node, and some have two.
 fn expected_nodes(skeleton: &str, cuts: &[Cut]) -> usize {
+    // A text may be nothing but blank lines, so the guess has a limit.
+    const MOST_LINES: usize = 1 << 16;
     let parsed_before = cuts.iter().flat_map(|cut| &cut.items).map(|items| items.indices.len());
-    text::count_lines(skeleton.as_bytes()) * 5 / 4 + parsed_before.sum::<usize>()
+    text::count_lines(skeleton.as_bytes()).min(MOST_LINES) * 5 / 4 + parsed_before.sum::<usize>()
 }
 
 /// What an `&anchor` names, and where it is written.
@@ -325,4 +327,14 @@ impl TreeBuilder<'_> {
 
 fn is_block(style: ScalarStyle) -> bool {
     matches!(style, ScalarStyle::Literal { .. } | ScalarStyle::Folded { .. })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::expected_nodes;
+
+    #[test]
+    fn blank_lines_do_not_reserve_memory_without_bound() {
+        assert_eq!(expected_nodes(&"\n".repeat(1 << 22), &[]), expected_nodes(&"\n".repeat(1 << 20), &[]));
+    }
 }
