@@ -91,17 +91,17 @@ pub(super) fn is_moving(inputs: &[Stream], options: &Options, look: &Look) -> Re
     let options =
         options.with_sight(Sight { is_dump_complete: true, deployer: options.sight.deployer.clone(), ..sight });
     // With more in sight the real run may get further than this one.
-    let mut has_old_cas = true;
+    let mut may_be_moving = true;
     let outcome = crate::with_plan(Envelope::Stream, inputs, &options, |cx, plan, _| {
         let is_awaited = |live: &Survey, store: &Store| {
             live.objects.find(store.kind.kind(), &store.name).is_none() && live.workloads.users(store).next().is_some()
         };
-        has_old_cas = cx.live.is_some_and(|live| {
+        may_be_moving = cx.live.is_some_and(|live| {
             handover::shows_old_cas(live)
                 || look.interest.renames_an_absent_store(live)
                 || plan.stores.names().any(|store| is_awaited(live, store))
         });
         Ok(())
     });
-    Ok(has_old_cas || outcome.due.is_some())
+    Ok(may_be_moving || outcome.due.is_some())
 }
